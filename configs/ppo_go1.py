@@ -1,0 +1,16 @@
+"""The Unitree Go1 follows a joystick on flat ground, by PPO."""
+
+from jaxrl_loco import PPO, Config, Networks, go1, has_accelerator
+
+
+def get_config() -> Config:
+    if has_accelerator():
+        return Config(
+            robot=go1(),
+            num_envs=4096,
+            total_steps=50_000_000,
+            networks=Networks(actor_sizes=(512, 256, 128), critic_sizes=(512, 256, 128)),
+            algorithm=PPO(learning_rate=5e-4, entropy_weight=0.005, decay_steps=50_000_000),
+        )
+    # A CPU is bound by the learner, so it keeps the small default networks.
+    return Config(robot=go1(), total_steps=1_000_000, algorithm=PPO(decay_steps=1_000_000))

@@ -1,0 +1,59 @@
+"""A functional JAX trainer for legged robots.
+
+The names here, with the terms in `jaxrl_loco.tasks.{observations,rewards,terminations}`, are the
+public API. Each is imported on first use, so that importing the package is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from jaxrl_loco.algorithms.appo import APPO
+    from jaxrl_loco.algorithms.ppo import PPO
+    from jaxrl_loco.algorithms.returns import gae, vtrace
+    from jaxrl_loco.config.overrides import override
+    from jaxrl_loco.deploy.controller import Controller, load_controller
+    from jaxrl_loco.deploy.evaluation import evaluate_run
+    from jaxrl_loco.errors import InputError, Interrupted, TrainingError
+    from jaxrl_loco.networks.actor_critic import Networks
+    from jaxrl_loco.physics.settings import Physics, has_accelerator
+    from jaxrl_loco.robots.go1 import go1
+    from jaxrl_loco.tasks.joystick import Joystick
+    from jaxrl_loco.tasks.terms import ObservationGroup, ObservationTerm, Reward, Termination
+    from jaxrl_loco.tasks.views import Senses, Situation
+    from jaxrl_loco.training.experiment import Config, describe_config, load_config
+    from jaxrl_loco.training.fitting import fit, resume
+    from jaxrl_loco.training.runs import Run
+
+_PUBLIC = {
+    "algorithms.appo": ["APPO"],
+    "algorithms.ppo": ["PPO"],
+    "algorithms.returns": ["gae", "vtrace"],
+    "config.overrides": ["override"],
+    "deploy.controller": ["Controller", "load_controller"],
+    "deploy.evaluation": ["evaluate_run"],
+    "errors": ["InputError", "Interrupted", "TrainingError"],
+    "networks.actor_critic": ["Networks"],
+    "physics.settings": ["Physics", "has_accelerator"],
+    "robots.go1": ["go1"],
+    "tasks.joystick": ["Joystick"],
+    "tasks.terms": ["ObservationGroup", "ObservationTerm", "Reward", "Termination"],
+    "tasks.views": ["Senses", "Situation"],
+    "training.experiment": ["Config", "describe_config", "load_config"],
+    "training.fitting": ["fit", "resume"],
+    "training.runs": ["Run"],
+}
+__all__ = [name for names in _PUBLIC.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _PUBLIC.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

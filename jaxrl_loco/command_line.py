@@ -1,0 +1,41 @@
+"""What the commands share: parsing flags, and turning failures into exit statuses."""
+
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+from absl import flags
+
+from jaxrl_loco.errors import InputError, Interrupted, TrainingError, suggest
+
+
+def parse_flags(values: flags.FlagValues, arguments: Sequence[str], usage: str) -> None:
+    if {"-h", "--help"} & set(arguments):
+        print(usage)
+        for name in values:
+            print(f"  --{name:<14}{values[name].help}")
+        sys.exit(0)
+    try:
+        _, *unused = values(["jaxrl_loco", *arguments])
+    except flags.UnrecognizedFlagError as error:
+        hint = suggest(f"--{error.flagname}", [f"--{name}" for name in values])
+        raise InputError(f"There is no flag --{error.flagname}. {hint}") from None
+    except flags.Error as error:
+        raise InputError(f"{error}. See --help.") from None
+    if unused:
+        raise InputError(f"Unexpected argument {unused[0]!r}. Write --flag=VALUE; see --help.")
+
+
+def exit_status(command: Callable[[Sequence[str]], None], arguments: Sequence[str]) -> int:
+    """0 when done, 2 for bad input, 128 + N after signal N, and otherwise 1."""
+    try:
+        command(arguments)
+    except (InputError, TrainingError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except Interrupted as stop:
+        print(stop, file=sys.stderr)
+        return 128 + stop.signal_number
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0

@@ -1,0 +1,1 @@
+"""Typed settings: declaring, overriding, validating, describing and storing them."""

@@ -1,0 +1,54 @@
+"""Finding a config file, by path or by bundled name, and running it."""
+
+import os
+import runpy
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from jaxrl_loco.errors import InputError, suggest
+
+
+def bundled_configs() -> dict[str, Path]:
+    """The configs that ship with the package: inside it in a wheel, beside it in a checkout."""
+    here = Path(__file__).parent
+    folder = here / "bundled" if (here / "bundled").is_dir() else here.parents[1] / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.py"))}
+
+
+def find_config(name_or_path: str | os.PathLike[str]) -> Path:
+    path = Path(name_or_path).expanduser()
+    if path.is_file():
+        return path
+    bundled = bundled_configs()
+    name = path.name.lower().removesuffix(".py")
+    if name in bundled and path.parent in (Path(), Path("configs")):
+        return bundled[name]
+    raise InputError(
+        f"There is no config {str(name_or_path)!r}. Give the path of a Python file, or the name "
+        f"of a bundled config. {suggest(name, bundled)}"
+    )
+
+
+def read_get_config(path: Path) -> Callable[..., Any]:
+    """The file's `get_config` function."""
+    with blaming(path):
+        get_config = runpy.run_path(str(path)).get("get_config")
+    if not callable(get_config):
+        raise InputError(f"{path} defines no get_config(). Add one that returns a Config.")
+    return get_config
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Report whatever a config file's code raises as bad input, at its line."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        place = f"{path}, line {lines[-1]}" if lines else path
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        raise InputError(f"{place}: {kind}{error}") from error

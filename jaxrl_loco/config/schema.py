@@ -1,0 +1,73 @@
+"""Declaring settings: frozen dataclasses whose fields carry their meaning and their bounds."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, dataclass_transform
+
+T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+REQUIRED: Any = dataclasses.MISSING
+
+# All that a stored config may name. The keys are part of the run format.
+CLASSES: dict[str, type] = {}
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+
+@dataclass_transform(frozen_default=True)
+def settings(cls: type[T]) -> type[T]:
+    """Make a class a frozen dataclass that configs can hold.
+
+    A class with rules that span its fields states them in a `check` method, which raises
+    `InputError`.
+    """
+    CLASSES[cls.__name__] = dataclasses.dataclass(frozen=True)(cls)
+    return cls
+
+
+def setting(
+    default: Any,
+    meaning: str,
+    *,
+    above: float | None = None,
+    at_least: float | None = None,
+    at_most: float | None = None,
+) -> Any:
+    """A field of a `settings` class. The bounds hold for every number in its value."""
+    metadata = {"meaning": meaning, "above": above, "at_least": at_least, "at_most": at_most}
+    if default is REQUIRED:
+        return dataclasses.field(metadata=metadata)
+    return dataclasses.field(default_factory=lambda: copy.deepcopy(default), metadata=metadata)
+
+
+def built_in(function: Function) -> Function:
+    """Let a stored config name this function, as `<module>.<function>`."""
+    module = function.__module__.rpartition(".")[2]
+    FUNCTIONS[f"{module}.{function.__name__}"] = function
+    return function
+
+
+def is_settings(node: Any) -> bool:
+    return dataclasses.is_dataclass(node) and not isinstance(node, type) and not callable(node)
+
+
+def children(node: Any) -> dict[str, Any] | None:
+    """What a settings object or a dict holds, by name; None for a plain value."""
+    if is_settings(node):
+        return {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
+    return node if isinstance(node, dict) else None
+
+
+def leaves(node: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Every plain value in a config, with its dotted path."""
+    branches = children(node)
+    if branches is None:
+        yield path, node
+        return
+    for name, child in branches.items():
+        yield from leaves(child, join(path, name))
+
+
+def join(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name

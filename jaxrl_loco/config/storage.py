@@ -1,0 +1,69 @@
+"""Configs as JSON. Reading one builds only registered classes, and imports nothing."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+from jaxrl_loco.config.overrides import override
+from jaxrl_loco.config.schema import CLASSES, FUNCTIONS, children, is_settings, leaves
+from jaxrl_loco.errors import InputError
+
+T = TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True)
+class AbsentFunction:
+    """Stands in for a user's own function, of which a stored config holds only the name."""
+
+    name: str
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise InputError(
+            f"This run used your own function {self.name!r}, and a run folder holds no code. "
+            "Give the config that defines it again: --config=FILE, or config=... in Python."
+        )
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    for name, candidate in FUNCTIONS.items():
+        if candidate is function:
+            return name
+    if isinstance(function, AbsentFunction):
+        return function.name
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def to_json(node: Any) -> Any:
+    if callable(node):
+        kind = "$function" if node in FUNCTIONS.values() else "$user_function"
+        return {kind: function_name(node)}
+    branches = children(node)
+    if branches is None:
+        return node
+    label = {"$type": type(node).__name__} if is_settings(node) else {}
+    return label | {name: to_json(child) for name, child in branches.items()}
+
+
+def from_json(data: Any) -> Any:
+    """The inverse of `to_json`, not yet validated. Damage raises `KeyError` or `TypeError`."""
+    if not isinstance(data, dict):
+        return data
+    if "$function" in data:
+        return FUNCTIONS[data["$function"]]
+    if "$user_function" in data:
+        return AbsentFunction(data["$user_function"])
+    branches = {name: from_json(child) for name, child in data.items() if name != "$type"}
+    return CLASSES[data["$type"]](**branches) if "$type" in data else branches
+
+
+def restore_functions(stored: T, source: T) -> T:
+    """The stored config, with each absent function taken from the same place in `source`."""
+    available = dict(leaves(source))
+    absent = [path for path, value in leaves(stored) if isinstance(value, AbsentFunction)]
+    for path in absent:
+        if not callable(available.get(path)):
+            raise InputError(
+                f"The run used your own function at {path}, and the config given has none there. "
+                "Give the config that the run was trained with."
+            )
+    return override(stored, {path: available[path] for path in absent})

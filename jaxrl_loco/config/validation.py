@@ -1,0 +1,138 @@
+"""Holding a config to its declared types, bounds and rules."""
+
+import ast
+import collections.abc
+import dataclasses
+import math
+import numbers
+import operator
+import types
+import typing
+from typing import Any, Literal, TypeVar
+
+from jaxrl_loco.config.schema import join, leaves
+from jaxrl_loco.errors import InputError, suggest
+
+T = TypeVar("T")
+
+_WORDS = {"true": True, "false": False, "none": None}
+_BOUNDS = {"above": operator.gt, "at_least": operator.ge, "at_most": operator.le}
+_NAMES = {bool: "true or false", int: "a whole number", float: "a finite number", str: "text"}
+
+
+class _WrongType(Exception):
+    pass
+
+
+def validate(config: T, path: str = "") -> T:
+    """The config with each value in its declared type, or an `InputError` for the first fault.
+
+    Text stands for the value that it spells, so `"3e-4"` and `"(64, 64)"` are fine.
+    """
+    node: Any = config
+    hints = typing.get_type_hints(type(node))
+    values = {}
+    for field in dataclasses.fields(node):
+        where = join(path, field.name)
+        values[field.name] = _conform(getattr(node, field.name), hints[field.name], where)
+        _check_bounds(values[field.name], field, where)
+    node = dataclasses.replace(node, **values)
+    if hasattr(node, "check"):
+        try:
+            node.check()
+        except InputError as error:
+            raise InputError(f"{path}: {error}" if path else str(error)) from None
+    return node
+
+
+def parse_text(text: str) -> Any:
+    """The Python literal that the text spells, or the text itself."""
+    text = text.strip()
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return text
+
+
+def _conform(value: Any, hint: Any, path: str) -> Any:
+    try:
+        spelt = isinstance(value, str) and hint is not str
+        return _convert(parse_text(value) if spelt else value, hint, path)
+    except _WrongType:
+        raise InputError(f"{path} must be {_describe(hint)}, not {value!r}.") from None
+
+
+def _convert(value: Any, hint: Any, path: str) -> Any:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (types.UnionType, typing.Union):
+        for option in arguments:
+            try:
+                return _convert(value, option, path)
+            except _WrongType:
+                continue
+    elif origin is Literal and isinstance(value, str):
+        if value.lower() not in arguments:
+            raise InputError(f"{path} cannot be {value!r}. {suggest(value, arguments)}")
+        return value.lower()
+    elif origin is tuple:
+        return _convert_tuple(value, arguments, path)
+    elif origin is dict and isinstance(value, dict):
+        for name in value:
+            if not isinstance(name, str) or not name.isidentifier():
+                raise InputError(f"{path}: rename {name!r} with letters, digits and underscores.")
+        return {key: _conform(item, arguments[1], join(path, key)) for key, item in value.items()}
+    elif origin is collections.abc.Callable and callable(value):
+        return value
+    elif hint in (int, float):
+        return _convert_number(value, hint)
+    elif origin is None and isinstance(value, hint):
+        return validate(value, path) if dataclasses.is_dataclass(hint) else value
+    raise _WrongType
+
+
+def _convert_tuple(value: Any, hints: tuple[Any, ...], path: str) -> tuple[Any, ...]:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    items = value if isinstance(value, (tuple, list)) else [value]
+    if hints[-1] is Ellipsis:
+        hints = hints[:1] * len(items)
+    if len(items) != len(hints):
+        raise _WrongType
+    return tuple(_convert(item, hint, path) for item, hint in zip(items, hints, strict=True))
+
+
+def _convert_number(value: Any, kind: type) -> Any:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise _WrongType
+    number: Any = value
+    if not abs(number) < 1e38 or (kind is int and number != math.floor(number)):
+        raise _WrongType
+    return kind(number)
+
+
+def _check_bounds(value: Any, field: dataclasses.Field[Any], path: str) -> None:
+    for rule, holds in _BOUNDS.items():
+        bound = field.metadata.get(rule)
+        if bound is None:
+            continue
+        for where, leaf in leaves(value, path):
+            items = leaf if isinstance(leaf, tuple) else (leaf,)
+            if not all(item is None or holds(item, bound) for item in items):
+                raise InputError(f"{where} must be {rule.replace('_', ' ')} {bound}, not {leaf}.")
+
+
+def _describe(hint: Any) -> str:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (types.UnionType, typing.Union):
+        return " or ".join(map(_describe, arguments))
+    if origin is Literal:
+        return f"one of {', '.join(arguments)}"
+    if origin is tuple:
+        count = "" if arguments[-1] is Ellipsis else f"{len(arguments)} "
+        return f"a tuple of {count}values, each {_describe(arguments[0])}"
+    if origin is dict:
+        return f"a dict from names to {_describe(arguments[1])}"
+    if origin is collections.abc.Callable:
+        return "a function"
+    return "None" if hint is type(None) else _NAMES.get(hint, f"a {hint.__name__}(...)")

@@ -1,0 +1,1 @@
+"""Using a trained run: its controller and its evaluation."""

@@ -1,0 +1,1 @@
+"""The environment interface, and episodes on top of it."""

@@ -1,0 +1,98 @@
+"""Endless stepping: time limits, automatic resets, and containing a broken simulation."""
+
+import functools
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+
+from jaxrl_loco.envs.env import Env
+from jaxrl_loco.networks.spaces import Observation
+
+T = TypeVar("T")
+
+
+class Episodes(struct.PyTreeNode):
+    """The episode that each environment of a batch is in."""
+
+    traits: Any
+    state: Any
+    observation: Observation
+    length: jax.Array  # [B] steps so far
+    limit: jax.Array  # [B] the length at which it times out
+    total_reward: jax.Array  # [B]
+
+
+class Step(struct.PyTreeNode):
+    """What a learner needs to know of one step."""
+
+    reward: jax.Array
+    next_observation: Observation  # what the step really led to, before any reset
+    terminated: jax.Array
+    truncated: jax.Array  # never together with `terminated`
+
+
+class Tally(struct.PyTreeNode):
+    """What a person wants to know of one step. Each value is [B], and can be summed."""
+
+    per_step: dict[str, jax.Array]
+    per_episode: dict[str, jax.Array]  # zero but on an episode's last step
+    episodes: jax.Array
+    diverged: jax.Array
+
+
+def begin(env: Env, traits: Any, key: jax.Array) -> Episodes:
+    """First episodes, cut to evenly spread lengths so that they never all time out together."""
+    state, observation = env.reset(traits, key)
+    count = len(jax.tree.leaves(observation)[0])
+    limit = jnp.ceil(jnp.arange(1, count + 1) / count * env.episode_steps).astype(jnp.int32)
+    return Episodes(traits, state, observation, jnp.zeros_like(limit), limit, jnp.zeros(count))
+
+
+def advance(
+    env: Env, episodes: Episodes, action: jax.Array, key: jax.Array
+) -> tuple[Episodes, Step, Tally]:
+    """Step every environment, and start a new episode wherever one ends."""
+    step_key, reset_key = jax.random.split(key)
+    state, outcome = env.step(episodes.traits, episodes.state, action, step_key)
+
+    # A broken environment ends as if it had fallen, and none of its numbers gets out.
+    results = (outcome.observation, outcome.reward, outcome.metrics)
+    diverged = outcome.failed | ~_all_finite(results)
+    observation, reward, metrics = _select(diverged, jax.tree.map(jnp.zeros_like, results), results)
+
+    length, total_reward = episodes.length + 1, episodes.total_reward + reward
+    terminated = outcome.terminated | diverged
+    truncated = (length >= episodes.limit) & ~terminated
+    ended = terminated | truncated
+    summary = {
+        "episode/return": total_reward,
+        "episode/length": length,
+        "episode/fall_rate": terminated & ~diverged,
+        "episode/timeout_rate": truncated,
+    }
+    tally = Tally(metrics, {tag: ended * value for tag, value in summary.items()}, ended, diverged)
+
+    fresh = env.reset(episodes.traits, reset_key)
+    state, first_observation = _select(ended, fresh, (state, observation))
+    episodes = episodes.replace(
+        state=state,
+        observation=first_observation,
+        length=jnp.where(ended, 0, length),
+        limit=jnp.where(ended, env.episode_steps, episodes.limit),
+        total_reward=jnp.where(ended, 0.0, total_reward),
+    )
+    return episodes, Step(reward, observation, terminated, truncated), tally
+
+
+def _all_finite(tree: Any) -> jax.Array:
+    finite = [jnp.isfinite(x).reshape(len(x), -1).all(axis=1) for x in jax.tree.leaves(tree)]
+    return functools.reduce(jnp.logical_and, finite)
+
+
+def _select(condition: jax.Array, if_true: T, if_false: T) -> T:
+    def choose(a: jax.Array, b: jax.Array) -> jax.Array:
+        return jnp.where(condition.reshape(-1, *[1] * (a.ndim - 1)), a, b)
+
+    return jax.tree.map(choose, if_true, if_false)

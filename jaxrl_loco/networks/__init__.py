@@ -1,0 +1,1 @@
+"""Actors and critics, with their torsos, distributions and normalisers."""

@@ -1,0 +1,31 @@
+"""The layers between a network's normalised input and its output.
+
+A torso maps `(memory, x, start)` to `(memory, y)`, where `start` flags an episode's first step.
+A feed-forward torso has no memory.
+"""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+
+Memory = Any
+NO_MEMORY: Memory = ()
+
+
+class MLP(nn.Module):
+    sizes: tuple[int, ...]
+    activation: str
+    outputs: int
+    output_gain: float
+
+    @nn.compact
+    def __call__(self, memory: Memory, x: jax.Array, start: jax.Array) -> tuple[Memory, jax.Array]:
+        for index, size in enumerate(self.sizes):
+            x = getattr(nn, self.activation)(_dense(size, 1.0, f"hidden_{index}")(x))
+        return memory, _dense(self.outputs, self.output_gain, "output")(x)
+
+
+def _dense(size: int, gain: float, name: str) -> nn.Dense:
+    initialiser = nn.initializers.variance_scaling(gain**2, "fan_in", "uniform")
+    return nn.Dense(size, kernel_init=initialiser, name=name)

@@ -1,0 +1,1 @@
+"""Batched, stateless physics: one interface over native MuJoCo and MJX."""

@@ -1,0 +1,40 @@
+"""Robots that differ in mass, with the constants that MuJoCo derives from it."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from jaxrl_loco.physics.scene import BASE_BODY
+
+INERTIAL_FIELDS = (
+    "body_mass",
+    "body_inertia",
+    "body_ipos",
+    "body_subtreemass",
+    "body_invweight0",
+    "dof_invweight0",
+    "dof_M0",
+)
+
+
+def vary_inertials(
+    model: mujoco.MjModel, mass_scale: np.ndarray, payload: np.ndarray, centre_shift: np.ndarray
+) -> dict[str, Any]:
+    """Each robot's `Inertials`. The C engine derives them for all back ends, since MJX cannot.
+
+    Args:
+        model: the nominal robot.
+        mass_scale: a factor on each body's mass and inertia, [B, nbody].
+        payload: a point mass added to the base, as a share of the nominal robot's mass, [B].
+        centre_shift: metres added to the base's centre of mass, [B, 3].
+    """
+    batch = Batch(model, len(payload), 1)
+    fields = {name: batch.expand(name) for name in INERTIAL_FIELDS}
+    fields["body_mass"] *= mass_scale
+    fields["body_inertia"] *= mass_scale[..., None]
+    fields["body_mass"][:, BASE_BODY] += payload * model.body_subtreemass[BASE_BODY]
+    fields["body_ipos"][:, BASE_BODY] += centre_shift
+    batch.set_const()
+    return {name: values.astype(np.float32) for name, values in fields.items()}

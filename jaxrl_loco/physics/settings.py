@@ -1,0 +1,37 @@
+"""Which engine simulates, and how finely."""
+
+from typing import Literal
+
+import jax
+
+from jaxrl_loco.config.schema import setting, settings
+
+
+def has_accelerator() -> bool:
+    """Whether JAX runs on a GPU or a TPU here."""
+    return jax.default_backend() != "cpu"
+
+
+@settings
+class Physics:
+    """The defaults are coarse and quick, for training."""
+
+    backend: Literal["auto", "native", "mjx"] = setting(
+        "auto", "The engine. auto is mjx on an accelerator, and native on a CPU."
+    )
+    timestep: float = setting(0.01, "One physics step, s.", at_least=1e-4, at_most=0.05)
+    contacts: Literal["feet", "all"] = setting("feet", "Which geoms can touch the floor.")
+    friction_cone: Literal["pyramidal", "elliptic"] = setting(
+        "pyramidal", "elliptic is slower and exact, and adds the feet's rolling friction."
+    )
+    solver_iterations: int = setting(
+        8, "The most Newton iterations in a physics step.", at_least=1, at_most=1000
+    )
+    threads: int = setting(
+        0, "Threads for the native engine; 0 is one a usable core.", at_least=0, at_most=1024
+    )
+
+    def resolved_backend(self) -> Literal["native", "mjx"]:
+        if self.backend == "auto":
+            return "mjx" if has_accelerator() else "native"
+        return self.backend

@@ -1,0 +1,37 @@
+"""The interface that tasks see, whichever engine is behind it."""
+
+import chex
+import jax
+import jax.numpy as jnp
+
+from jaxrl_loco.physics.native import NativeEngine
+from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.physics.state import Engine, Hardware, Inertials, PhysicsState, Readings
+from jaxrl_loco.robots.robot import Robot
+
+
+class Simulator:
+    """Batched physics as a pure function. Call it under `jit` or `scan`, never under `vmap`."""
+
+    def __init__(self, robot: Robot, physics: Physics) -> None:
+        self.scene = Scene(robot, physics)
+        self._engine: Engine
+        if physics.resolved_backend() == "mjx":
+            from jaxrl_loco.physics.mjx import MjxEngine  # A second that native runs are spared.
+
+            self._engine = MjxEngine(self.scene)
+        else:
+            self._engine = NativeEngine(self.scene, physics.threads)
+
+    def step(
+        self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
+    ) -> tuple[PhysicsState, Readings]:
+        """Take S physics steps towards the joint angles `targets` [B, S, J]."""
+        chex.assert_shape(targets, (len(state.qpos), None, self.scene.model.nu))
+        state, sensor_data = self._engine(state, inertials, hardware, targets)
+        return state, jax.vmap(self.scene.read)(state, sensor_data)
+
+    def read_at_start(self, state: PhysicsState) -> Readings:
+        """One robot's readings before any step: its feet and torques read zero."""
+        return self.scene.read(state, jnp.zeros(self.scene.model.nsensordata))

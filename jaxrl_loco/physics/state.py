@@ -1,0 +1,64 @@
+"""What goes into a physics step and what comes out. Shapes are for one robot."""
+
+from typing import Protocol
+
+import jax
+from flax import struct
+
+# Fields of MjModel that differ from one robot of a batch to the next, by name.
+Inertials = dict[str, jax.Array]
+
+
+class PhysicsState(struct.PyTreeNode):
+    """All that one step hands to the next. The free base comes first in each array."""
+
+    qpos: jax.Array  # [nq]
+    qvel: jax.Array  # [nv]
+    warm_start: jax.Array  # [nv], the solver's first guess
+
+
+class Hardware(struct.PyTreeNode):
+    """The parts of the model that may change from one step to the next."""
+
+    friction: jax.Array  # [], of the feet on the floor
+    kp: jax.Array  # [J]
+    kd: jax.Array  # [J]
+
+
+class Signals(struct.PyTreeNode):
+    """What a real robot can measure."""
+
+    gyro: jax.Array  # [3] rad/s, base frame
+    gravity: jax.Array  # [3] unit vector, base frame
+    joint_pos: jax.Array  # [J] rad
+    joint_vel: jax.Array  # [J] rad/s
+
+
+class Truth(struct.PyTreeNode):
+    """What only a simulator knows. Feet and torques are one physics step older than the rest."""
+
+    base_pos: jax.Array  # [3] m, world frame
+    base_vel: jax.Array  # [3] m/s, base frame
+    foot_height: jax.Array  # [F] m, of each sole above the floor
+    foot_vel: jax.Array  # [F, 3] m/s, world frame
+    foot_contact: jax.Array  # [F] bool
+    joint_torque: jax.Array  # [J] N m
+
+
+class Readings(struct.PyTreeNode):
+    signals: Signals
+    truth: Truth
+    failed: jax.Array  # [] bool: the simulation diverged, and nothing else here has meaning
+
+
+class Engine(Protocol):
+    """A back end. Every array has a leading batch axis."""
+
+    def __call__(
+        self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
+    ) -> tuple[PhysicsState, jax.Array]:
+        """Take one physics step for each row of `targets` [B, S, J].
+
+        Returns the new state and the last step's sensor data. A robot that could not be simulated
+        comes back with a state that is not finite.
+        """

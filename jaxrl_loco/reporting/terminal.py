@@ -1,0 +1,111 @@
+"""Progress for a person: a live view on a terminal, and plain lines anywhere else."""
+
+import collections
+import datetime
+import math
+import sys
+from pathlib import Path
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from jaxrl_loco.reporting.reporter import Reporter, Row
+
+_SECONDS_BETWEEN_LINES = 5.0
+_HEADLINES = {
+    "episode/return": "return",
+    "episode/length": "episode length",
+    "episode/fall_rate": "fall rate",
+    "tracking/speed_error": "speed error, m/s",
+    "tracking/turn_error": "turn error, rad/s",
+    "policy/entropy": "entropy",
+    "policy/kl": "KL",
+    "loss/value": "value loss",
+    "optimiser/learning_rate": "learning rate",
+}
+
+
+def terminal_view(run_path: Path, total_steps: int) -> Reporter:
+    progress = _Progress(total_steps)
+    label = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(run_path))
+    print(f"Run: {label}", flush=True)
+    return _LiveView(progress) if sys.stdout.isatty() else _PlainLines(progress)
+
+
+class _Progress:
+    """The newest value of each tag, and the recent speed."""
+
+    def __init__(self, total_steps: int) -> None:
+        self.total_steps = total_steps
+        self.latest: Row = {}
+        self._paces: collections.deque[float] = collections.deque(maxlen=20)
+
+    def add(self, row: Row) -> None:
+        self.latest |= row
+        self._paces.append(1 / row["time/steps_per_second"])
+
+    def summary(self) -> str:
+        steps, pace = self.latest["steps"], sum(self._paces) / len(self._paces)
+        return (
+            f"{steps:,} of {self.total_steps:,} steps | {1 / pace:,.0f} steps/s | "
+            f"{_clock(self.latest['seconds'])} gone, {_clock((self.total_steps - steps) * pace)} left"
+        )
+
+    def value(self, tag: str) -> str:
+        return f"{self.latest[tag]:.4g}" if tag in self.latest else "-"
+
+
+class _PlainLines:
+    def __init__(self, progress: _Progress) -> None:
+        self._progress, self._printed_at = progress, -math.inf
+
+    def report(self, row: Row) -> None:
+        progress = self._progress
+        progress.add(row)
+        due = row["seconds"] >= self._printed_at + _SECONDS_BETWEEN_LINES
+        if due or row["steps"] >= progress.total_steps:
+            self._printed_at = row["seconds"]
+            episodes = f"return {progress.value('episode/return')}"
+            episodes += f" | fall rate {progress.value('episode/fall_rate')}"
+            print(f"{progress.summary()} | {episodes}", flush=True)
+
+    def close(self) -> None:
+        pass
+
+
+class _LiveView:
+    def __init__(self, progress: _Progress) -> None:
+        self._progress = progress
+        self._live = Live(Text("Compiling..."), console=Console(), auto_refresh=False)
+        self._live.start(refresh=True)
+
+    def report(self, row: Row) -> None:
+        progress = self._progress
+        progress.add(row)
+        rewards = {tag: tag.removeprefix("reward/") for tag in row if tag.startswith("reward/")}
+        columns = Table.grid(padding=(0, 6))
+        columns.add_row(
+            self._table("training", _HEADLINES), self._table("reward a second", rewards)
+        )
+        bar = ProgressBar(progress.total_steps, row["steps"])
+        self._live.update(
+            Panel(Group(bar, Text(), Text(progress.summary()), columns)), refresh=True
+        )
+
+    def close(self) -> None:
+        self._live.stop()
+
+    def _table(self, title: str, labels: dict[str, str]) -> Table:
+        table = Table(title, "", box=None, pad_edge=False)
+        table.columns[1].justify, table.columns[1].min_width = "right", 10
+        for tag, label in labels.items():
+            table.add_row(Text(label), self._progress.value(tag))
+        return table
+
+
+def _clock(seconds: float) -> str:
+    return str(datetime.timedelta(seconds=round(min(seconds, 1e9))))

@@ -1,0 +1,1 @@
+"""What the trainer knows about a robot, and the built-in ones."""

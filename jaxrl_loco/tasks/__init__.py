@@ -1,0 +1,1 @@
+"""Tasks and the terms that they are made of."""

@@ -1,0 +1,134 @@
+"""How simulated robots differ from the model, so that a real one is just one more."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.physics.inertials import vary_inertials
+from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.state import Hardware, PhysicsState, Signals
+from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks.chance import Uniform
+
+Range = tuple[float, float]
+
+
+@settings
+class Randomisation:
+    """Every draw is uniform. A single number x means the range from -x to x."""
+
+    mass_scale: Range = setting((0.9, 1.1), "A factor on each link's mass.", above=0)
+    payload: Range = setting((0.0, 0.12), "Mass on the base, over the robot's.", at_least=0)
+    centre_of_mass: float = setting(0.02, "The base's shift along each axis, m.", at_least=0)
+    friction: Range = setting((0.4, 1.2), "Of the feet on the floor.", above=0)
+    gain_scale: Range = setting((0.85, 1.15), "A factor on each motor's kp and kd.", above=0)
+    action_delay: Range = setting(
+        (0.0, 0.02), "From action to motors, s, in whole physics steps.", at_least=0, at_most=1
+    )
+    gyro_noise: float = setting(0.2, "rad/s.", at_least=0)
+    gravity_noise: float = setting(0.05, "On each part of the unit vector.", at_least=0)
+    joint_pos_noise: float = setting(0.01, "rad.", at_least=0)
+    joint_vel_noise: float = setting(1.0, "rad/s.", at_least=0)
+    push_speed: float = setting(0.5, "Added to the base along x and y, m/s.", at_least=0)
+    push_seconds: float = setting(4.0, "The mean time between pushes.", above=0)
+    start_pose: float = setting(0.1, "Each joint's offset from home at a reset, rad.", at_least=0)
+    start_speed: float = setting(0.3, "The base's speeds at a reset, m/s and rad/s.", at_least=0)
+
+    def check(self) -> None:
+        for name, value in dataclasses.asdict(self).items():
+            if isinstance(value, tuple) and value[0] > value[1]:
+                raise InputError(f"{name} is {value}. Put the smaller number first.")
+
+
+NOMINAL = Randomisation(
+    mass_scale=(1.0, 1.0),
+    payload=(0.0, 0.0),
+    centre_of_mass=0.0,
+    friction=(0.8, 0.8),
+    gain_scale=(1.0, 1.0),
+    action_delay=(0.0, 0.0),
+    gyro_noise=0.0,
+    gravity_noise=0.0,
+    joint_pos_noise=0.0,
+    joint_vel_noise=0.0,
+    push_speed=0.0,
+)
+
+_START_CLEARANCE = 0.01  # m
+
+
+class Randomiser:
+    """Declares ranges to draw from, and applies what was drawn to one robot."""
+
+    def __init__(self, config: Randomisation, robot: Robot, scene: Scene) -> None:
+        self._config, self._robot, self._scene = config, robot, scene
+        joints = len(robot.joint_names)
+        shortest, longest = (round(s / scene.model.opt.timestep) for s in config.action_delay)
+        self.longest_delay = longest
+        self.episode_ranges = {
+            "friction": Uniform(*config.friction),
+            "gains": Uniform(*config.gain_scale, shape=(2, joints)),
+            "delay": Uniform(shortest, longest + 1),
+            "pose": _around_zero(config.start_pose, joints),
+            "speed": _around_zero(config.start_speed, 6),
+        }
+        self.noise_ranges = {
+            "gyro": _around_zero(config.gyro_noise, 3),
+            "gravity": _around_zero(config.gravity_noise, 3),
+            "joint_pos": _around_zero(config.joint_pos_noise, joints),
+            "joint_vel": _around_zero(config.joint_vel_noise, joints),
+        }
+        self.push_ranges = {"when": Uniform(), "speed": _around_zero(config.push_speed, 2)}
+
+    def inertials(self, seed: int, count: int) -> dict[str, Any]:
+        """Masses for a whole batch. They are drawn once, because only the host can derive them."""
+        config, model, rng = self._config, self._scene.model, np.random.default_rng(seed)
+        return vary_inertials(
+            model,
+            mass_scale=rng.uniform(*config.mass_scale, (count, model.nbody)),
+            payload=rng.uniform(*config.payload, count),
+            centre_shift=config.centre_of_mass * rng.uniform(-1, 1, (count, 3)),
+        )
+
+    def start(self, drawn: dict[str, jax.Array]) -> PhysicsState:
+        scene, at_rest = self._scene, jnp.zeros(self._scene.model.nv)
+        qpos = jnp.asarray(scene.home_qpos).at[2].add(_START_CLEARANCE)
+        qpos = qpos.at[scene.joint_qpos].add(drawn["pose"])
+        return PhysicsState(qpos, at_rest.at[:6].set(drawn["speed"]), warm_start=at_rest)
+
+    def hardware(self, drawn: dict[str, jax.Array]) -> Hardware:
+        robot, (kp_scale, kd_scale) = self._robot, drawn["gains"]
+        kp, kd = robot.per_joint(robot.kp), robot.per_joint(robot.kd)
+        return Hardware(drawn["friction"], kp_scale * kp, kd_scale * kd)
+
+    def delay(self, drawn: dict[str, jax.Array]) -> jax.Array:
+        """In physics steps."""
+        return jnp.minimum(drawn["delay"].astype(jnp.int32), self.longest_delay)
+
+    def add_noise(self, signals: Signals, drawn: dict[str, jax.Array]) -> Signals:
+        return jax.tree.map(jnp.add, signals, Signals(**drawn))
+
+    def push(self, state: PhysicsState, drawn: dict[str, jax.Array], dt: float) -> PhysicsState:
+        pushed = drawn["when"] < dt / self._config.push_seconds
+        return state.replace(qvel=state.qvel.at[:2].add(pushed * drawn["speed"]))
+
+
+def delayed(
+    in_transit: jax.Array, target: jax.Array, delay: jax.Array, steps: int
+) -> tuple[jax.Array, jax.Array]:
+    """Send one target down a delay line, for some physics steps.
+
+    `in_transit` [D, J] holds what was sent on the last D physics steps, oldest first. Returns its
+    next value, and what the motors get on each step [steps, J], which was sent `delay` steps before.
+    """
+    sent = jnp.concatenate([in_transit, jnp.tile(target, (steps, 1))])
+    return sent[steps:], jax.lax.dynamic_slice_in_dim(sent, len(in_transit) - delay, steps)
+
+
+def _around_zero(amplitude: float, size: int) -> Uniform:
+    return Uniform(-amplitude, amplitude, size)

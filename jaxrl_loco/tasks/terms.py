@@ -1,0 +1,95 @@
+"""The entries of a task's tables: a function of a view, with its parameters."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+
+from jaxrl_loco.config.schema import REQUIRED, setting, settings
+from jaxrl_loco.config.storage import AbsentFunction, function_name
+from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.tasks.views import Senses
+
+Params = dict[str, int | float | tuple[float, ...]]
+
+_PARAMS = "A keyword argument of the function."
+
+
+class _Term:
+    function: Callable[..., Any]
+    params: Params
+
+    def __post_init__(self) -> None:
+        """Spell out the function's defaults, so that they can be overridden and are stored."""
+        if callable(self.function) and isinstance(self.params, dict):
+            defaults = {
+                name: parameter.default
+                for name, parameter in self._keywords().items()
+                if type(parameter.default) in (int, float)
+            }
+            object.__setattr__(self, "params", defaults | self.params)
+
+    def check(self) -> None:
+        keywords = self._keywords()
+        takes_any = any(keyword.kind is keyword.VAR_KEYWORD for keyword in keywords.values())
+        for name in self.params:
+            if name not in keywords and not takes_any:
+                function = function_name(self.function)
+                raise InputError(f"{function} has no parameter {name!r}. {suggest(name, keywords)}")
+
+    def evaluate(self, view: Senses) -> jax.Array:
+        try:
+            return jnp.asarray(self.function(view, **self.params), jnp.float32)
+        except Exception as error:
+            if isinstance(self.function, AbsentFunction):
+                raise
+            problem = str(error).partition("\n")[0]
+            raise InputError(
+                f"The term {function_name(self.function)} failed on a {type(view).__name__} "
+                f"({type(error).__name__}: {problem}). Write it with jax.numpy, from these "
+                f"fields: {', '.join(vars(view))}."
+            ) from error
+
+    def _keywords(self) -> dict[str, inspect.Parameter]:
+        return dict(list(inspect.signature(self.function).parameters.items())[1:])
+
+
+@settings
+class Reward(_Term):
+    """Earns `weight * function(situation)` each second."""
+
+    function: Callable[..., Any] = setting(REQUIRED, "From a Situation to one number.")
+    weight: float = setting(REQUIRED, "Reward a second, for each unit of the function.")
+    params: Params = setting({}, _PARAMS)
+
+
+@settings
+class Termination(_Term):
+    """Ends the episode as a fall."""
+
+    function: Callable[..., Any] = setting(REQUIRED, "From a Situation to true or false.")
+    params: Params = setting({}, _PARAMS)
+
+
+@settings
+class ObservationTerm(_Term):
+    """A few numbers for a network to read."""
+
+    function: Callable[..., Any] = setting(REQUIRED, "From Senses to a vector.")
+    mirror: Literal["same", "negated", "vector", "rotation", "command", "joints"] | None = setting(
+        None, "How it changes when left and right swap."
+    )
+    params: Params = setting({}, _PARAMS)
+
+
+@settings
+class ObservationGroup:
+    terms: dict[str, ObservationTerm] = setting(REQUIRED, "Joined in this order.")
+    privileged: bool = setting(False, "Its terms get a Situation, which no real robot has.")
+    history: int = setting(1, "Steps shown at once, newest first.", at_least=1, at_most=200)
+
+    def check(self) -> None:
+        if not self.terms:
+            raise InputError("the group has no terms. Add one, or remove the group.")

@@ -1,0 +1,1 @@
+"""The rollout, the loop, devices, checkpoints and run folders."""

@@ -1,0 +1,108 @@
+"""The whole of an experiment's settings, and loading them from a config file."""
+
+import inspect
+import math
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from jaxrl_loco.algorithms.ppo import PPO
+from jaxrl_loco.config.description import describe
+from jaxrl_loco.config.files import blaming, find_config, read_get_config
+from jaxrl_loco.config.overrides import override
+from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.networks.actor_critic import Networks
+from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.robots.go1 import go1
+from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks.joystick import Joystick
+
+_LARGEST_BATCH = 2**23  # transitions that one iteration holds
+
+
+@settings
+class Config:
+    """A run is a pure function of this."""
+
+    name: str = setting("experiment", "The folder under runs/. A config file's name sets it.")
+    seed: int = setting(0, "The source of all randomness.", at_least=0, at_most=2**32 - 1)
+    total_steps: int = setting(
+        1_000_000, "Environment steps to stop at, rounded up to an iteration.", at_least=1
+    )
+    num_envs: int = setting(256, "Robots simulated, over all devices.", at_least=1, at_most=2**17)
+    checkpoint_every: int = setting(50, "Iterations between checkpoints.", at_least=1)
+    keep_checkpoints: int = setting(3, "The number of newest checkpoints kept.", at_least=1)
+    robot: Robot = setting(go1(), "Who walks.")
+    task: Joystick = setting(Joystick(), "What it senses, and what it is paid for.")
+    physics: Physics = setting(Physics(), "How it is simulated.")
+    networks: Networks = setting(Networks(), "The actor and the critic.")
+    algorithm: PPO = setting(PPO(), "How it learns.")
+
+    @property
+    def steps_per_iteration(self) -> int:
+        return self.num_envs * self.algorithm.rollout_steps
+
+    @property
+    def iterations(self) -> int:
+        return -(-self.total_steps // self.steps_per_iteration)
+
+    def check(self) -> None:
+        if self.name.strip(".") == "" or {"/", "\\", "\0"} & set(self.name):
+            raise InputError(f"name {self.name!r} cannot name a folder. Leave out the slashes.")
+        substeps = self.task.control_dt / self.physics.timestep
+        if not math.isclose(substeps, round(substeps)):
+            raise InputError(
+                f"task.control_dt ({self.task.control_dt}) must be a whole number of "
+                f"physics.timestep ({self.physics.timestep}). Change one of them."
+            )
+        held = self.steps_per_iteration * self.algorithm.rollouts_held
+        if held > _LARGEST_BATCH:
+            raise InputError(
+                f"An iteration would hold {held:,} transitions, and the limit is "
+                f"{_LARGEST_BATCH:,}. Lower num_envs or algorithm.rollout_steps."
+            )
+        self.check_split(devices=1)
+
+    def check_split(self, devices: int) -> None:
+        if self.num_envs % devices:
+            raise InputError(f"num_envs ({self.num_envs}) must be a multiple of {devices} devices.")
+        envs, steps = self.num_envs // devices, self.algorithm.rollout_steps
+        if envs * steps % self.algorithm.minibatches:
+            raise InputError(
+                f"A device's batch of {envs * steps} ({envs} of num_envs, for {steps} "
+                f"algorithm.rollout_steps) does not divide into {self.algorithm.minibatches} "
+                "algorithm.minibatches. Change one of the three."
+            )
+
+
+def load_config(
+    name_or_path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
+) -> Config:
+    """Run a config file, given by path or by bundled name, and apply dotted-path overrides.
+
+    The file defines `get_config()`. If that has a parameter named `backend`, it is told which
+    physics back end the overrides and the hardware choose.
+    """
+    overrides = overrides or {}
+    path = find_config(name_or_path)
+    get_config, arguments = read_get_config(path), {}
+    if "backend" in inspect.signature(get_config).parameters:
+        asked = override(Physics(), {"backend": overrides.get("physics.backend", "auto")})
+        arguments["backend"] = asked.resolved_backend()
+    with blaming(path):
+        config = get_config(**arguments)
+    if not isinstance(config, Config):
+        raise InputError(f"{path}: get_config() must return a Config, not {type(config).__name__}.")
+    return override(config, {"name": path.stem, **overrides})
+
+
+def resolve(config: Config) -> Config:
+    """The config, validated, with what this machine chose written in."""
+    config = override(config, {})
+    return override(config, {"physics.backend": config.physics.resolved_backend()})
+
+
+def describe_config(config: Config) -> str:
+    """Each setting's path, its value on this machine, and its meaning."""
+    return describe(resolve(config))

@@ -1,0 +1,99 @@
+"""Starting a run and continuing one. Bad input is refused before anything is written."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+
+from jaxrl_loco.algorithms.algorithm import Agent
+from jaxrl_loco.config.overrides import override
+from jaxrl_loco.config.schema import leaves
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.training.experiment import Config, resolve
+from jaxrl_loco.training.loop import Callback, train
+from jaxrl_loco.training.runs import PathLike, Run, create_run, load_agent, open_run, write_config
+from jaxrl_loco.training.trainer import Trainer
+
+_FREE_ON_RESUME = ("total_steps", "checkpoint_every", "keep_checkpoints")
+
+
+def fit(
+    config: Config,
+    *,
+    run_dir: PathLike | None = None,
+    checkpoint: PathLike | None = None,
+    on_iteration: Callback | None = None,
+    quiet: bool = False,
+) -> Run:
+    """Train a new run.
+
+    Args:
+        config: from `load_config`, or built by hand.
+        run_dir: a new or empty folder. The default is `runs/<config>/<time>/`.
+        checkpoint: a run, or `"latest"`, whose weights to start from.
+        on_iteration: called with each iteration's row of `metrics.jsonl`.
+        quiet: print nothing.
+    """
+    if not isinstance(config, Config):
+        raise InputError(f"fit needs a Config, not {config!r}. Get one from load_config(...).")
+    trainer = Trainer(resolve(config))
+    agent = None if checkpoint is None else _borrow_agent(open_run(checkpoint), trainer)
+    run = create_run(trainer.config, run_dir)
+    train(run, trainer, agent, on_iteration, quiet)
+    return run
+
+
+def resume(
+    run: PathLike,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    config: Config | PathLike | None = None,
+    on_iteration: Callback | None = None,
+    quiet: bool = False,
+) -> Run:
+    """Continue a run from its newest checkpoint, exactly as if it had not stopped.
+
+    Args:
+        run: a run, or `"latest"`.
+        overrides: new values of `total_steps`, `checkpoint_every` or `keep_checkpoints`.
+        config: for a run that used your own functions, the config that defines them.
+        on_iteration: as for `fit`.
+        quiet: as for `fit`.
+    """
+    stored = open_run(run, config)
+    continued = Run(stored.path, override(stored.config, overrides or {}))
+    before, after = dict(leaves(stored.config)), dict(leaves(continued.config))
+    for path in before | after:
+        if before.get(path) != after.get(path) and path not in _FREE_ON_RESUME:
+            raise InputError(
+                f"A resumed run cannot change {path}, only {', '.join(_FREE_ON_RESUME)}. To go on "
+                "from its weights with other settings, use --config=... --checkpoint=RUN."
+            )
+    trainer = Trainer(continued.config)
+    write_config(continued)
+    train(continued, trainer, None, on_iteration, quiet)
+    return continued
+
+
+def _borrow_agent(source: Run, trainer: Trainer) -> Agent:
+    theirs, ours = _meaning_of_weights(source.config), _meaning_of_weights(trainer.config)
+    for path in ours | theirs:
+        if theirs.get(path) != ours.get(path):
+            raise InputError(
+                f"The checkpoint {source.path} is for another task or network: its {path} is "
+                f"{theirs.get(path)}, and this config's is {ours.get(path)}. Make them the same, "
+                "or train without the checkpoint."
+            )
+    return load_agent(source, jax.eval_shape(lambda: trainer.new_agent(jax.random.PRNGKey(0))))
+
+
+def _meaning_of_weights(config: Config) -> dict[str, Any]:
+    """The settings without which a run's weights mean something else."""
+    meaning = {"robot.model": config.robot.model, "robot.joint_names": config.robot.joint_names}
+    meaning |= dict(leaves(config.networks, "networks"))
+    del meaning["networks.initial_std"]
+    for name in config.networks.actor_inputs + config.networks.critic_inputs:
+        group = config.task.observations[name]
+        meaning[f"task.observations.{name}.terms"] = tuple(group.terms)
+        meaning[f"task.observations.{name}.history"] = group.history
+    return meaning

@@ -1,0 +1,104 @@
+"""The one training loop: iterate, report and save, until done or told to stop."""
+
+import contextlib
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from jaxrl_loco.algorithms.algorithm import Agent
+from jaxrl_loco.errors import Interrupted, TrainingError
+from jaxrl_loco.reporting.jsonl import MetricsFile
+from jaxrl_loco.reporting.reporter import Reporter, Row
+from jaxrl_loco.reporting.tensorboard import TensorBoard
+from jaxrl_loco.reporting.terminal import terminal_view
+from jaxrl_loco.training.runs import Run, checkpoints_of
+from jaxrl_loco.training.session import Session
+from jaxrl_loco.training.trainer import Trainer
+
+Callback = Callable[[Row], object]
+
+
+def train(
+    run: Run, trainer: Trainer, agent: Agent | None, on_iteration: Callback | None, quiet: bool
+) -> None:
+    config, start = run.config, time.perf_counter()
+    with contextlib.ExitStack() as stack:
+        signals = stack.enter_context(_deferred_signals())
+        reporters: list[Reporter] = []
+        if not quiet:
+            view = terminal_view(run.path, config.iterations * config.steps_per_iteration)
+            reporters.append(stack.enter_context(contextlib.closing(view)))
+        session = stack.enter_context(
+            contextlib.closing(Session(trainer, checkpoints_of(run), agent))
+        )
+        if agent is not None:
+            session.save()  # The config alone could not bring these weights back.
+
+        log = MetricsFile(run.path / "metrics.jsonl", after_iteration=session.iteration)
+        board = TensorBoard(run.path, after_steps=session.iteration * config.steps_per_iteration)
+        reporters += [stack.enter_context(contextlib.closing(each)) for each in (log, board)]
+
+        previous = time.perf_counter()
+        while session.iteration < config.iterations and not signals:
+            metrics, now = session.iterate(), time.perf_counter()
+            _check_health(metrics, session.iteration, config.steps_per_iteration)
+            row = {
+                "iteration": session.iteration,
+                "steps": session.iteration * config.steps_per_iteration,
+                "seconds": log.earlier_seconds + now - start,
+                "time/steps_per_second": config.steps_per_iteration / (now - previous),
+            } | metrics
+            previous = now
+            for reporter in reporters:
+                reporter.report(row)
+            if session.iteration % config.checkpoint_every == 0:
+                session.save()
+            if on_iteration:
+                on_iteration(row)
+        session.save()
+
+    if signals:
+        message = (
+            f"Stopped and saved at iteration {session.iteration}. Continue with --resume={run.path}"
+        )
+        raise Interrupted(message, signals[0])
+
+
+def _check_health(metrics: Row, iteration: int, steps: int) -> None:
+    if not all(map(math.isfinite, metrics.values())):
+        raise TrainingError(
+            f"The loss is not finite at iteration {iteration}. Lower algorithm.learning_rate, or "
+            "look for a reward term that can be huge."
+        )
+    if metrics["episode/diverged"] > steps / 2:
+        raise TrainingError(
+            f"Most steps of iteration {iteration} were not finite. Look for a reward or observation "
+            "term that can give NaN, or shorten physics.timestep."
+        )
+
+
+@contextlib.contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Note a first SIGINT or SIGTERM in a list. A second one is handled as it would have been."""
+    received: list[int] = []
+    previous: dict[int, Any] = {}
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def note(number: int, frame: object) -> None:
+        received.append(number)
+        restore()
+
+    if threading.current_thread() is threading.main_thread():
+        previous |= {
+            number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)
+        }
+    try:
+        yield received
+    finally:
+        restore()

@@ -1,0 +1,138 @@
+"""Run folders. One is data: opening it executes nothing from it."""
+
+import dataclasses
+import datetime
+import importlib.metadata
+import itertools
+import json
+import os
+import platform
+from pathlib import Path
+from typing import Any, TypeVar
+
+from jaxrl_loco import __version__
+from jaxrl_loco.algorithms import appo  # noqa: F401  (A stored config may name its class.)
+from jaxrl_loco.config.storage import from_json, restore_functions, to_json
+from jaxrl_loco.config.validation import validate
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.training import devices
+from jaxrl_loco.training.checkpoints import Checkpoints
+from jaxrl_loco.training.experiment import Config, load_config
+
+T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+
+FORMAT_VERSION = 1
+
+_RUNS = Path("runs")
+_PACKAGES = ("jax", "flax", "optax", "mujoco", "mujoco-mjx", "numpy", "orbax-checkpoint")
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A run's folder, and the config that it was trained with."""
+
+    path: Path
+    config: Config
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def checkpoints_of(run: Run) -> Checkpoints:
+    return Checkpoints(run.path / "checkpoints")
+
+
+def load_agent(run: Run, like: T) -> T:
+    """The newest weights, or the part of them that `like` has places for."""
+    checkpoints = checkpoints_of(run)
+    if not checkpoints.iterations():
+        raise InputError(
+            f"{run.path} has no checkpoint yet. Let it train, with --resume if it stopped."
+        )
+    return checkpoints.load(checkpoints.iterations()[-1], "agent", like)
+
+
+def create_run(config: Config, path: PathLike | None) -> Run:
+    try:
+        run = Run(_new_folder(config.name) if path is None else _empty_folder(path), config)
+        write_config(run)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the run's folder ({error}). Choose another --run_dir."
+        ) from None
+    return run
+
+
+def write_config(run: Run) -> None:
+    versions = {"python": platform.python_version(), "jaxrl_loco": __version__}
+    versions |= {package: importlib.metadata.version(package) for package in _PACKAGES}
+    header = {"format_version": FORMAT_VERSION, "versions": versions, "devices": devices.count()}
+    draft = run.path / "config.json.new"
+    draft.write_text(json.dumps(header | to_json(run.config), indent=2) + "\n", encoding="utf-8")
+    draft.replace(run.path / "config.json")
+
+
+def open_run(path: PathLike, config: Config | PathLike | None = None) -> Run:
+    """Open a run folder, or `"latest"`. `config` only lends the user's own functions."""
+    folder = _latest() if os.fspath(path) == "latest" else Path(path).expanduser()
+    stored = _read_config(folder)
+    if stored is None:
+        raise InputError(
+            f"{folder} is not a run: it has no readable config.json. Give a folder that training "
+            "made, such as runs/<config>/<time>, or 'latest'."
+        )
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{folder} was made by a newer jaxrl_loco. Upgrade to open it.")
+
+    fields = {k: v for k, v in stored.items() if k not in ("format_version", "versions", "devices")}
+    try:
+        trained_with = validate(from_json(fields))
+    except (KeyError, TypeError, InputError) as error:
+        raise InputError(f"{folder / 'config.json'} is damaged ({error}). Restore it.") from None
+    if config is not None:
+        if not isinstance(config, Config):
+            config = load_config(config, {"physics.backend": trained_with.physics.backend})
+        trained_with = restore_functions(trained_with, config)
+    return Run(folder.absolute(), trained_with)
+
+
+def _read_config(folder: Path) -> dict[str, Any] | None:
+    try:
+        stored = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    is_ours = isinstance(stored, dict) and isinstance(stored.get("format_version"), int)
+    return stored if is_ours else None
+
+
+def _latest() -> Path:
+    """The run under runs/ that was last started or resumed."""
+    candidates = [*_RUNS.glob("*/config.json"), *_RUNS.glob("*/*/config.json")]
+    for path in sorted(candidates, key=lambda path: path.stat().st_mtime_ns, reverse=True):
+        if _read_config(path.parent):
+            return path.parent
+    raise InputError(f"There is no run under {_RUNS.absolute()}. Train one, or give a run's path.")
+
+
+def _new_folder(name: str) -> Path:
+    time, attempts = datetime.datetime.now().strftime("%Y-%m-%d_%H-%M-%S"), itertools.count(2)
+    folder = _RUNS.absolute() / name / time
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            folder = folder.with_name(f"{time}_{next(attempts)}")
+        else:
+            return folder
+
+
+def _empty_folder(path: PathLike) -> Path:
+    folder = Path(path).expanduser().absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()):
+        raise InputError(
+            f"{folder} is not empty. Choose another --run_dir, or continue a run with --resume."
+        )
+    return folder

@@ -1,0 +1,110 @@
+"""A run in progress: its state on the devices, one iteration of it, and its checkpoints."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrl_loco.algorithms.algorithm import Agent
+from jaxrl_loco.envs.episodes import Tally
+from jaxrl_loco.reporting.reporter import Row
+from jaxrl_loco.training import devices
+from jaxrl_loco.training.checkpoints import Checkpoints
+from jaxrl_loco.training.collector import Collected, Collector
+from jaxrl_loco.training.trainer import Trainer
+
+
+class Session:
+    """Rollout k uses the weights of update max(0, k - lag), whatever the threads' timing."""
+
+    def __init__(self, trainer: Trainer, checkpoints: Checkpoints, agent: Agent | None) -> None:
+        """Continue from the newest checkpoint, or else begin, from `agent` if there is one."""
+        self._config = config = trainer.config
+        self._checkpoints = checkpoints
+        self._lag = config.algorithm.rollouts_ahead
+        saved = checkpoints.iterations()
+        self.iteration = saved[-1] if saved else 0
+
+        traits = devices.divide(trainer.env.draw_traits(config.seed, config.num_envs))
+        origin = (devices.replicate(np.uint32(config.seed)), traits, devices.replicate(agent))
+        begin, collect, update = map(
+            devices.on_each, (trainer.begin, trainer.collect, trainer.update)
+        )
+
+        # Tracing holds Python's lock and compiling does not, so each overlaps the one before.
+        with ThreadPoolExecutor(3) as pool:
+            learner, actors = jax.eval_shape(begin, *origin)
+            begun = None if saved else pool.submit(begin, *origin)
+            weights = learner.state.agent.actor
+            _, rollout = jax.eval_shape(collect, weights, actors)
+            collecting = pool.submit(devices.compile_ahead(collect, weights, actors))
+            updating = pool.submit(devices.compile_ahead(update, learner, rollout, self._steps()))
+            queued: list[Collected] = []
+            if begun:
+                self.learner, actors = begun.result()
+            else:
+                self.learner, actors, queued = self._load(learner, actors, rollout)
+        self._update = updating.result()
+        self._collector = Collector(collecting.result(), actors, queued)
+
+    def iterate(self) -> Row:
+        start = time.perf_counter()
+        self._fill_queue(self._lag + 1)
+        occupancy = self._collector.ready()
+        collected = self._collector.take()
+        taken = time.perf_counter()
+
+        self.learner, results = self._update(self.learner, collected.rollout, self._steps())
+        metrics, tally = devices.first(results)
+        end = time.perf_counter()
+
+        row: Row = {tag: float(value) for tag, value in metrics.items()} | self._summarise(tally)
+        row["queue/occupancy"] = occupancy
+        row["queue/policy_lag"] = self.iteration - collected.policy_version
+        row["time/wait"], row["time/train"] = taken - start, end - taken
+        if collected.seconds is not None:
+            row["time/collect"] = collected.seconds
+        self.iteration += 1
+        return row
+
+    def save(self) -> None:
+        if self.iteration in self._checkpoints.iterations():
+            return
+        self._fill_queue(self._lag)
+        actors, queued = self._collector.snapshot()
+        state = {"learner": self.learner, "actors": actors, "queue": [c.rollout for c in queued]}
+        parts = {"agent": devices.first(self.learner.state.agent), "state": state}
+        self._checkpoints.save(self.iteration, parts, self._config.keep_checkpoints)
+
+    def close(self) -> None:
+        self._collector.close()
+
+    def _load(self, learner: Any, actors: Any, rollout: Any) -> tuple[Any, Any, list[Collected]]:
+        like = {"learner": learner, "actors": actors, "queue": [rollout] * self._lag}
+        state = devices.place(
+            self._checkpoints.load(self.iteration, "state", like, devices.respread)
+        )
+        queued = [
+            Collected(rollout, policy_version=max(0, k - self._lag))
+            for k, rollout in enumerate(state["queue"], start=self.iteration)
+        ]
+        return state["learner"], state["actors"], queued
+
+    def _fill_queue(self, length: int) -> None:
+        while len(self._collector) < length:
+            self._collector.request(self.learner.state.agent.actor, self.iteration)
+
+    def _steps(self) -> Any:
+        # Step counts are Python integers. The devices get a float, since an int32 would overflow.
+        return devices.replicate(np.float32(self.iteration * self._config.steps_per_iteration))
+
+    def _summarise(self, tally: Tally) -> Row:
+        envs, steps = self._config.num_envs, self._config.algorithm.rollout_steps
+        row: Row = {tag: float(total) / steps for tag, total in tally.per_step.items()}
+        row["episode/count"] = round(float(tally.episodes) * envs)
+        row["episode/diverged"] = round(float(tally.diverged) * envs)
+        if row["episode/count"]:
+            row |= {tag: float(total / tally.episodes) for tag, total in tally.per_episode.items()}
+        return row
