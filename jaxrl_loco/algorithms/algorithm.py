@@ -36,7 +36,7 @@ class Learner(Protocol):
     """Pure functions over a state: a pytree whose `agent` field is the same on every device."""
 
     def init(self, agent: Agent, rollout_shapes: Callable[[], Transition]) -> Any:
-        """The state in which to start training `agent`. `rollout_shapes` traces a rollout, slowly."""
+        """A first state. Call `rollout_shapes` only if it is needed: it traces a rollout."""
 
     def act(
         self,

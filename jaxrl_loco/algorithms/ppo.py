@@ -21,23 +21,23 @@ from jaxrl_loco.networks.torsos import Memory
 
 @settings
 class PPO:
-    rollout_steps: int = setting(24, "Steps of each environment in an iteration.", at_least=1)
+    rollout_steps: int = setting(12, "Steps of each environment in an iteration.", at_least=1)
     epochs: int = setting(4, "Passes over the data in an iteration.", at_least=1, at_most=1000)
     minibatches: int = setting(4, "Gradient steps in an epoch.", at_least=1)
-    gamma: float = setting(0.97, "The discount.", at_least=0, at_most=1)
-    lam: float = setting(0.95, "The decay of the advantage's trace.", at_least=0, at_most=1)
+    gamma: float = setting(0.96, "The discount.", at_least=0, at_most=1)
+    lam: float = setting(0.8, "The decay of the advantage's trace.", at_least=0, at_most=1)
     clip: float = setting(0.2, "The surrogate is flat once the ratio is this far from 1.", above=0)
     value_clip: float | None = setting(
         None, "The same for the critic's change, in its own units; None is no limit.", above=0
     )
     value_weight: float = setting(1.0, "The weight of the critic's loss.", at_least=0)
-    entropy_weight: float = setting(0.0, "The bonus for a noisy policy.", at_least=0)
+    entropy_weight: float = setting(0.003, "The bonus for a noisy policy.", at_least=0)
     kl_penalty: float = setting(0.0, "The KL penalty's first coefficient; 0 is none.", at_least=0)
     kl_target: float = setting(
         0.02, "The KL that the penalty and the kl schedules aim at.", above=0
     )
     max_gradient_norm: float = setting(1.0, "Longer gradients are scaled down to this.", above=0)
-    learning_rate: float = setting(2e-3, "Adam's step size at the start.", above=0, at_most=1)
+    learning_rate: float = setting(3e-3, "Adam's step size at the start.", above=0, at_most=1)
     schedule: Literal["constant", "linear", "kl_minibatch", "kl_epoch"] = setting(
         "linear", "How the learning rate changes. The kl ones adapt it that often."
     )
@@ -116,17 +116,19 @@ class PPOLearner:
     def update(
         self, state: Any, rollout: Transition, steps: jax.Array, key: jax.Array
     ) -> tuple[Any, Metrics]:
+        return self.improve(state, self.batch(state, rollout), steps, key)
+
+    def batch(self, state: Any, rollout: Transition) -> Batch:
         config, behaviour, sample = self.config, rollout.decision.policy, rollout.decision.sample
         values, next_values = self.values(state.agent, rollout)
         advantages, targets = gae(
             rollout.reward, values, next_values, rollout.terminated, rollout.truncated,
             gamma=config.gamma, lam=config.lam,
         )  # fmt: skip
-        batch = Batch(
+        return Batch(
             rollout.observation, rollout.memory, rollout.start, sample,
             behaviour, behaviour.log_prob(sample), advantages, values, targets,
         )  # fmt: skip
-        return self.improve(state, batch, steps, key)
 
     def values(self, agent: Agent, rollout: Transition) -> tuple[jax.Array, jax.Array]:
         """The learner's own values of each step's observation, and of its true successor."""

@@ -1,7 +1,8 @@
 """Advantages and value targets, from time-major arrays [T, ...].
 
 `next_values[t]` is the value of the observation that step t really led to, before any reset. A
-time-out (`truncated`) bootstraps from it and a fall (`terminated`) does not. No trace crosses either.
+time-out (`truncated`) bootstraps from it and a fall (`terminated`) does not.
+No trace crosses either.
 """
 
 import chex
@@ -29,7 +30,7 @@ def gae(
     """
     delta, goes_on = _td_errors(rewards, values, next_values, terminated, truncated, gamma)
     advantages = _accumulate(delta, gamma * lam * goes_on)
-    return advantages, advantages + values
+    return advantages, advantages + jnp.asarray(values)
 
 
 def vtrace(
@@ -59,7 +60,7 @@ def vtrace(
     rho, decay = jnp.minimum(rho_max, ratio), gamma * lam * goes_on
     correction = _accumulate(rho * delta, decay * jnp.minimum(c_max, ratio))
     next_correction = jnp.concatenate([correction[1:], jnp.zeros_like(correction[:1])])
-    return rho * (delta + decay * next_correction), correction + values
+    return rho * (delta + decay * next_correction), correction + jnp.asarray(values)
 
 
 def _td_errors(

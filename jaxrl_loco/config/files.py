@@ -1,14 +1,18 @@
 """Finding a config file, by path or by bundled name, and running it."""
 
+import codecs
 import os
-import runpy
+import sys
 import traceback
+import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from jaxrl_loco.errors import InputError, suggest
+
+_LARGEST_FILE = 10**6  # bytes
 
 
 def bundled_configs() -> dict[str, Path]:
@@ -33,12 +37,33 @@ def find_config(name_or_path: str | os.PathLike[str]) -> Path:
 
 
 def read_get_config(path: Path) -> Callable[..., Any]:
-    """The file's `get_config` function."""
-    with blaming(path):
-        get_config = runpy.run_path(str(path)).get("get_config")
+    """Run the file, and return its `get_config` function. It can import the files beside it."""
+    module = types.ModuleType(f"jaxrl_loco_config_{path.stem}")
+    module.__file__, folder = str(path), str(path.absolute().parent)
+    sys.modules[module.__name__] = module  # Dataclasses look their module up by name.
+    sys.path.append(folder)
+    try:
+        with blaming(path):
+            exec(compile(_read_source(path), str(path), "exec"), vars(module))
+    finally:
+        sys.path.remove(folder)
+    get_config = getattr(module, "get_config", None)
     if not callable(get_config):
         raise InputError(f"{path} defines no get_config(). Add one that returns a Config.")
     return get_config
+
+
+def _read_source(path: Path) -> str:
+    """Python's own reader refuses what Windows tools often write: UTF-16, and Windows-1252."""
+    if path.stat().st_size > _LARGEST_FILE:
+        raise InputError("A config is a Python file of at most 1 MB. Check the path.")
+    content = path.read_bytes()
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252")
 
 
 @contextmanager

@@ -2,8 +2,11 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, dataclass_transform
+
+from jaxrl_loco.errors import InputError, suggest
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,8 +25,19 @@ def settings(cls: type[T]) -> type[T]:
     A class with rules that span its fields states them in a `check` method, which raises
     `InputError`.
     """
-    CLASSES[cls.__name__] = dataclasses.dataclass(frozen=True)(cls)
-    return cls
+    declared: Any = dataclasses.dataclass(frozen=True)(cls)
+    plain_init, known = declared.__init__, [field.name for field in dataclasses.fields(declared)]
+
+    @functools.wraps(plain_init)
+    def init(self: T, *args: Any, **values: Any) -> None:
+        for name in values:
+            if name not in known:
+                raise InputError(f"{cls.__name__} has no {name!r}. {suggest(name, known)}")
+        plain_init(self, *args, **values)
+
+    declared.__init__ = init
+    CLASSES[cls.__name__] = declared
+    return declared
 
 
 def setting(

@@ -23,13 +23,13 @@ class Networks:
     critic_inputs: tuple[str, ...] = setting(
         ("sensors", "privileged"), "The observation groups that it reads."
     )
-    actor_sizes: tuple[int, ...] = setting((128, 128), "Hidden layers.", at_least=1, at_most=8192)
-    critic_sizes: tuple[int, ...] = setting((128, 128), "Hidden layers.", at_least=1, at_most=8192)
+    actor_sizes: tuple[int, ...] = setting((64, 64), "Hidden layers.", at_least=1, at_most=8192)
+    critic_sizes: tuple[int, ...] = setting((128, 64), "Hidden layers.", at_least=1, at_most=8192)
     activation: Literal["elu", "relu", "silu", "tanh"] = setting("elu", "In every hidden layer.")
     distribution: Literal["gaussian", "tanh"] = setting(
         "gaussian", "The policy's noise. tanh squashes actions into (-1, 1)."
     )
-    initial_std: float = setting(0.5, "The policy's noise at the start.", above=0)
+    initial_std: float = setting(0.45, "The policy's noise at the start.", above=0)
     symmetric: bool = setting(True, "Average the actor with its left-right mirror image.")
     normalise_observations: bool = setting(True, "Standardise inputs by their running moments.")
     normalise_values: bool = setting(True, "Have the critic predict standardised returns.")

@@ -25,10 +25,10 @@ class Normaliser(struct.PyTreeNode):
         return cls(jnp.zeros(shape), jnp.ones(shape), jnp.zeros(()))
 
     def normalise(self, x: jax.Array) -> jax.Array:
-        return (x - self.mean) * jax.lax.rsqrt(self.variance + _SMALLEST_VARIANCE)
+        return (x - self.mean) * jax.lax.rsqrt(jnp.maximum(self.variance, _SMALLEST_VARIANCE))
 
     def denormalise(self, x: jax.Array) -> jax.Array:
-        return x * jnp.sqrt(self.variance + _SMALLEST_VARIANCE) + self.mean
+        return x * jnp.sqrt(jnp.maximum(self.variance, _SMALLEST_VARIANCE)) + self.mean
 
     def update(self, samples: jax.Array, device_mean: DeviceMean) -> Self:
         """Merge in `samples` [..., *shape], of which every device has the same number."""

@@ -39,7 +39,7 @@ class MjxEngine:
     ) -> tuple[PhysicsState, jax.Array]:
         nominal = self._model
         model = nominal.replace(
-            geom_friction=nominal.geom_friction.at[self._feet, 0].set(hardware.friction),
+            geom_friction=nominal.geom_friction.at[self._feet, :2].set(hardware.friction),
             actuator_gainprm=nominal.actuator_gainprm.at[:, 0].set(hardware.kp),
             actuator_biasprm=(
                 nominal.actuator_biasprm.at[:, 1].set(-hardware.kp).at[:, 2].set(-hardware.kd)

@@ -77,7 +77,7 @@ class NativeEngine:
         batch.qpos, batch.qvel, batch.qacc_warmstart = state.qpos, state.qvel, state.warm_start
         for name, values in inertials.items():
             batch.expand(name)[:] = values
-        batch.expand("geom_friction")[:, self._scene.feet, 0] = hardware.friction[:, None]
+        batch.expand("geom_friction")[:, self._scene.feet, :2] = hardware.friction[:, None]
         batch.expand("actuator_gainprm")[..., 0] = hardware.kp
         batch.expand("actuator_biasprm")[..., 1] = -hardware.kp
         batch.expand("actuator_biasprm")[..., 2] = -hardware.kd

@@ -102,7 +102,7 @@ def _add_floor(spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> None:
         if geom.name in robot.feet:
             geom.priority = 1  # Otherwise the floor's friction would win whenever it is larger.
             if physics.friction_cone == "pyramidal":
-                geom.condim = 3
+                geom.condim = min(geom.condim, 4)
         elif physics.contacts == "feet":
             spec.delete(geom)
     spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))

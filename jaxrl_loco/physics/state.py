@@ -20,7 +20,7 @@ class PhysicsState(struct.PyTreeNode):
 class Hardware(struct.PyTreeNode):
     """The parts of the model that may change from one step to the next."""
 
-    friction: jax.Array  # [], of the feet on the floor
+    friction: jax.Array  # [2], of the feet on the floor: against sliding, and against twisting (m)
     kp: jax.Array  # [J]
     kd: jax.Array  # [J]
 

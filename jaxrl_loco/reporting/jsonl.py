@@ -8,7 +8,7 @@ from jaxrl_loco.reporting.reporter import Row
 
 class MetricsFile:
     def __init__(self, path: Path, after_iteration: int) -> None:
-        """Open the file to go on after an iteration. Later rows will be computed again, so they go."""
+        """Go on after an iteration. Later rows will be computed again, so they are cut."""
         self.earlier_seconds = 0.0
         self._file = path.open("a+b")
         self._file.seek(0)

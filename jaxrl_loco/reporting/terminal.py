@@ -50,9 +50,10 @@ class _Progress:
 
     def summary(self) -> str:
         steps, pace = self.latest["steps"], sum(self._paces) / len(self._paces)
+        gone, left = _clock(self.latest["seconds"]), _clock((self.total_steps - steps) * pace)
         return (
             f"{steps:,} of {self.total_steps:,} steps | {1 / pace:,.0f} steps/s | "
-            f"{_clock(self.latest['seconds'])} gone, {_clock((self.total_steps - steps) * pace)} left"
+            f"{gone} gone, {left} left"
         )
 
     def value(self, tag: str) -> str:

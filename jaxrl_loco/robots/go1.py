@@ -61,6 +61,8 @@ def go1() -> Robot:
         kd=1.0,
         feet=tuple(f"foot_{leg}" for leg in _LEGS),
         gait_offsets=(0.0, 0.5, 0.5, 0.0),
+        joint_feet=(0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3),
+        lift=(0.0, 0.28, -0.56) * 4,
         mirror_joints=(3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8),
         mirror_signs=(-1.0, 1.0, 1.0) * 4,
     )

@@ -23,6 +23,8 @@ class Robot:
     gait_offsets: tuple[float, ...] = setting(
         REQUIRED, "Each foot's place in the gait cycle.", at_least=0, at_most=1
     )
+    joint_feet: tuple[int, ...] = setting(REQUIRED, "The foot that each joint moves.", at_least=0)
+    lift: tuple[float, ...] = setting(REQUIRED, "The change from home that lifts that foot, rad.")
     mirror_joints: tuple[int, ...] = setting(REQUIRED, "Each joint's twin on the other side.")
     mirror_signs: tuple[float, ...] = setting(REQUIRED, "-1 where the twin turns the other way.")
 
@@ -32,12 +34,14 @@ class Robot:
 
     def check(self) -> None:
         joints = len(self.joint_names)
-        for name in ("home", "kp", "kd", "mirror_joints", "mirror_signs"):
+        for name in ("home", "kp", "kd", "joint_feet", "lift", "mirror_joints", "mirror_signs"):
             value = getattr(self, name)
             if isinstance(value, tuple) and len(value) != joints:
                 raise InputError(f"{name} has {len(value)} values. Give {joints}, one a joint.")
         if len(self.gait_offsets) != len(self.feet):
             raise InputError(f"gait_offsets needs {len(self.feet)} values, one a foot.")
+        if max(self.joint_feet, default=0) >= len(self.feet):
+            raise InputError(f"joint_feet must number the feet from 0 to {len(self.feet) - 1}.")
         twins = dict(enumerate(self.mirror_joints))
         if any(twins.get(twin) != joint for joint, twin in twins.items()):
             raise InputError("mirror_joints must pair the joints, each the twin of its own twin.")

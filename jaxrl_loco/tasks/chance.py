@@ -22,7 +22,8 @@ def draw(key: jax.Array, ranges: Any, count: int) -> Any:
     parts, structure = jax.tree.flatten(ranges)
     low = np.concatenate([part.low.ravel() for part in parts], dtype=np.float32)
     high = np.concatenate([part.high.ravel() for part in parts], dtype=np.float32)
-    values = low + (high - low) * jax.random.uniform(key, (count, len(low)))
+    unit = jax.random.uniform(key, (count * len(low),))  # Flat, it compiles to one short loop.
+    values = low + (high - low) * unit.reshape(count, -1)
     columns = jnp.split(
         values, np.cumsum([part.low.size for part in parts[:-1]], dtype=int), axis=1
     )

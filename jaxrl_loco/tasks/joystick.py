@@ -29,11 +29,11 @@ _OBSERVATIONS = {
     "privileged": ObservationGroup(_PRIVILEGED, privileged=True),
 }
 _REWARDS = {
-    "track_speed": Reward(rewards.track_speed, 2.0),
-    "track_turn": Reward(rewards.track_turn, 1.0),
+    "track_speed": Reward(rewards.track_speed, 3.0),
+    "track_turn": Reward(rewards.track_turn, 2.0),
     "foot_lift": Reward(rewards.foot_lift, 1.0),
     "gait_contacts": Reward(rewards.gait_contacts, 0.5),
-    "foot_slip": Reward(rewards.foot_slip, -0.1),
+    "foot_slip": Reward(rewards.foot_slip, -0.3),
     "tilt": Reward(rewards.tilt, -5.0),
     "bounce": Reward(rewards.bounce, -1.0),
     "wobble": Reward(rewards.wobble, -0.03),
@@ -49,9 +49,12 @@ _TERMINATIONS = {"tipped": Termination(terminations.tipped), "sunk": Termination
 class Joystick:
     control_dt: float = setting(0.02, "The controller's period, s.", above=0, at_most=1)
     episode_seconds: float = setting(10.0, "The time limit.", above=0, at_most=1e5)
-    action_scale: float = setting(0.3, "A joint's target is home + this * action, rad.", above=0)
+    action_scale: float = setting(0.3, "Radians of joint target for a unit of action.", above=0)
     action_limit: float = setting(5.0, "Actions are clipped to this size.", above=0)
     gait_frequency: float = setting(2.5, "Strides a second.", above=0)
+    gait_assist: float = setting(
+        1.0, "The share of robot.lift added to a swinging leg's targets; 0 is none.", at_least=0
+    )
     standing_below: float = setting(
         0.05, "A command this small on every axis stops the gait clock.", at_least=0
     )

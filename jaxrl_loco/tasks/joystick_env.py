@@ -152,12 +152,11 @@ class JoystickEnv:
 
     def _situation(self, state: JoystickState, readings: Readings) -> Situation:
         senses = self._wiring.senses(state.wiring, readings.signals, state.command)
-        foot_phase = senses.phase + jnp.array(self._robot.gait_offsets)
         return Situation(
             **vars(senses),
             **vars(readings.truth),
             air_time=state.air_time,
-            swing=senses.moving * jnp.maximum(jnp.sin(2 * jnp.pi * foot_phase), 0),
+            swing=self._wiring.swing(senses.phase, senses.moving),
             action_change=state.action_change,
             friction=state.hardware.friction,
             standing_height=jnp.asarray(self._simulator.scene.home_qpos[2]),

@@ -26,6 +26,9 @@ class Randomisation:
     payload: Range = setting((0.0, 0.12), "Mass on the base, over the robot's.", at_least=0)
     centre_of_mass: float = setting(0.02, "The base's shift along each axis, m.", at_least=0)
     friction: Range = setting((0.4, 1.2), "Of the feet on the floor.", above=0)
+    twist_friction: Range = setting(
+        (0.008, 0.028), "The torque that twists a foot, over its load, m.", above=0
+    )
     gain_scale: Range = setting((0.85, 1.15), "A factor on each motor's kp and kd.", above=0)
     action_delay: Range = setting(
         (0.0, 0.02), "From action to motors, s, in whole physics steps.", at_least=0, at_most=1
@@ -50,6 +53,7 @@ NOMINAL = Randomisation(
     payload=(0.0, 0.0),
     centre_of_mass=0.0,
     friction=(0.8, 0.8),
+    twist_friction=(0.02, 0.02),
     gain_scale=(1.0, 1.0),
     action_delay=(0.0, 0.0),
     gyro_noise=0.0,
@@ -71,7 +75,7 @@ class Randomiser:
         shortest, longest = (round(s / scene.model.opt.timestep) for s in config.action_delay)
         self.longest_delay = longest
         self.episode_ranges = {
-            "friction": Uniform(*config.friction),
+            "friction": Uniform(*np.transpose([config.friction, config.twist_friction])),
             "gains": Uniform(*config.gain_scale, shape=(2, joints)),
             "delay": Uniform(shortest, longest + 1),
             "pose": _around_zero(config.start_pose, joints),
@@ -124,7 +128,7 @@ def delayed(
     """Send one target down a delay line, for some physics steps.
 
     `in_transit` [D, J] holds what was sent on the last D physics steps, oldest first. Returns its
-    next value, and what the motors get on each step [steps, J], which was sent `delay` steps before.
+    next value, and what the motors get on each step [steps, J], sent `delay` steps before.
     """
     sent = jnp.concatenate([in_transit, jnp.tile(target, (steps, 1))])
     return sent[steps:], jax.lax.dynamic_slice_in_dim(sent, len(in_transit) - delay, steps)

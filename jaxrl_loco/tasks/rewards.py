@@ -8,7 +8,7 @@ from jaxrl_loco.tasks.views import Situation
 
 
 @built_in
-def track_speed(s: Situation, width: float = 0.35) -> jax.Array:
+def track_speed(s: Situation, width: float = 0.45) -> jax.Array:
     """1 at the commanded planar velocity, and 1/e when `width` m/s from it."""
     return jnp.exp(-_squared(s.base_vel[:2] - s.command[:2]) / width**2)
 
@@ -22,7 +22,7 @@ def track_turn(s: Situation, width: float = 0.4) -> jax.Array:
 @built_in
 def foot_lift(s: Situation, height: float = 0.07, width: float = 0.04) -> jax.Array:
     """1 when each foot is where the gait wants it: down, or on an arc `height` m high."""
-    error = jnp.maximum(s.foot_height, 0) - height * s.swing
+    error = jnp.where(s.swing > 0, s.foot_height - height * s.swing, jnp.maximum(s.foot_height, 0))
     return jnp.exp(-jnp.square(error / width)).mean()
 
 

@@ -30,6 +30,6 @@ class Situation(Senses):
     air_time: jax.Array  # [F] s since each foot last touched the floor
     swing: jax.Array  # [F] the gait's wish: 0 in stance, rising to 1 at the top of a swing
     action_change: jax.Array  # [J] the last action less the one before it
-    friction: jax.Array  # []
+    friction: jax.Array  # [2] against sliding, and against twisting (m)
     standing_height: jax.Array  # [] m, of the base in the home pose
     fallen: jax.Array  # [] bool: this step ends the episode

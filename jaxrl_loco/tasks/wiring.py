@@ -31,7 +31,7 @@ class WiringState(struct.PyTreeNode):
 
 class Wiring:
     def __init__(self, task: Joystick, robot: Robot) -> None:
-        self._task = task
+        self._task, self._robot = task, robot
         self._home = robot.per_joint(robot.home)
         mirror = Mirror(np.array(robot.mirror_joints), np.array(robot.mirror_signs))
         self.action_space = Space(len(robot.joint_names), mirror)
@@ -85,12 +85,20 @@ class Wiring:
         self, state: WiringState, action: jax.Array, command: jax.Array
     ) -> tuple[WiringState, jax.Array]:
         """The joint targets for an action, and the state one control period later."""
-        task = self._task
+        task, robot = self._task, self._robot
         action = jnp.clip(action, -task.action_limit, task.action_limit)
         phase = state.phase + task.gait_frequency * task.control_dt
-        phase = jnp.where(self._moving(command), phase - jnp.floor(phase), 0.0)
+        moving = self._moving(command)
+        phase = jnp.where(moving, phase - jnp.floor(phase), 0.0)
         state = state.replace(phase=phase, last_action=action)
-        return state, self._home + task.action_scale * action
+        swing = self.swing(phase, moving)[np.array(robot.joint_feet)]
+        assist = task.gait_assist * robot.per_joint(robot.lift) * swing
+        return state, self._home + assist + task.action_scale * action
+
+    def swing(self, phase: jax.Array, moving: jax.Array) -> jax.Array:
+        """For each foot, 0 in stance, rising to 1 at the top of its swing."""
+        foot_phase = phase + np.array(self._robot.gait_offsets, np.float32)
+        return moving * jnp.maximum(jnp.sin(2 * jnp.pi * foot_phase), 0)
 
     def _moving(self, command: jax.Array) -> jax.Array:
         return jnp.abs(command).max() > self._task.standing_below

@@ -1,4 +1,4 @@
-"""Checkpoints: named pytrees of arrays, written whole or not at all. Only this module knows Orbax."""
+"""Named pytrees of arrays, written whole or not at all. Only this module knows Orbax."""
 
 import shutil
 from collections.abc import Callable

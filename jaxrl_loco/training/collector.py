@@ -53,7 +53,7 @@ class Collector:
         return self._queue.popleft().result()
 
     def snapshot(self) -> tuple[Any, list[Collected]]:
-        """Wait for every request. Returns the actors' state and the queue, which stays as it is."""
+        """Wait for all requests. Returns the actors' state and the queue, unconsumed."""
         queued = [future.result() for future in self._queue]
         return self._actors, queued
 

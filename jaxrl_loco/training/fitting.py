@@ -89,7 +89,10 @@ def _borrow_agent(source: Run, trainer: Trainer) -> Agent:
 
 def _meaning_of_weights(config: Config) -> dict[str, Any]:
     """The settings without which a run's weights mean something else."""
-    meaning = {"robot.model": config.robot.model, "robot.joint_names": config.robot.joint_names}
+    meaning: dict[str, Any] = {
+        "robot.model": config.robot.model,
+        "robot.joint_names": config.robot.joint_names,
+    }
     meaning |= dict(leaves(config.networks, "networks"))
     del meaning["networks.initial_std"]
     for name in config.networks.actor_inputs + config.networks.critic_inputs:

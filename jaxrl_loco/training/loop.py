@@ -61,9 +61,7 @@ def train(
         session.save()
 
     if signals:
-        message = (
-            f"Stopped and saved at iteration {session.iteration}. Continue with --resume={run.path}"
-        )
+        message = f"Saved iteration {session.iteration}. Go on with --resume={run.path}"
         raise Interrupted(message, signals[0])
 
 

@@ -39,5 +39,7 @@ def unroll(
         )
         return Actors(episodes, memory), (transition, tally)
 
+    tallies: Tally
+    transitions: Transition
     actors, (transitions, tallies) = jax.lax.scan(step, actors, jax.random.split(key, (steps, 2)))
     return actors, Rollout(transitions, jax.tree.map(lambda x: x.sum(0, jnp.float32), tallies))

@@ -29,9 +29,9 @@ class Session:
 
         traits = devices.divide(trainer.env.draw_traits(config.seed, config.num_envs))
         origin = (devices.replicate(np.uint32(config.seed)), traits, devices.replicate(agent))
-        begin, collect, update = map(
-            devices.on_each, (trainer.begin, trainer.collect, trainer.update)
-        )
+        begin = devices.on_each(trainer.begin)
+        collect = devices.on_each(trainer.collect)
+        update = devices.on_each(trainer.update)
 
         # Tracing holds Python's lock and compiling does not, so each overlaps the one before.
         with ThreadPoolExecutor(3) as pool:

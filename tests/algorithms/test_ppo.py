@@ -1,0 +1,121 @@
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxrl_loco import APPO, PPO
+from jaxrl_loco.algorithms.ppo import Batch
+from jaxrl_loco.algorithms.schedules import adapt_kl_coefficient, adapt_learning_rate
+from jaxrl_loco.networks.distributions import Gaussian
+from tests.counter import Counter, Lesson, linear
+
+RAW = {"normalise_observations": False, "normalise_values": False, "initial_std": 1.0}
+
+
+@pytest.mark.parametrize("algorithm", [PPO, APPO])
+def test_value_targets_under_a_four_step_limit_match_a_hand_calculation(algorithm):
+    lesson = Lesson(algorithm(rollout_steps=6, gamma=0.5, lam=1.0), Counter(episode_steps=4), **RAW)
+    agent = lesson.state.agent
+    state = lesson.state.replace(agent=agent.replace(critic=linear(agent.critic, 10, 0)))
+    batch = lesson.learner.batch(state, lesson.collect().transitions)
+    # V is ten times the count. The time-out reaches count 4, so its target is 1 + 40 / 2 = 21.
+    np.testing.assert_allclose(batch.value_target.ravel(), [4.375, 6.75, 11.5, 21, 6.5, 11], 1e-5)
+
+
+def loss_terms(config, ratios, advantages, kl_coefficient=0.0):
+    """The loss of a standard normal policy, and of a critic that has gone from 0 to 1."""
+    lesson, n = Lesson(config, Counter(), **RAW), len(ratios)
+    agent = lesson.state.agent
+    agent = agent.replace(actor=linear(agent.actor, 0, 0), critic=linear(agent.critic, 0, 1))
+    zeros = jnp.zeros((n, 1))
+    batch = Batch(
+        observation={"count": zeros},
+        memory=(),
+        start=jnp.zeros(n, bool),
+        sample=zeros,
+        anchor=Gaussian(zeros + 2, zeros),
+        anchor_log_prob=-0.5 * np.log(2 * np.pi) - np.log(ratios),
+        advantage=jnp.array(advantages),
+        value=jnp.zeros(n),
+        value_target=jnp.full(n, 3.0),
+    )
+    return lesson.learner.loss(agent, batch, kl_coefficient)[1]
+
+
+def test_the_surrogate_is_clipped_only_where_that_is_pessimistic():
+    terms = loss_terms(PPO(clip=0.2), ratios=[2, 2, 0.5, 0.5], advantages=[1, -1, 1, -1])
+    assert terms["loss/policy"] == pytest.approx(-(1.2 - 2 + 0.5 - 0.8) / 4, abs=1e-6)
+
+
+@pytest.mark.parametrize(("value_clip", "error"), [(None, 2.0), (0.25, 2.75), (5.0, 2.0)])
+def test_the_value_clip_takes_the_larger_error(value_clip, error):
+    assert loss_terms(PPO(value_clip=value_clip), [1], [0])["loss/value"] == 0.5 * error**2
+
+
+def test_the_total_weighs_value_entropy_and_kl():
+    terms = loss_terms(PPO(value_weight=0.5, entropy_weight=0.1), [1], [0], kl_coefficient=3.0)
+    entropy, kl = 0.5 * np.log(2 * np.pi * np.e), 2.0
+    assert terms["loss/total"] == pytest.approx(0.5 * 2 - 0.1 * entropy + 3 * kl)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "networks"),
+    [
+        (PPO(), {}),
+        (PPO(schedule="kl_minibatch", value_clip=0.2), {"distribution": "tanh"}),
+        (PPO(schedule="kl_epoch", kl_penalty=0.2), RAW),
+        (APPO(window=3, tau=0.5, ratio_cap=2.0, kl_penalty=0.2, learning_rate=0.01), {}),
+    ],
+)
+def test_each_variant_finds_the_best_action(algorithm, networks):
+    lesson = Lesson(algorithm, Counter(episode_steps=1, goal=0.6), envs=16, **networks)
+    for _ in range(60):
+        lesson.learn()
+    _, policy = lesson.actor(lesson.state.agent.actor, (), {"count": jnp.zeros(1)}, True)
+    assert policy.mode()[0] == pytest.approx(0.6, abs=0.1)
+
+
+def test_an_update_starts_from_the_very_policy_that_acted():
+    lesson = Lesson(PPO(epochs=1, minibatches=1, learning_rate=0.1), Counter(goal=1.0), envs=4)
+    for _ in range(3):
+        assert lesson.learn()["policy/kl"] < 1e-7
+    assert lesson.state.agent.actor.inputs.mean == pytest.approx(1.5, abs=0.1)
+
+
+def test_a_linear_schedule_follows_the_steps_past_two_to_the_31():
+    lesson = Lesson(PPO(learning_rate=0.01, decay_steps=2**33, decay_to=0.2), Counter())
+    rates = [lesson.learn(float(n))["optimiser/learning_rate"] for n in (0, 2**32, 2**34)]
+    np.testing.assert_allclose(rates, [0.01, 0.006, 0.002], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "raises"), [("constant", 0), ("kl_epoch", 2), ("kl_minibatch", 5)]
+)
+def test_kl_schedules_adapt_as_often_as_they_say(schedule, raises):
+    config = PPO(schedule=schedule, epochs=2, minibatches=3, learning_rate=1e-3, kl_target=100.0)
+    lesson = Lesson(config, Counter(goal=1.0))
+    lesson.learn()  # The policy has not moved before the first of the six minibatches.
+    assert lesson.state.learning_rate == pytest.approx(min(1e-3 * 1.5**raises, 1e-2))
+
+
+def test_adaptive_rules_push_the_kl_towards_its_target():
+    kl = jnp.array([0.001, 0.01, 0.1])
+    np.testing.assert_allclose(adapt_learning_rate(3e-3, kl, 0.01), [4.5e-3, 3e-3, 2e-3], 1e-6)
+    np.testing.assert_allclose(adapt_kl_coefficient(1.0, kl, 0.01), [0.5, 1, 2])
+    np.testing.assert_array_equal(adapt_kl_coefficient(0.0, kl, 0.01), 0)
+
+
+def test_gradients_are_clipped():
+    lesson = Lesson(PPO(max_gradient_norm=1e-14), Counter(goal=1.0))
+    before = lesson.state.agent.actor.params
+    assert lesson.learn()["optimiser/gradient_norm"] > 0.01
+    # Far below Adam's epsilon, a gradient moves nothing.
+    chex.assert_trees_all_close(lesson.state.agent.actor.params, before, atol=1e-6)
+
+
+def test_value_normalisation_tracks_the_returns():
+    lesson = Lesson(PPO(), Counter(falls_at=1), envs=4)
+    lesson.learn()
+    values, _ = lesson.learner.values(lesson.state.agent, jax.device_get(lesson.transitions))
+    np.testing.assert_allclose(values, 1, atol=0.01)

@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import jax
+import pytest
+
+from jaxrl_loco import APPO, InputError, describe_config, load_config
+from jaxrl_loco.config.files import bundled_configs
+from jaxrl_loco.training.experiment import resolve
+
+SOURCE = "from jaxrl_loco import *\n\ndef get_config():  # é\n    return Config(seed=7)\n"
+
+
+@pytest.mark.parametrize("name", bundled_configs())
+def test_a_bundled_config_loads_by_name_and_explains_every_field(name):
+    config = load_config(name)
+    assert config.name == name
+    assert isinstance(config.algorithm, APPO) == name.startswith("appo")
+    settings = [line for line in describe_config(config).splitlines() if " = " in line]
+    assert len(settings) > 100 and all(line.endswith(".") for line in settings)
+
+
+@pytest.mark.parametrize(
+    ("hardware", "backend", "envs"), [("cpu", "native", 256), ("gpu", "mjx", 4096)]
+)
+def test_the_hardware_chooses_the_back_end_and_the_sizes(hardware, backend, envs, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: hardware)
+    config = resolve(load_config("appo_go1"))
+    assert (config.physics.backend, config.num_envs) == (backend, envs)
+    assert (config.networks.actor_sizes[0] == 512) == (hardware == "gpu")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_file_loads_however_it_was_saved(encoding, newline):
+    path = Path("mön robot.PY")
+    path.write_text(SOURCE, encoding=encoding, newline=newline)
+    assert load_config(path).seed == 7
+
+
+def test_a_config_can_depend_on_the_back_end():
+    Path("mine.py").write_text(
+        "from jaxrl_loco import *\n"
+        "def get_config(backend):\n"
+        "    return override(Config(), {'task.rewards.tilt.weight': -len(backend)})\n"
+    )
+    for backend, weight in [("mjx", -3), ("native", -6)]:
+        assert (
+            load_config("mine.py", {"physics.backend": backend}).task.rewards["tilt"].weight
+            == weight
+        )
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("x = 1", "defines no get_config"),
+        ("def get_config(): return {}", "must return a Config"),
+        ("def get_config(:", "SyntaxError"),
+        ("def get_config():\n    return oops", "line 2: NameError"),
+        (SOURCE.replace("seed", "sead"), "line 4.*'sead'.*Did you mean 'seed'"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_its_cause(source, message):
+    Path("mine.py").write_text(source, encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        load_config("mine.py")

@@ -1,0 +1,73 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxrl_loco import APPO, Config, InputError, Reward, override
+from jaxrl_loco.config.overrides import split_overrides
+from jaxrl_loco.config.schema import leaves
+from jaxrl_loco.config.storage import from_json, restore_functions, to_json
+from jaxrl_loco.config.validation import validate
+
+
+@pytest.mark.parametrize(
+    ("path", "given", "expected"),
+    [
+        ("total_steps", "3e9", 3_000_000_000),
+        ("total_steps", " 1_000 ", 1000),
+        ("seed", np.int64(3), 3),
+        ("name", "123", "123"),
+        ("algorithm.learning_rate", "1", 1.0),
+        ("algorithm.value_clip", "none", None),
+        ("networks.symmetric", "FALSE", False),
+        ("networks.actor_sizes", "[64, 32]", (64, 32)),
+        ("networks.actor_sizes", "64", (64,)),
+        ("networks.critic_inputs", "sensors", ("sensors",)),
+        ("physics.backend", "MJX", "mjx"),
+        ("robot.kp", "40", 40.0),
+        ("task.rewards.tilt.weight", "-2", -2.0),
+        ("task.rewards.track_speed.params.width", "0.1", 0.1),
+    ],
+)
+def test_a_value_takes_its_fields_type(path, given, expected):
+    value = dict(leaves(override(Config(), {path: given})))[path]
+    assert (value, type(value)) == (expected, type(expected))
+
+
+def test_terms_can_be_removed_and_added_without_touching_the_original():
+    original, mine = Config(), Reward(lambda s: 1.0, 0.5)
+    rewards = override(
+        original, {"task.rewards.tilt": "None", "task.rewards.mine": mine}
+    ).task.rewards
+    assert "tilt" not in rewards and rewards["mine"] == mine
+    assert original == Config()
+
+
+def test_overrides_are_taken_from_a_command_line():
+    line = ["--config=x", "--config.a.b=1=2", "--config.c", "-3", "--quiet"]
+    assert split_overrides(line) == ({"a.b": "1=2", "c": "-3"}, ["--config=x", "--quiet"])
+
+
+@given(st.sampled_from([path for path, _ in leaves(Config())]), st.text(max_size=12))
+def test_any_text_gives_a_config_that_survives_json_or_a_refusal(path, text):
+    try:
+        config = override(Config(), {path: text})
+    except InputError as error:
+        assert path.split(".")[0] in str(error)
+    else:
+        assert validate(from_json(json.loads(json.dumps(to_json(config))))) == config
+
+
+def test_a_users_function_is_stored_by_name_and_asked_for_again():
+    def hop(s, height=0.1):
+        return height
+
+    config = override(Config(algorithm=APPO(lag=3)), {"task.rewards.hop": Reward(hop, 1.0)})
+    stored = validate(from_json(json.loads(json.dumps(to_json(config)))))
+    with pytest.raises(InputError, match=r"'hop'.*--config"):
+        stored.task.rewards["hop"].evaluate(None)
+    with pytest.raises(InputError, match=r"task\.rewards\.hop\.function"):
+        restore_functions(stored, Config())
+    assert restore_functions(stored, config) == config

@@ -1,0 +1,22 @@
+import pytest
+from hypothesis import settings
+
+import jaxrl_loco
+from tests.small import small_config
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def work_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def small_run(tmp_path_factory):
+    """Six iterations of APPO, with history and a window. Tests that change it take a copy."""
+    config = small_config(
+        "appo_go1", {"task.observations.sensors.history": 3, "algorithm.window": 2}
+    )
+    return jaxrl_loco.fit(config, run_dir=tmp_path_factory.mktemp("é run"), quiet=True)

@@ -1,0 +1,41 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl_loco import PPO
+from jaxrl_loco.envs.episodes import begin
+from tests.counter import Counter, Lesson
+
+
+def test_a_transition_keeps_its_true_successor_across_a_reset():
+    steps = Lesson(PPO(rollout_steps=6), Counter(episode_steps=4)).collect().transitions
+    assert steps.observation["count"].ravel().tolist() == [0, 1, 2, 3, 0, 1]
+    assert steps.next_observation["count"].ravel().tolist() == [1, 2, 3, 4, 1, 2]
+    assert steps.truncated.ravel().tolist() == [0, 0, 0, 1, 0, 0]
+    assert steps.start.ravel().tolist() == [1, 0, 0, 0, 1, 0]
+    assert not steps.terminated.any()
+
+
+def test_a_fall_on_the_last_step_is_not_a_time_out():
+    rollout = Lesson(PPO(rollout_steps=4), Counter(episode_steps=4, falls_at=4)).collect()
+    assert rollout.transitions.terminated.ravel().tolist() == [0, 0, 0, 1]
+    assert not rollout.transitions.truncated.any()
+    assert rollout.tally.per_episode["episode/fall_rate"] == 1
+
+
+def test_the_tally_holds_raw_returns_of_finished_episodes_only():
+    tally = Lesson(PPO(rollout_steps=10), Counter(episode_steps=4)).collect().tally
+    assert tally.episodes == 2
+    assert tally.per_episode["episode/return"] == 8
+    assert tally.per_episode["episode/length"] == 8
+    assert tally.per_episode["episode/timeout_rate"] == 2
+
+
+def test_time_outs_are_staggered_and_stay_so():
+    steps = Lesson(PPO(rollout_steps=12), Counter(episode_steps=4), envs=8).collect().transitions
+    np.testing.assert_array_equal(steps.truncated.sum(axis=1), 2)
+
+
+def test_no_first_episode_is_empty_or_too_long():
+    limit = begin(Counter(episode_steps=500), jnp.zeros(3000), jax.random.key(0)).limit
+    assert (limit.min(), limit.max()) == (1, 500)

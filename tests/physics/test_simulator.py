@@ -1,0 +1,120 @@
+import functools
+from pathlib import Path
+
+import jax
+import mujoco
+import numpy as np
+import pytest
+
+from jaxrl_loco import Physics, go1
+from jaxrl_loco.physics.inertials import vary_inertials
+from jaxrl_loco.physics.simulator import Simulator
+from jaxrl_loco.physics.state import Hardware, PhysicsState
+
+ROBOTS = 4
+HOME = np.tile(np.float32(go1().home), (ROBOTS, 2, 1))
+both_back_ends = pytest.mark.parametrize("backend", ["native", "mjx"])
+
+
+@functools.cache
+def stepper(backend):
+    return jax.jit(Simulator(go1(), Physics(backend=backend)).step)
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return Simulator(go1(), Physics(backend="native")).scene
+
+
+@pytest.fixture(scope="module")
+def standing(scene):
+    """Four robots, each different, that have settled on their feet."""
+    rng, model = np.random.default_rng(0), scene.model
+    scales, shifts = (
+        rng.uniform(0.8, 1.2, (ROBOTS, model.nbody)),
+        rng.uniform(-0.02, 0.02, (ROBOTS, 3)),
+    )
+    inertials = vary_inertials(model, scales, np.linspace(0, 0.3, ROBOTS), shifts)
+    gains = rng.uniform(0.8, 1.2, (2, ROBOTS, 12)).astype(np.float32)
+    hardware = Hardware(
+        np.float32(np.outer([0.5, 0.7, 0.9, 1.1], [1, 0.02])), 35 * gains[0], gains[1]
+    )
+    at_rest = np.zeros((ROBOTS, model.nv), np.float32)
+    state = PhysicsState(np.tile(scene.home_qpos, (ROBOTS, 1)), at_rest, at_rest)
+    for _ in range(40):
+        state, _ = stepper("native")(state, inertials, hardware, HOME)
+    return jax.device_get(state), inertials, hardware
+
+
+def flailing():
+    return HOME + np.random.default_rng(1).uniform(-0.3, 0.3, HOME.shape).astype(np.float32)
+
+
+def test_the_back_ends_agree_over_a_control_step(standing):
+    (native, read_native), (mjx, read_mjx) = (
+        stepper(b)(*standing, flailing()) for b in ("native", "mjx")
+    )
+    assert np.abs(native.qvel).max() > 1 and read_native.truth.foot_contact.any()
+    np.testing.assert_allclose(mjx.qpos, native.qpos, atol=1e-4)
+    np.testing.assert_allclose(mjx.qvel, native.qvel, atol=5e-3)
+    for ours, theirs in zip(jax.tree.leaves(read_mjx), jax.tree.leaves(read_native), strict=True):
+        np.testing.assert_allclose(np.float32(ours), np.float32(theirs), atol=1e-2)
+
+
+def test_a_step_and_its_readings_match_plain_mujoco(scene, standing):
+    state, inertials, hardware = jax.tree.map(lambda x: x[3], standing)
+    model = Simulator(go1(), Physics()).scene.model
+    for name in ("body_mass", "body_inertia", "body_ipos"):
+        getattr(model, name)[:] = inertials[name]
+    model.geom_friction[scene.feet, :2] = hardware.friction
+    model.actuator_gainprm[:, 0] = hardware.kp
+    model.actuator_biasprm[:, 1:3] = -np.stack([hardware.kp, hardware.kd], axis=1)
+    data = mujoco.MjData(model)
+    mujoco.mj_setConst(model, data)
+    data.qpos, data.qvel, data.qacc_warmstart = state.qpos, state.qvel, state.warm_start
+    for target in flailing()[3]:
+        data.ctrl = target
+        mujoco.mj_step(model, data)
+
+    after, readings = jax.tree.map(lambda x: x[3], stepper("native")(*standing, flailing()))
+    np.testing.assert_allclose(after.qvel, data.qvel, atol=1e-4)
+    np.testing.assert_allclose(readings.truth.joint_torque, data.actuator_force, atol=1e-3)
+    np.testing.assert_allclose(
+        readings.truth.foot_height, data.geom_xpos[scene.feet, 2] - 0.023, atol=1e-5
+    )
+    mujoco.mj_forward(model, data)
+    rotation = data.xmat[1].reshape(3, 3)
+    np.testing.assert_allclose(readings.signals.gravity, rotation.T @ [0, 0, -1], atol=1e-5)
+    np.testing.assert_allclose(readings.truth.base_vel, rotation.T @ data.qvel[:3], atol=1e-4)
+
+
+@both_back_ends
+def test_feet_with_almost_no_friction_slip(backend, standing):
+    state, inertials, hardware = standing
+    hardware = hardware.replace(friction=np.float32([[0.02, 0.02], [1.0, 0.02]] * 2))
+    state = state.replace(qvel=state.qvel + np.float32(0.5) * (np.arange(18) == 0))
+    for _ in range(25):
+        state, readings = stepper(backend)(state, inertials, hardware, HOME)
+    forward = readings.truth.foot_vel[..., 0].mean(axis=1)
+    # Friction of 0.02 takes 0.1 m/s from the 0.5 in half a second.
+    assert (forward[::2] > 0.3).all() and (np.abs(forward[1::2]) < 0.05).all()
+
+
+@both_back_ends
+@pytest.mark.parametrize("speed", [np.nan, 1e8])
+def test_one_broken_robot_leaves_the_others_and_the_next_step_alone(backend, speed, standing):
+    state, inertials, hardware = standing
+    expected, _ = stepper(backend)(*standing, HOME)
+    qvel = state.qvel.copy()
+    qvel[1] = speed
+    after, readings = stepper(backend)(state.replace(qvel=qvel), inertials, hardware, HOME)
+    assert readings.failed.tolist() == [False, True, False, False]
+    np.testing.assert_array_equal(np.delete(after.qpos, 1, 0), np.delete(expected.qpos, 1, 0))
+    np.testing.assert_array_equal(stepper(backend)(*standing, HOME)[0].qpos, expected.qpos)
+    assert not list(Path().iterdir())
+
+
+def test_a_payload_is_a_share_of_the_whole_robot(scene):
+    ones = np.ones((1, scene.model.nbody))
+    inertials = vary_inertials(scene.model, ones, np.array([0.5]), np.zeros((1, 3)))
+    assert inertials["body_subtreemass"][0, 1] == pytest.approx(1.5 * 12.743, abs=1e-2)

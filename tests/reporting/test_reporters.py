@@ -1,0 +1,40 @@
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from jaxrl_loco.reporting.jsonl import MetricsFile
+from jaxrl_loco.reporting.terminal import terminal_view
+
+ROW = {"iteration": 1, "steps": 3_000_000_000, "seconds": 61.0, "time/steps_per_second": 1e7}
+
+
+def show(row, capsys):
+    with closing(terminal_view(Path("[bold]\x1b[2J"), total_steps=4_000_000_000)) as view:
+        view.report(row)
+    return capsys.readouterr().out
+
+
+def test_piped_output_is_plain_lines(capsys):
+    assert show(ROW, capsys).splitlines() == [
+        r"Run: [bold]\x1b[2J",
+        "3,000,000,000 of 4,000,000,000 steps | 10,000,000 steps/s | 0:01:01 gone, 0:01:40 left"
+        " | return - | fall rate -",
+    ]
+
+
+def test_a_terminal_gets_the_reward_terms(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "120")
+    screen = show(ROW | {"reward/hop": 0.125, "episode/return": 7.5}, capsys)
+    assert all(text in screen for text in ("hop", "0.125", "7.5", "0:01:40 left"))
+
+
+def test_reopening_metrics_cuts_later_rows_and_half_written_ones():
+    path = Path("metrics.jsonl")
+    first, second = '{"iteration": 1, "seconds": 2.5}\n', '{"iteration": 2, "seconds": 4}\n'
+    for rest in (second, second[:9]):
+        path.write_text(first + rest)
+        with closing(MetricsFile(path, after_iteration=1)) as log:
+            assert log.earlier_seconds == 2.5
+            log.report({"iteration": 2, "seconds": 4})
+        assert path.read_text() == first + second

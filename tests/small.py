@@ -1,0 +1,72 @@
+"""Experiments that are quick to run, and ways to look at what they wrote."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from orbax.checkpoint import v1 as orbax
+
+import jaxrl_loco
+
+ROOT = Path(__file__).parents[1]
+BATCH = 8 * 6
+SMALL = {
+    "num_envs": 8,
+    "total_steps": 6 * BATCH,
+    "physics.backend": "native",
+    "task.episode_seconds": 0.2,
+    "networks.actor_sizes": (16,),
+    "networks.critic_sizes": (16,),
+    "algorithm.rollout_steps": 6,
+    "algorithm.epochs": 2,
+    "algorithm.minibatches": 2,
+}
+SMALL_FLAGS = [f"--config.{path}={value}" for path, value in SMALL.items()]
+
+
+def small_config(name, changes=None):
+    return jaxrl_loco.load_config(name, SMALL | (changes or {}))
+
+
+def start_python(*arguments, devices=1):
+    environment = os.environ | {
+        "PYTHONPATH": str(ROOT),
+        "JAX_PLATFORMS": "cpu",
+        "JAX_NUM_CPU_DEVICES": str(devices),
+    }
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **pipes)
+
+
+def run_python(*arguments, devices=1):
+    process = start_python(*arguments, devices=devices)
+    try:
+        output, errors = process.communicate(timeout=600)
+    finally:
+        process.kill()
+    assert process.returncode == 0, errors
+    return output
+
+
+def read_metrics(run):
+    return [json.loads(line) for line in (Path(run) / "metrics.jsonl").read_text().splitlines()]
+
+
+def read_checkpoint(run, part="state", index=-1):
+    path = sorted((Path(run).absolute() / "checkpoints").iterdir())[index]
+    return {name: np.asarray(x) for name, x in orbax.load(path, checkpointable_name=part).items()}
+
+
+def assert_same_run(run, other):
+    def untimed(rows):
+        timed = ("seconds", "time/", "queue/occupancy")
+        return [{k: v for k, v in row.items() if not k.startswith(timed)} for row in rows]
+
+    def bits(arrays):
+        return {name: array.tobytes() for name, array in arrays.items()}
+
+    assert untimed(read_metrics(run)) == untimed(read_metrics(other))
+    assert bits(read_checkpoint(run)) == bits(read_checkpoint(other))

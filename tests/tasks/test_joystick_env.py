@@ -1,0 +1,165 @@
+import dataclasses
+import functools
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxrl_loco import ObservationGroup, ObservationTerm, Reward, load_config
+from jaxrl_loco.envs.episodes import advance, begin
+from jaxrl_loco.tasks.joystick_env import JoystickEnv
+from jaxrl_loco.tasks.randomisation import NOMINAL, delayed
+
+KEY = jax.random.key(0)
+WALKING = {"task.commands.low": (0.5, 0.2, 0.3), "task.commands.standing_share": 0}
+
+
+def make_env(changes):
+    config = load_config("ppo_go1", {"physics.backend": "native"} | changes)
+    return JoystickEnv(config.task, config.robot, config.physics)
+
+
+def play(env, actions):
+    """Each step's episodes, result and tally, for actions [T, B, J]."""
+
+    def step(episodes, inputs):
+        results = advance(env, episodes, *inputs)
+        return results[0], results
+
+    @jax.jit
+    def run(traits):
+        episodes = begin(env, traits, KEY)
+        episodes = episodes.replace(limit=jnp.full_like(episodes.limit, env.episode_steps))
+        return jax.lax.scan(step, episodes, (actions, jax.random.split(KEY, len(actions))))[1]
+
+    return jax.device_get(run(env.draw_traits(0, actions.shape[1])))
+
+
+@functools.cache
+def many_starts():
+    env = make_env({})
+    traits = env.draw_traits(0, 2000)
+    return traits, jax.device_get(jax.jit(env.reset)(traits, KEY)[0])
+
+
+def test_a_reset_with_a_foot_in_the_air_clears_everything():
+    env = make_env(WALKING | {"task.episode_seconds": 0.2, "task.observations.sensors.history": 3})
+    actions = np.zeros((20, 1, 12), np.float32)
+    actions[..., 2] = -3  # Fold one knee.
+    episodes, steps, _ = play(env, actions)
+    before, after, again = (jax.tree.map(lambda x, t=t: x[t, 0], episodes) for t in (8, 9, 19))
+    assert steps.truncated[[9, 19]].all() and before.state.air_time[0] > 0.05
+    assert before.state.wiring.last_action[2] == -3 and before.state.wiring.phase > 0
+
+    state, frame = after.state, env.observation_spaces["sensors"].size // 3
+    for cleared in (state.air_time, state.action_change, state.physics.warm_start, after.length):
+        assert not cleared.any()
+    assert not state.wiring.last_action.any() and state.wiring.phase == 0
+    assert before.observation["sensors"][frame:].any()
+    assert not after.observation["sensors"][frame:].any()
+    np.testing.assert_allclose(state.in_transit[-1], load_config("ppo_go1").robot.home)
+    assert (state.physics.qpos[7:] != again.state.physics.qpos[7:]).all()
+    assert (state.hardware.friction != again.state.hardware.friction).all()
+
+
+def test_a_delay_of_k_steps_measures_k():
+    env = make_env(
+        {"task.randomisation": NOMINAL, "task.randomisation.action_delay": (0, 0.06)}
+        | {"physics.timestep": 0.02}
+    )
+    still = np.zeros((6, 32, 12), np.float32)
+    (baseline, _, _), (moved, _, _) = play(env, still), play(env, still + 1)
+    differs = (baseline.state.physics.qvel != moved.state.physics.qvel).any(axis=-1)
+    assert set(moved.state.delay[0]) == {0, 1, 2, 3}
+    np.testing.assert_array_equal(differs.argmax(axis=0), moved.state.delay[0])
+
+
+def test_a_delay_can_end_within_a_control_step():
+    in_transit, motors = delayed(jnp.array([[1.0], [2.0], [3.0]]), jnp.array([9.0]), 1, steps=2)
+    assert motors.ravel().tolist() == [3, 9]
+    assert in_transit.ravel().tolist() == [3, 9, 9]
+
+
+def test_commands_span_their_ranges_and_include_standing():
+    commands = many_starts()[1].command
+    np.testing.assert_allclose(commands.min(axis=0), (-0.6, -0.4, -0.8), atol=0.02)
+    np.testing.assert_allclose(commands.max(axis=0), (1.0, 0.4, 0.8), atol=0.02)
+    assert 0.07 < np.mean(~commands.any(axis=1)) < 0.2
+
+
+def test_robots_differ_over_the_configured_ranges():
+    (traits, state), config = many_starts(), load_config("ppo_go1").task.randomisation
+    noise = state.measured.joint_vel - state.physics.qvel[:, 6:]
+    for values, (low, high) in [
+        (traits["body_mass"][:, 2] / 0.68, config.mass_scale),
+        (traits["body_ipos"][:, 1, 0] - 0.0223, (-config.centre_of_mass, config.centre_of_mass)),
+        (state.hardware.friction[:, 0], config.friction),
+        (state.hardware.friction[:, 1], config.twist_friction),
+        (state.hardware.kp / 35, config.gain_scale),
+        (state.hardware.kd / 1, config.gain_scale),
+        (state.delay * 0.01, config.action_delay),
+        (noise, (-config.joint_vel_noise, config.joint_vel_noise)),
+    ]:
+        np.testing.assert_allclose(
+            [values.min(), values.max()], [low, high], atol=0.01 * (high - low)
+        )
+
+
+def test_pushes_shove_the_base_and_the_critic_sees_no_noise():
+    clean = ObservationGroup({"gyro": ObservationTerm(lambda s: s.gyro)}, privileged=True)
+    changes = {"push_speed": 3.0, "push_seconds": 0.2, "gyro_noise": 1.0}
+    env = make_env(
+        {
+            "task.randomisation": dataclasses.replace(NOMINAL, **changes),
+            "task.observations.clean": clean,
+        }
+    )
+    episodes, _, _ = play(env, np.zeros((6, 200, 12), np.float32))
+    qvel = episodes.state.physics.qvel
+    shoved = np.linalg.norm(np.diff(qvel[..., :2], axis=0), axis=-1) > 0.7
+    assert 0.07 < shoved.mean() < 0.13
+    np.testing.assert_array_equal(episodes.observation["clean"], qvel[..., 3:6])
+    assert np.std(episodes.observation["sensors"][..., :3] - qvel[..., 3:6]) > 0.5
+
+
+@pytest.mark.parametrize(("floor", "expected"), [(False, -0.1), (True, 0.0)])
+def test_the_reward_is_the_weighted_sum_times_the_period(floor, expected):
+    rewards = {
+        "gift": Reward(lambda s, size=1.0: size, weight=2.0, params={"size": 0.5}),
+        "toll": Reward(lambda s: s.last_action.sum(), weight=-0.5),
+    }
+    env = make_env({"task.rewards": rewards, "task.floor_reward": floor})
+    _, steps, tally = play(env, np.ones((1, 1, 12), np.float32))
+    assert (tally.per_step["reward/gift"], tally.per_step["reward/toll"]) == (1, -6)
+    assert steps.reward[0, 0] == pytest.approx(expected)
+
+
+def test_a_collapse_is_a_fall():
+    _, steps, _ = play(
+        make_env({"robot.kp": 0.1, "robot.kd": 0.01}), np.zeros((25, 2, 12), np.float32)
+    )
+    assert steps.terminated.any(axis=0).all() and not steps.terminated[:3].any()
+
+
+def test_mirrored_senses_give_the_mirrored_observation():
+    env = make_env(WALKING | {"task.randomisation": NOMINAL})
+    joints, traits = env.action_space.mirror, env.draw_traits(0, 1)
+    state, _ = jax.jit(env.reset)(traits, KEY)
+    qpos, qvel = state.physics.qpos, state.physics.qvel
+    state = state.replace(wiring=state.wiring.replace(phase=jnp.array([0.1])))
+    twin = state.replace(
+        physics=state.physics.replace(
+            qpos=qpos.at[:, 7:].set(joints(qpos[:, 7:])),
+            qvel=qvel.at[:, :6].multiply(jnp.array([1, -1, 1, -1, 1, -1])),
+        ),
+        command=state.command * jnp.array([1, -1, -1]),
+        wiring=state.wiring.replace(phase=jnp.array([0.6])),
+    )
+    action, step = jax.random.normal(KEY, (1, 12)), jax.jit(env.step)
+    ours, theirs = step(traits, state, action, KEY)[1], step(traits, twin, joints(action), KEY)[1]
+    mirrored = env.observation_spaces["sensors"].mirror(ours.observation["sensors"])
+    # The robot's mass is not quite symmetric.
+    chex.assert_trees_all_close(mirrored, theirs.observation["sensors"], atol=0.05)
+    assert np.abs(ours.observation["sensors"] - theirs.observation["sensors"]).max() > 1

@@ -1,0 +1,94 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from jaxrl_loco import InputError, ObservationTerm, Reward, evaluate, fit, load_controller, train
+from jaxrl_loco.command_line import exit_status
+from tests.small import ROOT, run_python, small_config
+
+
+def test_go1_learns_to_walk_and_to_stand():
+    flags = ["--config.total_steps=300000", "--config.algorithm.decay_steps=300000"]
+    run_python("-m", "jaxrl_loco.train", f"--config={ROOT}/configs/appo_go1.py", *flags)
+    result = json.loads(run_python("-m", "jaxrl_loco.evaluate", "--run=latest", "--json"))
+    # A robot that only stands has errors near 0.4.
+    assert result["falls"] == 0 and result["speed_error"] < 0.15 and result["turn_error"] < 0.2
+
+    controller = load_controller("latest")
+    level = {"gyro": np.zeros(3), "gravity": [0, 0, -1], "command": np.zeros(3)}
+    level |= {"joint_pos": controller.home, "joint_vel": np.zeros(12)}
+    state, targets = controller.initial_state(), np.zeros((100, 12))
+    for t in range(100):
+        state, targets[t] = controller.step(state, level)
+    assert np.ptp(targets[50:], axis=0).max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--config.algorithm.learning_rat=0.1", "Did you mean 'learning_rate'"),
+        ("--config.task.rewards.trak_speed.weight=1", "Did you mean 'track_speed'"),
+        ("--config.task.rewards.track_speed.params.with=1", "Did you mean 'width'"),
+        ("--config.algorithm.learning_rate=-1", "learning_rate must be above 0"),
+        ("--config.algorithm.learning_rate=nan", "must be a finite number"),
+        ("--config.algorithm.learning_rate=0,001", "must be a finite number"),
+        ("--config.algorithm.minibatches=7", "does not divide"),
+        ("--config.num_envs=1e9", "at most 131072"),
+        ("--config.num_envs=2.5", "a whole number"),
+        ("--config.seed", "has no value"),
+        ("--config.seed.x=1", "has no field"),
+        ("--config.physics.backend=mxj", "Did you mean 'mjx'"),
+        ("--config.physics.timestep=0.003", "whole number of physics.timestep"),
+        ("--config.networks.actor_inputs=sensor", "Did you mean 'sensors'"),
+        ("--config.networks.actor_inputs=privileged", "networks.symmetric=False"),
+        ("--config.task.randomisation.friction=(1,0.5)", "smaller number first"),
+        ("--config.robot.model=go", "Did you mean 'go1'"),
+        ("--config=configs/apo_go1.py", "no config.*Did you mean 'appo_go1'"),
+        ("--checkpoint=latest", "no run under"),
+        ("--checkpoint=.", "is not a run"),
+        ("--checkpoint=RUN", r"another task.*actor_sizes"),
+        (
+            "--checkpoint=RUN --config.networks.actor_sizes=16 --config.networks.critic_sizes=16",
+            "history",
+        ),
+        ("--resume=RUN --run_dir=x", "leave out --run_dir"),
+        ("--rundir=x", "Did you mean '--run_dir'"),
+        ("seed=1", "Unexpected argument"),
+    ],
+)
+def test_bad_input_exits_2_with_one_line_and_no_run_folder(flags, message, small_run, capsys):
+    arguments = [flag.replace("RUN", str(small_run.path)) for flag in flags.split()]
+    assert exit_status(train.main, ["--config=appo_go1", *arguments]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert re.search(message, line)
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("path", "term", "message"),
+    [
+        ("rewards.mine", Reward(lambda s: s.joint_vel, 1.0), r"shape \(12,\)"),
+        ("rewards.mine", Reward(lambda s: s.speed, 1.0), "no attribute 'speed'.*base_vel"),
+        ("observations.sensors.terms.mine", ObservationTerm(lambda s: s.base_vel), "on a Senses"),
+        ("observations.sensors.terms.mine", ObservationTerm(lambda s: s.gyro, "joints"), "gives 3"),
+    ],
+)
+def test_a_faulty_term_is_refused_before_anything_is_written(path, term, message):
+    with pytest.raises(InputError, match=message):
+        fit(small_config("ppo_go1", {f"task.{path}": term}))
+    assert not list(Path().iterdir())
+
+
+def test_the_resolved_config_can_be_printed(capsys):
+    assert exit_status(train.main, ["--config=ppo_go1", "--config.seed=9", "--print_config"]) == 0
+    assert re.search(r"^seed = 9 +# The source of all randomness", capsys.readouterr().out, re.M)
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("command", [train, evaluate])
+def test_a_command_with_no_flags_says_what_it_needs(command, capsys):
+    assert exit_status(command.main, []) == 2
+    assert "Say w" in capsys.readouterr().err

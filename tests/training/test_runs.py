@@ -1,0 +1,51 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from jaxrl_loco import Config, InputError, load_controller
+from jaxrl_loco.training.runs import create_run, open_run
+
+
+def test_latest_skips_folders_that_are_not_runs():
+    old, new = create_run(Config(name="zebra"), None), create_run(Config(name="ant", seed=4), None)
+    os.utime(old.path / "config.json", (1, 1))
+    for name, text in [("notes", "{}"), ("broken", "{"), ("list", "[1]")]:
+        Path("runs/ant", name).mkdir()
+        Path("runs/ant", name, "config.json").write_text(text)
+    Path("runs/ant/zzz").mkdir()
+    assert open_run("latest") == new
+
+
+def test_runs_never_share_a_folder():
+    assert len({create_run(Config(), None).path for _ in range(3)}) == 3
+    create_run(Config(), "mine")
+    with pytest.raises(InputError, match="not empty"):
+        create_run(Config(), "mine")
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ({"format_version": 99}, "newer"),
+        ({"seed": "many"}, "damaged"),
+        ({"robot": {"$type": "Popen"}}, "damaged"),
+        ({"robot": {"$function": "os.system"}}, "damaged"),
+    ],
+)
+def test_a_stored_config_is_checked_and_can_name_nothing_of_its_own(edit, message):
+    path = create_run(Config(), "run").path / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | edit))
+    with pytest.raises(InputError, match=message):
+        open_run("run")
+
+
+def test_a_missing_or_damaged_checkpoint_is_named(small_run):
+    with pytest.raises(InputError, match="no checkpoint yet"):
+        load_controller(create_run(Config(), "new"))
+    shutil.copytree(small_run, "copy")
+    shutil.rmtree("copy/checkpoints/00000006/agent")
+    with pytest.raises(InputError, match="00000006 is damaged"):
+        load_controller("copy")
