@@ -8,9 +8,9 @@ def get_config() -> Config:
         return Config(
             robot=go1(),
             num_envs=4096,
-            total_steps=50_000_000,
+            total_steps=20_000_000,
             networks=Networks(actor_sizes=(512, 256, 128), critic_sizes=(512, 256, 128)),
-            algorithm=PPO(learning_rate=5e-4, entropy_weight=0.005, decay_steps=50_000_000),
+            algorithm=PPO(learning_rate=5e-4, decay_steps=20_000_000),
         )
-    # A CPU is bound by the learner, so it keeps the small default networks.
-    return Config(robot=go1(), total_steps=1_000_000, algorithm=PPO(decay_steps=1_000_000))
+    # The defaults are sized for a CPU, where small networks and frequent updates win.
+    return Config(robot=go1(), total_steps=700_000, algorithm=PPO(decay_steps=700_000))

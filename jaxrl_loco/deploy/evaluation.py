@@ -81,6 +81,7 @@ def _exam_config(config: Config) -> Config:
         timestep=config.task.control_dt / np.ceil(config.task.control_dt / longest - 1e-9),
         contacts="all",
         friction_cone="elliptic",
+        friction_hardness=100.0,
         solver_iterations=50,
     )
     changes = {

@@ -89,7 +89,7 @@ def _set_solver(spec: mujoco.MjSpec, physics: Physics) -> None:
     option.ls_iterations = 10
     if physics.friction_cone == "elliptic":
         option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
-        option.impratio = 100
+        option.impratio = physics.friction_hardness
     # Left to itself, MuJoCo hides a divergence by resetting. One robot is always one island.
     option.disableflags |= (
         mujoco.mjtDisableBit.mjDSBL_AUTORESET | mujoco.mjtDisableBit.mjDSBL_ISLAND
@@ -102,7 +102,7 @@ def _add_floor(spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> None:
         if geom.name in robot.feet:
             geom.priority = 1  # Otherwise the floor's friction would win whenever it is larger.
             if physics.friction_cone == "pyramidal":
-                geom.condim = min(geom.condim, 4)
+                geom.condim = min(geom.condim, 3)
         elif physics.contacts == "feet":
             spec.delete(geom)
     spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))

@@ -22,7 +22,10 @@ class Physics:
     timestep: float = setting(0.01, "One physics step, s.", at_least=1e-4, at_most=0.05)
     contacts: Literal["feet", "all"] = setting("feet", "Which geoms can touch the floor.")
     friction_cone: Literal["pyramidal", "elliptic"] = setting(
-        "pyramidal", "elliptic is slower and exact, and adds the feet's rolling friction."
+        "elliptic", "pyramidal is quicker, and has no friction against twisting or rolling."
+    )
+    friction_hardness: float = setting(
+        20.0, "MuJoCo's impratio, for elliptic cones: more lets feet creep less.", at_least=1
     )
     solver_iterations: int = setting(
         8, "The most Newton iterations in a physics step.", at_least=1, at_most=1000
