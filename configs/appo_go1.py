@@ -1,8 +1,16 @@
-"""The Unitree Go1 follows a joystick on flat ground, by APPO: PPO's recipe, one rollout ahead."""
+"""The Unitree Go1 follows a joystick on flat ground, by asynchronous PPO."""
 
-from jaxrl_loco import APPO, Config, load_config, override
+from jaxrl_loco import APPO, Config, Networks, go1, has_accelerator
 
 
 def get_config() -> Config:
-    config = load_config("ppo_go1")
-    return override(config, {"algorithm": APPO(**vars(config.algorithm), lag=1)})
+    if has_accelerator():
+        return Config(
+            robot=go1(),
+            num_envs=4096,
+            total_steps=20_000_000,
+            networks=Networks(actor_sizes=(512, 256, 128), critic_sizes=(512, 256, 128)),
+            algorithm=APPO(learning_rate=5e-4, decay_steps=20_000_000),
+        )
+    # The defaults are sized for a CPU, where small networks and frequent updates win.
+    return Config(robot=go1(), total_steps=700_000, algorithm=APPO(decay_steps=700_000))

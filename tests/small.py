@@ -55,8 +55,8 @@ def read_metrics(run):
     return [json.loads(line) for line in (Path(run) / "metrics.jsonl").read_text().splitlines()]
 
 
-def read_checkpoint(run, part="state", index=-1):
-    path = sorted((Path(run).absolute() / "checkpoints").iterdir())[index]
+def read_checkpoint(run, part="state"):
+    path = sorted((Path(run).absolute() / "checkpoints").iterdir())[-1]
     return {name: np.asarray(x) for name, x in orbax.load(path, checkpointable_name=part).items()}
 
 

@@ -2,14 +2,28 @@ import json
 import re
 from pathlib import Path
 
+import mujoco
 import numpy as np
 import pytest
 
-from jaxrl_loco import InputError, ObservationTerm, Reward, evaluate, fit, load_controller, train
+from jaxrl_loco import (
+    InputError,
+    ObservationTerm,
+    Physics,
+    Reward,
+    evaluate,
+    fit,
+    go1,
+    load_controller,
+    override,
+    train,
+)
 from jaxrl_loco.command_line import exit_status
+from jaxrl_loco.physics.scene import Scene
 from tests.small import ROOT, run_python, small_config
 
 
+@pytest.mark.jax_sensitive
 def test_go1_learns_to_walk_and_to_stand():
     flags = ["--config.total_steps=300000", "--config.algorithm.decay_steps=300000"]
     run_python("-m", "jaxrl_loco.train", f"--config={ROOT}/configs/appo_go1.py", *flags)
@@ -18,12 +32,17 @@ def test_go1_learns_to_walk_and_to_stand():
     assert result["falls"] == 0 and result["speed_error"] < 0.15 and result["turn_error"] < 0.2
 
     controller = load_controller("latest")
-    level = {"gyro": np.zeros(3), "gravity": [0, 0, -1], "command": np.zeros(3)}
-    level |= {"joint_pos": controller.home, "joint_vel": np.zeros(12)}
-    state, targets = controller.initial_state(), np.zeros((100, 12))
-    for t in range(100):
-        state, targets[t] = controller.step(state, level)
-    assert np.ptp(targets[50:], axis=0).max() < 0.01
+    scene = Scene(go1(), Physics(timestep=0.002, contacts="all"))
+    data, state, feet = mujoco.MjData(scene.model), controller.initial_state(), []
+    data.qpos = scene.home_qpos
+    mujoco.mj_forward(scene.model, data)
+    for _ in range(200):
+        signals = {"gyro": data.qvel[3:6], "gravity": -data.xmat[1, 6:], "command": np.zeros(3)}
+        signals |= {"joint_pos": data.qpos[7:], "joint_vel": data.qvel[6:]}
+        state, data.ctrl = controller.step(state, signals)
+        mujoco.mj_step(scene.model, data, nstep=10)
+        feet.append(data.geom_xpos[scene.feet])
+    assert np.ptp(feet[100:], axis=0).max() < 0.01
 
 
 @pytest.mark.parametrize(
@@ -54,6 +73,9 @@ def test_go1_learns_to_walk_and_to_stand():
             "--checkpoint=RUN --config.networks.actor_sizes=16 --config.networks.critic_sizes=16",
             "history",
         ),
+        ("--config.robot.gait_offsets=0,0,.5,.5", "half a cycle"),
+        ("--config.robot.feet=a,a,b,c", "repeats a name"),
+        ("--config=~nobody/x.py", "no config"),
         ("--resume=RUN --run_dir=x", "leave out --run_dir"),
         ("--rundir=x", "Did you mean '--run_dir'"),
         ("seed=1", "Unexpected argument"),
@@ -79,6 +101,12 @@ def test_bad_input_exits_2_with_one_line_and_no_run_folder(flags, message, small
 def test_a_faulty_term_is_refused_before_anything_is_written(path, term, message):
     with pytest.raises(InputError, match=message):
         fit(small_config("ppo_go1", {f"task.{path}": term}))
+    assert not list(Path().iterdir())
+
+
+def test_weights_that_would_mean_something_else_are_refused(small_run):
+    with pytest.raises(InputError, match=r"another task.*action_scale"):
+        fit(override(small_run.config, {"task.action_scale": 1.0}), checkpoint=small_run)
     assert not list(Path().iterdir())
 
 

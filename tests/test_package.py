@@ -5,8 +5,14 @@ from tests.small import ROOT, run_python
 
 LAYERS = [
     "errors", "config", "robots", "physics", "networks", "envs", "tasks", "algorithms",
-    "reporting", "training", "deploy", "command_line", "train", "evaluate", "__init__",
+    "reporting", "training", "deploy", "command_line", "__init__", "train", "evaluate",
 ]  # fmt: skip
+
+
+def imported_names(node):
+    if isinstance(node, ast.ImportFrom):
+        return [f"{node.module}.{alias.name}" for alias in node.names]
+    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
 
 
 def test_modules_import_only_from_earlier_layers():
@@ -14,8 +20,13 @@ def test_modules_import_only_from_earlier_layers():
     for path in package.rglob("*.py"):
         layer = path.relative_to(package).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxrl_loco."):
-                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(layer), path
+            for name in imported_names(node):
+                package_name, _, rest = name.partition(".")
+                if package_name == "jaxrl_loco" and rest != "__version__":
+                    used = (
+                        rest.partition(".")[0] if rest.partition(".")[0] in LAYERS else "__init__"
+                    )
+                    assert LAYERS.index(used) <= LAYERS.index(layer), path
 
 
 def test_importing_the_package_loads_nothing_heavy():

@@ -173,7 +173,7 @@ class PPOLearner:
         returns = self.critic.adapt_returns(agent.returns, batch.value_target, self.device_mean)
         batch = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), batch).replace(
             advantage=self._standardise(batch.advantage.ravel()),
-            value=returns.normalise(batch.value.ravel()),
+            value=agent.returns.normalise(batch.value.ravel()),  # the critic's output, as it was
             value_target=returns.normalise(batch.value_target.ravel()),
         )
         state = state.replace(agent=agent.replace(returns=returns))

@@ -22,8 +22,13 @@ def bundled_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.py"))}
 
 
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """A shell leaves the tilde in `--flag=~/x`. Unlike pathlib's, this way never raises."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def find_config(name_or_path: str | os.PathLike[str]) -> Path:
-    path = Path(name_or_path).expanduser()
+    path = expand_home(name_or_path)
     if path.is_file():
         return path
     bundled = bundled_configs()

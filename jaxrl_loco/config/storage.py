@@ -59,11 +59,11 @@ def from_json(data: Any) -> Any:
 def restore_functions(stored: T, source: T) -> T:
     """The stored config, with each absent function taken from the same place in `source`."""
     available = dict(leaves(source))
-    absent = [path for path, value in leaves(stored) if isinstance(value, AbsentFunction)]
-    for path in absent:
-        if not callable(available.get(path)):
+    absent = {path: value for path, value in leaves(stored) if isinstance(value, AbsentFunction)}
+    for path, wanted in absent.items():
+        if path not in available or function_name(available[path]) != wanted.name:
             raise InputError(
-                f"The run used your own function at {path}, and the config given has none there. "
+                f"The run used your function {wanted.name!r} at {path}, and this config does not. "
                 "Give the config that the run was trained with."
             )
     return override(stored, {path: available[path] for path in absent})

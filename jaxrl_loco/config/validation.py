@@ -67,7 +67,7 @@ def _conform(value: Any, hint: Any, path: str) -> Any:
 def _convert(value: Any, hint: Any, path: str) -> Any:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin in (types.UnionType, typing.Union):
-        for option in arguments:
+        for option in sorted(arguments, key=lambda option: option is not type(value)):
             try:
                 return _convert(value, option, path)
             except _WrongType:
@@ -94,6 +94,8 @@ def _convert(value: Any, hint: Any, path: str) -> Any:
 
 def _convert_tuple(value: Any, hints: tuple[Any, ...], path: str) -> tuple[Any, ...]:
     value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, str) and hints[0] is str:
+        value = [name.strip() for name in value.split(",")]
     items = value if isinstance(value, (tuple, list)) else [value]
     if hints[-1] is Ellipsis:
         hints = hints[:1] * len(items)

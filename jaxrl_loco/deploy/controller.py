@@ -16,7 +16,7 @@ from jaxrl_loco.networks.torsos import NO_MEMORY
 from jaxrl_loco.physics.state import Signals
 from jaxrl_loco.tasks.wiring import Wiring
 from jaxrl_loco.training.experiment import Config
-from jaxrl_loco.training.runs import PathLike, Run, load_agent, open_run
+from jaxrl_loco.training.runs import PathLike, Run, load_actor, open_run
 
 
 def load_controller(run: PathLike, *, config: Config | PathLike | None = None) -> "Controller":
@@ -65,8 +65,7 @@ class Controller:
         spaces = wiring.observation_spaces(networks.actor_inputs, example)
 
         self._actor = Actor(networks, spaces, wiring.action_space)
-        like = jax.eval_shape(self._actor.init, jax.random.PRNGKey(0))
-        self._weights = load_agent(run, {"actor": like})["actor"]
+        self._weights = load_actor(run, self._actor)
         started = jnp.zeros(())
         flat, self._unflatten = ravel_pytree((wiring.initial_state(spaces), NO_MEMORY, started))
         self._state_size = flat.size

@@ -1,4 +1,4 @@
-"""Judging a run on finer physics than it trained on, with no exploration and no randomisation."""
+"""Judging a run on finer physics than it trained on, with the nominal robot and no exploration."""
 
 from typing import Any
 
@@ -7,15 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.config.overrides import override
-from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.networks.actor_critic import Actor
 from jaxrl_loco.networks.torsos import NO_MEMORY
 from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.tasks.joystick import Joystick
 from jaxrl_loco.tasks.joystick_env import JoystickEnv
 from jaxrl_loco.tasks.randomisation import NOMINAL
 from jaxrl_loco.training.experiment import Config
-from jaxrl_loco.training.runs import PathLike, load_agent, open_run
+from jaxrl_loco.training.runs import PathLike, load_actor, open_run
 
 _TIMESTEP = 0.002
 _SETTLE_SECONDS, _WINDOW_SECONDS, _WINDOWS = 2.0, 1.0, 8
@@ -23,8 +24,8 @@ _SETTLE_SECONDS, _WINDOW_SECONDS, _WINDOWS = 2.0, 1.0, 8
 
 @settings
 class _Trials:
-    episodes: int = setting(64, "Trials, each with one command.", at_least=1, at_most=4096)
-    seed: int = setting(0, "The source of the commands.", at_least=0, at_most=2**32 - 1)
+    episodes: int = setting(REQUIRED, "Trials, each with one command.", at_least=1, at_most=4096)
+    seed: int = setting(REQUIRED, "The source of the commands.", at_least=0, at_most=2**32 - 1)
 
 
 def evaluate_run(
@@ -47,9 +48,7 @@ def evaluate_run(
     exam = _exam_config(opened.config)
     env = JoystickEnv(exam.task, exam.robot, exam.physics)
     actor = Actor(exam.networks, env.observation_spaces, env.action_space)
-    weights = load_agent(opened, {"actor": jax.eval_shape(actor.init, jax.random.PRNGKey(0))})[
-        "actor"
-    ]
+    weights = load_actor(opened, actor)
     traits = env.draw_traits(trials.seed, trials.episodes)
     settle, window = (round(s / exam.task.control_dt) for s in (_SETTLE_SECONDS, _WINDOW_SECONDS))
 
@@ -89,7 +88,7 @@ def _exam_config(config: Config) -> Config:
         "task.randomisation": NOMINAL,
         "task.commands.hold_seconds": None,
     }
-    return override(config, changes)
+    return override(config, changes | {"task.terminations": Joystick().terminations})
 
 
 def _summarise(reward: np.ndarray, ended: np.ndarray, error: np.ndarray) -> dict[str, float | None]:

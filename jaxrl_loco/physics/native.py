@@ -1,17 +1,18 @@
 """MuJoCo's C engine on a thread pool, called back from compiled code once a control step."""
 
 import collections
-import functools
 import os
+from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import mujoco
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 from mujoco.batch import Batch, SimulationError
 
 from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.settings import has_accelerator
 from jaxrl_loco.physics.state import Hardware, Inertials, PhysicsState
 
 _LARGEST_INPUT = 1e9  # MuJoCo warns of anything past 1e10.
@@ -32,48 +33,25 @@ class NativeEngine:
     def __call__(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
     ) -> tuple[PhysicsState, jax.Array]:
-        # Each array that crosses a callback has a price, so one goes each way.
-        inputs, structure = jax.tree.flatten((state, inertials, hardware, targets))
-        shapes = [array.shape for array in inputs]
-        robots, model = len(targets), self._scene.model
-        packed = jnp.concatenate([array.reshape(robots, -1) for array in inputs], axis=1)
-
-        sizes = np.array([model.nq, model.nv, model.nv, model.nsensordata])
-        result = jax.ShapeDtypeStruct((robots, sizes.sum()), jnp.float32)
-        outputs = jax.pure_callback(
-            functools.partial(self._serve, structure, shapes), result, packed
+        sensor_data = jax.ShapeDtypeStruct(
+            (len(targets), self._scene.model.nsensordata), np.float32
         )
-        qpos, qvel, warm_start, sensor_data = jnp.split(outputs, sizes.cumsum()[:-1], axis=1)
-        return PhysicsState(qpos, qvel, warm_start), sensor_data
+        return _call_host(self._serve, (state, sensor_data), state, inertials, hardware, targets)
 
-    def _serve(
-        self, structure: Any, shapes: list[tuple[int, ...]], packed: jax.Array
-    ) -> np.ndarray:
-        rows = np.asarray(packed)
-        ends = np.cumsum([np.prod(shape[1:], dtype=int) for shape in shapes])
-        columns = np.split(rows, ends[:-1], axis=1)
-        inputs = jax.tree.unflatten(structure, map(np.reshape, columns, shapes))
-        sound = (np.abs(rows) < _LARGEST_INPUT).all(axis=1)
-
-        idle = self._idle[len(rows)]
+    def _serve(self, state: Any, *others: Any) -> tuple[PhysicsState, np.ndarray]:
+        idle = self._idle[len(state.qpos)]
         try:
             batch = idle.pop()
         except IndexError:
-            batch = Batch(self._scene.model, len(rows), self._threads)
-        outputs = self._simulate(batch, sound, *inputs)
+            batch = Batch(self._scene.model, len(state.qpos), self._threads)
+        outputs = self._simulate(batch, state, *others)
         idle.append(batch)
         return outputs
 
     def _simulate(
-        self,
-        batch: Batch,
-        sound: np.ndarray,
-        state: PhysicsState,
-        inertials: Inertials,
-        hardware: Hardware,
-        targets: np.ndarray,
-    ) -> np.ndarray:
-        """Step the robots whose inputs are `sound`. The rest, and any that fail, become NaN."""
+        self, batch: Batch, state: Any, inertials: Any, hardware: Any, targets: np.ndarray
+    ) -> tuple[PhysicsState, np.ndarray]:
+        """Step the robots whose inputs are sound. The rest, and any that fail, become NaN."""
         batch.qpos, batch.qvel, batch.qacc_warmstart = state.qpos, state.qvel, state.warm_start
         for name, values in inertials.items():
             batch.expand(name)[:] = values
@@ -83,16 +61,35 @@ class NativeEngine:
         batch.expand("actuator_biasprm")[..., 2] = -hardware.kd
         batch.warning[:] = 0
 
-        sensor_data = batch.sensordata
+        inputs = np.hstack([state.qpos, state.qvel, targets.reshape(len(targets), -1)])
+        sound = (np.abs(inputs) < _LARGEST_INPUT).all(axis=1)
+        fields = (batch.qpos, batch.qvel, batch.qacc_warmstart, batch.sensordata)
         try:
             batch.rollout(targets.shape[1], targets[sound], record=(), ids=sound)
         except SimulationError as error:
             sound[error.ids] = False
         sound &= ~batch.warning.reshape(len(sound), -1).any(axis=1)
 
-        outputs = np.hstack([batch.qpos, batch.qvel, batch.qacc_warmstart, sensor_data])
-        outputs[~sound] = np.nan
-        return outputs.astype(np.float32)
+        outputs: list[Any] = [
+            np.where(sound[:, None], x, np.nan).astype(np.float32) for x in fields
+        ]
+        return PhysicsState(*outputs[:3]), outputs[3]
+
+
+def _call_host(function: Callable[..., Any], like: Any, *arguments: Any) -> Any:
+    """Call a pure function of NumPy arrays from compiled code."""
+
+    def on_numpy(*arguments: Any) -> Any:
+        return function(*jax.tree.map(np.asarray, arguments))
+
+    def in_place(context: object, outputs: Any, *arguments: Any) -> None:
+        jax.tree.map(np.copyto, jax.tree.map(np.asarray, outputs), on_numpy(*arguments))
+
+    if has_accelerator():
+        return jax.pure_callback(on_numpy, like, *arguments)
+    # On a CPU, `pure_callback` waits for copies made by the very thread pool that it runs on, and
+    # deadlocks once there are as many callbacks as cores. This one is handed XLA's own buffers.
+    return buffer_callback(in_place, like)(*arguments)
 
 
 def _usable_cores() -> int:

@@ -32,6 +32,8 @@ class Simulator:
         state, sensor_data = self._engine(state, inertials, hardware, targets)
         return state, jax.vmap(self.scene.read)(state, sensor_data)
 
-    def read_at_start(self, state: PhysicsState) -> Readings:
-        """One robot's readings before any step: its feet and torques read zero."""
-        return self.scene.read(state, jnp.zeros(self.scene.model.nsensordata))
+    def read_state(self, state: PhysicsState) -> Readings:
+        """One robot's readings from its state alone. Feet and torques need a step, so read zero."""
+        readings = self.scene.read(state, jnp.zeros(self.scene.model.nsensordata))
+        level = jnp.zeros_like(readings.truth.foot_height)
+        return readings.replace(truth=readings.truth.replace(foot_height=level))

@@ -32,6 +32,12 @@ class Robot:
         """One float32 for each joint, [J]."""
         return np.full(len(self.joint_names), value, np.float32)
 
+    def sides_alternate(self) -> bool:
+        """Whether each leg is half a gait cycle from its twin."""
+        offsets = np.take(self.gait_offsets, self.joint_feet)
+        has_twin = np.arange(len(offsets)) != self.mirror_joints
+        return np.allclose((offsets - offsets.take(self.mirror_joints))[has_twin] % 1, 0.5)
+
     def check(self) -> None:
         joints = len(self.joint_names)
         for name in ("home", "kp", "kd", "joint_feet", "lift", "mirror_joints", "mirror_signs"):
@@ -42,6 +48,10 @@ class Robot:
             raise InputError(f"gait_offsets needs {len(self.feet)} values, one a foot.")
         if max(self.joint_feet, default=0) >= len(self.feet):
             raise InputError(f"joint_feet must number the feet from 0 to {len(self.feet) - 1}.")
+        if len(set(self.joint_names)) != joints or len(set(self.feet)) != len(self.feet):
+            raise InputError("joint_names or feet repeats a name. List each once.")
+        if not set(self.mirror_signs) <= {-1, 1}:
+            raise InputError("each of mirror_signs must be 1 or -1.")
         twins = dict(enumerate(self.mirror_joints))
         if any(twins.get(twin) != joint for joint, twin in twins.items()):
             raise InputError("mirror_joints must pair the joints, each the twin of its own twin.")

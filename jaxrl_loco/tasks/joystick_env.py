@@ -75,13 +75,13 @@ class JoystickEnv:
 
     def velocity_error(self, state: JoystickState) -> jax.Array:
         """One robot's velocity less its command: forward m/s, left m/s, yaw rad/s."""
-        readings = self._simulator.read_at_start(state.physics)
+        readings = self._simulator.read_state(state.physics)
         return jnp.append(readings.truth.base_vel[:2], readings.signals.gyro[2]) - state.command
 
     def _start(self, drawn: Any, wiring: WiringState) -> tuple[JoystickState, Readings]:
         randomiser, home = self._randomiser, self._robot.per_joint(self._robot.home)
         physics = randomiser.start(drawn["episode"])
-        readings = self._simulator.read_at_start(physics)
+        readings = self._simulator.read_state(physics)
         state = JoystickState(
             physics=physics,
             hardware=randomiser.hardware(drawn["episode"]),

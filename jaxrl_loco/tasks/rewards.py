@@ -33,12 +33,6 @@ def gait_contacts(s: Situation) -> jax.Array:
 
 
 @built_in
-def long_swing(s: Situation, seconds: float = 0.5) -> jax.Array:
-    """The number of feet that have been in the air for too long."""
-    return jnp.sum(s.air_time > seconds)
-
-
-@built_in
 def foot_slip(s: Situation) -> jax.Array:
     return _squared(s.foot_vel[:, :2] * s.foot_contact[:, None])
 
@@ -76,12 +70,6 @@ def action_rate(s: Situation) -> jax.Array:
 @built_in
 def torque(s: Situation) -> jax.Array:
     return _squared(s.joint_torque)
-
-
-@built_in
-def fall(s: Situation) -> jax.Array:
-    """1 for the one step on which the robot falls."""
-    return s.fallen
 
 
 def _squared(x: jax.Array) -> jax.Array:

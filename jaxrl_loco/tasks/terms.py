@@ -1,6 +1,7 @@
 """The entries of a task's tables: a function of a view, with its parameters."""
 
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from jaxrl_loco.config.storage import AbsentFunction, function_name
 from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.tasks.views import Senses
 
-Params = dict[str, int | float | tuple[float, ...]]
+Params = dict[str, bool | int | float | tuple[float, ...]]
 
 _PARAMS = "A keyword argument of the function."
 
@@ -27,7 +28,8 @@ class _Term:
             defaults = {
                 name: parameter.default
                 for name, parameter in self._keywords().items()
-                if type(parameter.default) in (int, float)
+                if type(parameter.default) in (bool, int, float)
+                and math.isfinite(parameter.default)
             }
             object.__setattr__(self, "params", defaults | self.params)
 

@@ -46,14 +46,14 @@ class Collector:
         self._queue.append(self._thread.submit(self._run, weights, policy_version))
 
     def take(self) -> Collected:
-        """The oldest rollout. A failure anywhere in the queue is raised without waiting its turn."""
+        """The oldest rollout. A failure anywhere in the queue is raised at once."""
         for future in self._queue:
             if future.done():
                 future.result()
         return self._queue.popleft().result()
 
     def snapshot(self) -> tuple[Any, list[Collected]]:
-        """Wait for all requests. Returns the actors' state and the queue, unconsumed."""
+        """The actors' state and the unconsumed queue, once every request is served."""
         queued = [future.result() for future in self._queue]
         return self._actors, queued
 

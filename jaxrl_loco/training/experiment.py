@@ -56,6 +56,11 @@ class Config:
                 f"task.control_dt ({self.task.control_dt}) must be a whole number of "
                 f"physics.timestep ({self.physics.timestep}). Change one of them."
             )
+        if self.networks.symmetric and not self.robot.sides_alternate():
+            raise InputError(
+                "networks.symmetric needs robot.gait_offsets that put left and right half a cycle "
+                "apart. For another gait, set networks.symmetric=False."
+            )
         held = self.steps_per_iteration * self.algorithm.rollouts_held
         if held > _LARGEST_BATCH:
             raise InputError(

@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-import jax
-
 from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import leaves
+from jaxrl_loco.config.storage import function_name
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.training.experiment import Config, resolve
 from jaxrl_loco.training.loop import Callback, train
-from jaxrl_loco.training.runs import PathLike, Run, create_run, load_agent, open_run, write_config
+from jaxrl_loco.training.runs import PathLike, Run, checkpoints_of, create_run, load_agent, open_run
 from jaxrl_loco.training.trainer import Trainer
 
 _FREE_ON_RESUME = ("total_steps", "checkpoint_every", "keep_checkpoints")
@@ -38,8 +37,8 @@ def fit(
         raise InputError(f"fit needs a Config, not {config!r}. Get one from load_config(...).")
     trainer = Trainer(resolve(config))
     agent = None if checkpoint is None else _borrow_agent(open_run(checkpoint), trainer)
-    run = create_run(trainer.config, run_dir)
-    train(run, trainer, agent, on_iteration, quiet)
+    run = create_run(trainer.config, run_dir, agent)
+    train(run, trainer, on_iteration, quiet)
     return run
 
 
@@ -69,9 +68,11 @@ def resume(
                 f"A resumed run cannot change {path}, only {', '.join(_FREE_ON_RESUME)}. To go on "
                 "from its weights with other settings, use --config=... --checkpoint=RUN."
             )
-    trainer = Trainer(continued.config)
-    write_config(continued)
-    train(continued, trainer, None, on_iteration, quiet)
+    done = max(checkpoints_of(continued).iterations(), default=0)
+    if continued.config.iterations < done:
+        steps = done * continued.config.steps_per_iteration
+        raise InputError(f"The run has already taken {steps:,} steps. Raise total_steps past that.")
+    train(continued, Trainer(continued.config), on_iteration, quiet)
     return continued
 
 
@@ -84,7 +85,7 @@ def _borrow_agent(source: Run, trainer: Trainer) -> Agent:
                 f"{theirs.get(path)}, and this config's is {ours.get(path)}. Make them the same, "
                 "or train without the checkpoint."
             )
-    return load_agent(source, jax.eval_shape(lambda: trainer.new_agent(jax.random.PRNGKey(0))))
+    return load_agent(source, trainer.agent_shapes())
 
 
 def _meaning_of_weights(config: Config) -> dict[str, Any]:
@@ -97,6 +98,9 @@ def _meaning_of_weights(config: Config) -> dict[str, Any]:
     del meaning["networks.initial_std"]
     for name in config.networks.actor_inputs + config.networks.critic_inputs:
         group = config.task.observations[name]
-        meaning[f"task.observations.{name}.terms"] = tuple(group.terms)
+        terms = [(function_name(term.function), term.params) for term in group.terms.values()]
+        meaning[f"task.observations.{name}.terms"] = terms
         meaning[f"task.observations.{name}.history"] = group.history
+    for name in ("control_dt", "action_scale", "gait_assist"):
+        meaning[f"task.{name}"] = getattr(config.task, name)
     return meaning

@@ -8,22 +8,21 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.errors import Interrupted, TrainingError
 from jaxrl_loco.reporting.jsonl import MetricsFile
 from jaxrl_loco.reporting.reporter import Reporter, Row
 from jaxrl_loco.reporting.tensorboard import TensorBoard
 from jaxrl_loco.reporting.terminal import terminal_view
-from jaxrl_loco.training.runs import Run, checkpoints_of
+from jaxrl_loco.training.runs import Run, write_config
 from jaxrl_loco.training.session import Session
 from jaxrl_loco.training.trainer import Trainer
 
 Callback = Callable[[Row], object]
 
+_ECHO_SECONDS = 0.2  # Wrappers such as `timeout` deliver one signal twice.
 
-def train(
-    run: Run, trainer: Trainer, agent: Agent | None, on_iteration: Callback | None, quiet: bool
-) -> None:
+
+def train(run: Run, trainer: Trainer, on_iteration: Callback | None, quiet: bool) -> None:
     config, start = run.config, time.perf_counter()
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(_deferred_signals())
@@ -31,11 +30,8 @@ def train(
         if not quiet:
             view = terminal_view(run.path, config.iterations * config.steps_per_iteration)
             reporters.append(stack.enter_context(contextlib.closing(view)))
-        session = stack.enter_context(
-            contextlib.closing(Session(trainer, checkpoints_of(run), agent))
-        )
-        if agent is not None:
-            session.save()  # The config alone could not bring these weights back.
+        session = stack.enter_context(contextlib.closing(Session(trainer, run)))
+        write_config(run)  # A resume may have changed it, and has now been seen to work.
 
         log = MetricsFile(run.path / "metrics.jsonl", after_iteration=session.iteration)
         board = TensorBoard(run.path, after_steps=session.iteration * config.steps_per_iteration)
@@ -61,8 +57,7 @@ def train(
         session.save()
 
     if signals:
-        message = f"Saved iteration {session.iteration}. Go on with --resume={run.path}"
-        raise Interrupted(message, signals[0])
+        raise Interrupted(f"Stopped and saved. Go on with --resume={run.path}", signals[0])
 
 
 def _check_health(metrics: Row, iteration: int, steps: int) -> None:
@@ -73,8 +68,8 @@ def _check_health(metrics: Row, iteration: int, steps: int) -> None:
         )
     if metrics["episode/diverged"] > steps / 2:
         raise TrainingError(
-            f"Most steps of iteration {iteration} were not finite. Look for a reward or observation "
-            "term that can give NaN, or shorten physics.timestep."
+            f"Most steps of iteration {iteration} were not finite. Look for a reward or "
+            "observation term that can give NaN, or shorten physics.timestep."
         )
 
 
@@ -83,19 +78,23 @@ def _deferred_signals() -> Iterator[list[int]]:
     """Note a first SIGINT or SIGTERM in a list. A second one is handled as it would have been."""
     received: list[int] = []
     previous: dict[int, Any] = {}
+    first_time = math.inf
 
     def restore() -> None:
         for number, handler in previous.items():
             signal.signal(number, handler)
 
     def note(number: int, frame: object) -> None:
+        nonlocal first_time
         received.append(number)
-        restore()
+        first_time = min(first_time, time.monotonic())
+        if time.monotonic() > first_time + _ECHO_SECONDS:
+            restore()
+            signal.raise_signal(number)
 
     if threading.current_thread() is threading.main_thread():
-        previous |= {
-            number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)
-        }
+        for number in (signal.SIGINT, signal.SIGTERM):
+            previous[number] = signal.signal(number, note)
     try:
         yield received
     finally:

@@ -10,11 +10,16 @@ import platform
 from pathlib import Path
 from typing import Any, TypeVar
 
+import jax
+
 from jaxrl_loco import __version__
 from jaxrl_loco.algorithms import appo  # noqa: F401  (A stored config may name its class.)
+from jaxrl_loco.algorithms.algorithm import Agent
+from jaxrl_loco.config.files import expand_home
 from jaxrl_loco.config.storage import from_json, restore_functions, to_json
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.networks.actor_critic import Actor, Weights
 from jaxrl_loco.training import devices
 from jaxrl_loco.training.checkpoints import Checkpoints
 from jaxrl_loco.training.experiment import Config, load_config
@@ -43,6 +48,11 @@ def checkpoints_of(run: Run) -> Checkpoints:
     return Checkpoints(run.path / "checkpoints")
 
 
+def origin_of(run: Run) -> Checkpoints:
+    """Holds the weights that a run started from, if they were another run's."""
+    return Checkpoints(run.path / "origin")
+
+
 def load_agent(run: Run, like: T) -> T:
     """The newest weights, or the part of them that `like` has places for."""
     checkpoints = checkpoints_of(run)
@@ -53,9 +63,16 @@ def load_agent(run: Run, like: T) -> T:
     return checkpoints.load(checkpoints.iterations()[-1], "agent", like)
 
 
-def create_run(config: Config, path: PathLike | None) -> Run:
+def load_actor(run: Run, actor: Actor) -> Weights:
+    like = jax.eval_shape(lambda: actor.init(jax.random.PRNGKey(0)))
+    return load_agent(run, {"actor": like})["actor"]
+
+
+def create_run(config: Config, path: PathLike | None, origin: Agent | None = None) -> Run:
     try:
         run = Run(_new_folder(config.name) if path is None else _empty_folder(path), config)
+        if origin is not None:
+            origin_of(run).save(0, {"agent": origin}, keep=1)
         write_config(run)
     except OSError as error:
         raise InputError(
@@ -75,7 +92,7 @@ def write_config(run: Run) -> None:
 
 def open_run(path: PathLike, config: Config | PathLike | None = None) -> Run:
     """Open a run folder, or `"latest"`. `config` only lends the user's own functions."""
-    folder = _latest() if os.fspath(path) == "latest" else Path(path).expanduser()
+    folder = _latest() if os.fspath(path) == "latest" else expand_home(path)
     stored = _read_config(folder)
     if stored is None:
         raise InputError(
@@ -90,7 +107,9 @@ def open_run(path: PathLike, config: Config | PathLike | None = None) -> Run:
         trained_with = validate(from_json(fields))
     except (KeyError, TypeError, InputError) as error:
         raise InputError(f"{folder / 'config.json'} is damaged ({error}). Restore it.") from None
-    if config is not None:
+    if config is None and isinstance(path, Run):
+        trained_with = restore_functions(trained_with, path.config)
+    elif config is not None:
         if not isinstance(config, Config):
             config = load_config(config, {"physics.backend": trained_with.physics.backend})
         trained_with = restore_functions(trained_with, config)
@@ -129,7 +148,7 @@ def _new_folder(name: str) -> Path:
 
 
 def _empty_folder(path: PathLike) -> Path:
-    folder = Path(path).expanduser().absolute()
+    folder = expand_home(path).absolute()
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
         raise InputError(

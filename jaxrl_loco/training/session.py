@@ -7,36 +7,38 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.envs.episodes import Tally
 from jaxrl_loco.reporting.reporter import Row
 from jaxrl_loco.training import devices
-from jaxrl_loco.training.checkpoints import Checkpoints
 from jaxrl_loco.training.collector import Collected, Collector
+from jaxrl_loco.training.runs import Run, checkpoints_of, origin_of
 from jaxrl_loco.training.trainer import Trainer
 
 
 class Session:
     """Rollout k uses the weights of update max(0, k - lag), whatever the threads' timing."""
 
-    def __init__(self, trainer: Trainer, checkpoints: Checkpoints, agent: Agent | None) -> None:
-        """Continue from the newest checkpoint, or else begin, from `agent` if there is one."""
+    def __init__(self, trainer: Trainer, run: Run) -> None:
+        """Continue from the newest checkpoint, or else begin."""
         self._config = config = trainer.config
-        self._checkpoints = checkpoints
+        self._checkpoints = checkpoints_of(run)
         self._lag = config.algorithm.rollouts_ahead
-        saved = checkpoints.iterations()
+        saved = self._checkpoints.iterations()
         self.iteration = saved[-1] if saved else 0
 
+        agent = None
+        if not saved and origin_of(run).iterations():
+            agent = origin_of(run).load(0, "agent", trainer.agent_shapes())
         traits = devices.divide(trainer.env.draw_traits(config.seed, config.num_envs))
-        origin = (devices.replicate(np.uint32(config.seed)), traits, devices.replicate(agent))
+        seeds = (devices.replicate(np.uint32(config.seed)), traits, devices.replicate(agent))
         begin = devices.on_each(trainer.begin)
         collect = devices.on_each(trainer.collect)
         update = devices.on_each(trainer.update)
 
         # Tracing holds Python's lock and compiling does not, so each overlaps the one before.
         with ThreadPoolExecutor(3) as pool:
-            learner, actors = jax.eval_shape(begin, *origin)
-            begun = None if saved else pool.submit(begin, *origin)
+            learner, actors = jax.eval_shape(begin, *seeds)
+            begun = None if saved else pool.submit(begin, *seeds)
             weights = learner.state.agent.actor
             _, rollout = jax.eval_shape(collect, weights, actors)
             collecting = pool.submit(devices.compile_ahead(collect, weights, actors))

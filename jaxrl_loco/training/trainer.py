@@ -45,6 +45,9 @@ class Trainer:
             self.actor.init(actor_key), self.critic.init(critic_key), Normaliser.create(())
         )
 
+    def agent_shapes(self) -> Agent:
+        return jax.eval_shape(lambda: self.new_agent(jax.random.PRNGKey(0)))
+
     def begin(self, seed: jax.Array, traits: Any, agent: Agent | None) -> tuple[Keyed, Keyed]:
         """The learner's and the collector's first states."""
         agent_key, start_key, learn_key, act_key = jax.random.split(jax.random.PRNGKey(seed), 4)

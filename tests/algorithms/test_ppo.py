@@ -53,6 +53,14 @@ def test_the_value_clip_takes_the_larger_error(value_clip, error):
     assert loss_terms(PPO(value_clip=value_clip), [1], [0])["loss/value"] == 0.5 * error**2
 
 
+def test_the_value_clip_does_not_bind_before_the_critic_has_moved():
+    losses = [
+        Lesson(PPO(epochs=1, minibatches=1, value_clip=clip), Counter()).learn()["loss/value"]
+        for clip in (None, 0.01)
+    ]
+    assert losses[0] == pytest.approx(losses[1])
+
+
 def test_the_total_weighs_value_entropy_and_kl():
     terms = loss_terms(PPO(value_weight=0.5, entropy_weight=0.1), [1], [0], kl_coefficient=3.0)
     entropy, kl = 0.5 * np.log(2 * np.pi * np.e), 2.0

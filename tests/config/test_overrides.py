@@ -25,6 +25,8 @@ from jaxrl_loco.config.validation import validate
         ("networks.actor_sizes", "[64, 32]", (64, 32)),
         ("networks.actor_sizes", "64", (64,)),
         ("networks.critic_inputs", "sensors", ("sensors",)),
+        ("networks.critic_inputs", "sensors, privileged", ("sensors", "privileged")),
+        ("task.rewards.track_speed.params.width", "2.0", 2.0),
         ("physics.backend", "MJX", "mjx"),
         ("robot.kp", "40", 40.0),
         ("task.rewards.tilt.weight", "-2", -2.0),
@@ -61,7 +63,7 @@ def test_any_text_gives_a_config_that_survives_json_or_a_refusal(path, text):
 
 
 def test_a_users_function_is_stored_by_name_and_asked_for_again():
-    def hop(s, height=0.1):
+    def hop(s, height=0.1, limit=np.inf, both=True):
         return height
 
     config = override(Config(algorithm=APPO(lag=3)), {"task.rewards.hop": Reward(hop, 1.0)})
@@ -70,4 +72,6 @@ def test_a_users_function_is_stored_by_name_and_asked_for_again():
         stored.task.rewards["hop"].evaluate(None)
     with pytest.raises(InputError, match=r"task\.rewards\.hop\.function"):
         restore_functions(stored, Config())
+    with pytest.raises(InputError, match="'hop'"):
+        restore_functions(stored, override(config, {"task.rewards.hop": Reward(lambda s: 0, 1.0)}))
     assert restore_functions(stored, config) == config

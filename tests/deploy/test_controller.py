@@ -1,10 +1,13 @@
+import functools
+
 import jax
 import numpy as np
 import pytest
 
 from jaxrl_loco import InputError, load_controller
-from jaxrl_loco.envs.episodes import advance, begin
-from jaxrl_loco.training.runs import load_agent
+from jaxrl_loco.envs.episodes import begin
+from jaxrl_loco.training.rollout import Actors, unroll
+from jaxrl_loco.training.runs import load_actor
 from jaxrl_loco.training.trainer import Trainer
 
 
@@ -13,31 +16,29 @@ def controller(small_run):
     return load_controller(small_run.path)
 
 
-def test_it_sees_and_does_what_training_does_step_by_step(small_run, controller):
+def test_it_sees_and_does_what_the_rollout_does_step_by_step(small_run, controller):
     trainer, key = Trainer(small_run.config), jax.random.key(0)
-    weights = load_agent(small_run, jax.eval_shape(trainer.new_agent, key)).actor
-
-    @jax.jit
-    def step(episodes, key):
-        _, policy = trainer.actor(weights, (), episodes.observation, episodes.length == 0)
-        return advance(trainer.env, episodes, policy.mode(), key)[0]
-
-    episodes = jax.jit(lambda traits: begin(trainer.env, traits, key))(
+    weights = load_actor(small_run, trainer.actor)
+    noiseless = weights.replace(params=weights.params | {"log_std": np.full(12, -30.0)})
+    step = jax.jit(functools.partial(unroll, trainer.env, trainer.learner, 1, noiseless))
+    actors = jax.jit(lambda x: Actors(begin(trainer.env, x, key), ()))(
         trainer.env.draw_traits(0, 1)
     )
+
     for t in range(25):
-        now = jax.tree.map(lambda x: x[0], jax.device_get(episodes))
-        if now.length == 0:
+        robot = jax.tree.map(lambda x: x[0], jax.device_get(actors.episodes.state))
+        actors, rollout = jax.device_get(step(actors, jax.random.key(t)))
+        transition = jax.tree.map(lambda x: x[0, 0], rollout.transitions)
+        if transition.start:
             state = controller.initial_state()
-        signals = vars(now.state.measured) | {"command": now.state.command}
+        signals = vars(robot.measured) | {"command": robot.command}
         seen = controller._compiled(state, signals)[2]["sensors"]
-        np.testing.assert_allclose(seen, now.observation["sensors"], atol=1e-5)
+        np.testing.assert_allclose(seen, transition.observation["sensors"], atol=1e-5)
 
         state, targets = controller.step(state, signals)
-        episodes = step(episodes, jax.random.key(t))
-        if episodes.length[0]:
-            assert np.abs(episodes.state.wiring.last_action).max() > 1e-3
-            np.testing.assert_allclose(targets, episodes.state.in_transit[0, -1], atol=1e-5)
+        assert np.abs(transition.decision.sample).max() > 1e-3
+        if not transition.truncated:
+            np.testing.assert_allclose(targets, actors.episodes.state.in_transit[0, -1], atol=1e-5)
 
 
 def test_it_describes_the_robot(controller):

@@ -50,6 +50,7 @@ def flailing():
     return HOME + np.random.default_rng(1).uniform(-0.3, 0.3, HOME.shape).astype(np.float32)
 
 
+@pytest.mark.jax_sensitive
 def test_the_back_ends_agree_over_a_control_step(standing):
     (native, read_native), (mjx, read_mjx) = (
         stepper(b)(*standing, flailing()) for b in ("native", "mjx")

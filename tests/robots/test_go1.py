@@ -20,6 +20,22 @@ def test_it_has_the_makers_mass_and_torques():
     np.testing.assert_allclose(model.actuator_forcerange[:, 1], [23.7, 23.7, 35.55] * 4)
 
 
+@pytest.mark.parametrize(
+    ("part", "mass", "principal_moments", "limits"),
+    [
+        ("hip", 0.68, (7.34064e-4, 4.68438e-4, 3.98719e-4), (-0.863, 0.863)),
+        ("thigh", 1.009, (4.78717e-3, 4.60903e-3, 7.09268e-4), (-0.686, 4.501)),
+        ("calf", 0.195862, (1.49767e-3, 1.48468e-3, 3.58427e-5), (-2.818, -0.888)),
+    ],
+)
+def test_each_link_has_the_makers_figures(part, mass, principal_moments, limits):
+    model = Scene(go1(), Physics()).model
+    for leg in ("FR", "FL", "RR", "RL"):
+        assert model.body(f"{leg}_{part}").mass == mass
+        np.testing.assert_allclose(model.body(f"{leg}_{part}").inertia, principal_moments, 1e-3)
+        np.testing.assert_allclose(model.joint(f"{leg}_{part}_joint").range, limits)
+
+
 def test_straight_legs_put_the_feet_under_the_thighs():
     x, y, z = 0.1881, 0.04675 + 0.08, -2 * 0.213
     np.testing.assert_allclose(

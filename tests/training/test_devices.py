@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 
 from jaxrl_loco import resume
 from jaxrl_loco.training.devices import respread
 from tests.small import read_checkpoint, read_metrics, run_python
 
 
+@pytest.mark.jax_sensitive
 def test_two_devices_learn_with_identical_parameters_and_one_can_take_over():
     flags = ["--config=appo_go1", "--run_dir=run", "--config.total_steps=150000", "--quiet"]
     assert run_python("-m", "jaxrl_loco.train", *flags, devices=2) == ""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import InputError, Reward, TrainingError, fit, load_controller, resume
+from jaxrl_loco.training.runs import open_run
 from jaxrl_loco.training.trainer import Trainer
 from tests.small import BATCH, read_checkpoint, read_metrics, small_config
 
@@ -45,9 +46,10 @@ def test_a_users_reward_is_paid_and_the_return_is_raw(name, backend, capsys):
     assert rows[1]["episode/return"] == pytest.approx(5.0 * 0.2)
     assert (rows[1]["episode/length"], rows[1]["episode/timeout_rate"]) == (10, 1)
 
-    assert load_controller(run).control_dt == 0.02
+    assert load_controller(run.path).control_dt == 0.02
     with pytest.raises(InputError, match="--config"):
-        resume(run)
+        resume(run.path)
+    assert open_run(run) == run
 
 
 def test_one_environment_gone_nan_resets_alone_and_is_counted(monkeypatch):

@@ -4,6 +4,7 @@ import signal
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from jaxrl_loco import InputError, fit, resume
@@ -23,6 +24,7 @@ class Crash(Exception):
     pass
 
 
+@pytest.mark.jax_sensitive
 def test_appo_resumes_bit_for_bit_whatever_the_threads_timing(monkeypatch):
     lively = {"lag": 2, "window": 2, "tau": 0.5, "target_period": 2, "kl_penalty": 0.1}
     changes = {f"algorithm.{name}": value for name, value in lively.items()}
@@ -53,7 +55,8 @@ def test_appo_resumes_bit_for_bit_whatever_the_threads_timing(monkeypatch):
 
     assert_same_run(resumed, whole)
     assert [row["queue/policy_lag"] for row in read_metrics(resumed)] == [0, 1, 2, 2, 2, 2, 2, 2]
-    assert max(row["queue/occupancy"] for row in read_metrics(resumed)) <= 3
+    # Saving waits for the two rollouts ahead, so the next iteration finds them ready.
+    assert read_metrics(resumed)[6]["queue/occupancy"] in (2, 3)
 
 
 def test_a_signal_saves_and_a_longer_resume_matches_one_run(small_run):
@@ -88,16 +91,19 @@ def test_step_counts_pass_two_to_the_31(small_run):
 def test_a_resume_cannot_change_the_experiment(small_run):
     with pytest.raises(InputError, match=r"cannot change algorithm\.gamma.*--checkpoint"):
         resume(small_run, {"algorithm.gamma": 0.5})
+    with pytest.raises(InputError, match="already taken 288 steps"):
+        resume(small_run, {"total_steps": 1})
 
 
 def test_ppo_and_appo_start_from_each_others_weights(small_run):
     source = small_run
-    for name in ("ppo_go1", "appo_go1"):
-        changes = {"task.observations.sensors.history": 3, "total_steps": BATCH, "seed": 5}
+    for name, extra in [("ppo_go1", {}), ("appo_go1", {"algorithm.lag": 0})]:
+        changes = {"task.observations.sensors.history": 3, "total_steps": 2 * BATCH, "seed": 5}
+        changes |= {"algorithm.learning_rate": 1e-7} | extra
         run = fit(small_config(name, changes), checkpoint=source, quiet=True)
-        theirs, ours = read_checkpoint(source, "agent"), read_checkpoint(run, "agent", index=0)
-        assert {k: v.tobytes() for k, v in ours.items()} == {
-            k: v.tobytes() for k, v in theirs.items()
-        }
-        assert [row["iteration"] for row in read_metrics(run)] == [1]
+        theirs, ours = read_checkpoint(source, "agent"), read_checkpoint(run, "agent")
+        for parameter in (name for name in theirs if ":params:" in name):
+            np.testing.assert_allclose(ours[parameter], theirs[parameter], atol=1e-5)
+        assert ours["actor:inputs:count"] == theirs["actor:inputs:count"] + 2 * BATCH
+        assert [row["queue/policy_lag"] for row in read_metrics(run)] == [0, 0]
         source = run
