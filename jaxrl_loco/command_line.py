@@ -1,12 +1,13 @@
 """What the commands share: parsing flags, and turning failures into exit statuses."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
 
 from absl import flags
 
-from jaxrl_loco.errors import InputError, Interrupted, TrainingError, suggest
+from jaxrl_loco.errors import InputError, Interrupted, PeerError, TrainingError, suggest
 
 
 def parse_flags(values: flags.FlagValues, arguments: Sequence[str], usage: str) -> None:
@@ -32,6 +33,9 @@ def exit_status(command: Callable[[Sequence[str]], None], arguments: Sequence[st
         command(arguments)
     except (InputError, TrainingError) as error:
         print(f"error: {error}", file=sys.stderr)
+        if isinstance(error, PeerError):
+            sys.stderr.flush()
+            os._exit(1)  # A normal exit would wait for that host, to shut down together.
         return 2 if isinstance(error, InputError) else 1
     except Interrupted as stop:
         print(stop, file=sys.stderr)

@@ -12,6 +12,10 @@ class TrainingError(RuntimeError):
     """Training cannot go on. The run's checkpoints are intact."""
 
 
+class PeerError(TrainingError):
+    """Another host of the run has gone."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped training, and a checkpoint has been saved."""
 

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
+from jax.flatten_util import ravel_pytree
 
 from jaxrl_loco.algorithms.algorithm import Agent, Metrics, Transition
 from jaxrl_loco.algorithms.returns import gae
@@ -97,7 +98,7 @@ class PPOLearner:
             jnp.float32(self.config.learning_rate),
             jnp.float32(self.config.kl_penalty),
         )
-        return PPOState(agent, self._optimiser.init(_params(agent)), rate, coefficient)
+        return PPOState(agent, self._optimiser.init(_flatten(agent)[0]), rate, coefficient)
 
     def act(
         self,
@@ -206,16 +207,17 @@ class PPOLearner:
         return self._adapt_rate("kl_epoch", state, metrics), metrics
 
     def _descend(self, state: PPOState, minibatch: Batch) -> tuple[PPOState, Metrics]:
-        def loss(params: Any) -> tuple[jax.Array, Metrics]:
-            return self.loss(_with_params(state.agent, params), minibatch, state.kl_coefficient)
+        params, with_params = _flatten(state.agent)
 
-        params = _params(state.agent)
+        def loss(params: jax.Array) -> tuple[jax.Array, Metrics]:
+            return self.loss(with_params(params), minibatch, state.kl_coefficient)
+
         gradient, metrics = self.device_mean(jax.grad(loss, has_aux=True)(params))
         direction, optimiser = self._optimiser.update(gradient, state.optimiser)
-        params = optax.tree.add_scale(params, -state.learning_rate, direction)
+        agent = with_params(params - state.learning_rate * direction)
         metrics["optimiser/learning_rate"] = state.learning_rate
-        metrics["optimiser/gradient_norm"] = optax.tree.norm(gradient)
-        state = state.replace(agent=_with_params(state.agent, params), optimiser=optimiser)
+        metrics["optimiser/gradient_norm"] = jnp.linalg.norm(gradient)
+        state = state.replace(agent=agent, optimiser=optimiser)
         return self._adapt_rate("kl_minibatch", state, metrics), metrics
 
     def _adapt_rate(self, schedule: str, state: PPOState, metrics: Metrics) -> PPOState:
@@ -230,12 +232,14 @@ class PPOLearner:
         return centred * jax.lax.rsqrt(self.device_mean(jnp.square(centred).mean()) + 1e-12)
 
 
-def _params(agent: Agent) -> dict[str, Any]:
-    return {"actor": agent.actor.params, "critic": agent.critic.params}
+def _flatten(agent: Agent) -> tuple[jax.Array, Callable[[jax.Array], Agent]]:
+    """All parameters as one vector, for one optimiser kernel and one all-reduce; and the way back."""
+    vector, unravel = ravel_pytree((agent.actor.params, agent.critic.params))
 
+    def with_params(vector: jax.Array) -> Agent:
+        actor, critic = unravel(vector)
+        return agent.replace(
+            actor=agent.actor.replace(params=actor), critic=agent.critic.replace(params=critic)
+        )
 
-def _with_params(agent: Agent, params: dict[str, Any]) -> Agent:
-    return agent.replace(
-        actor=agent.actor.replace(params=params["actor"]),
-        critic=agent.critic.replace(params=params["critic"]),
-    )
+    return vector, with_params

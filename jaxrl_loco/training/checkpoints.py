@@ -1,7 +1,8 @@
 """Named pytrees of arrays, written whole or not at all. Only this module knows Orbax."""
 
+import contextlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,7 +26,8 @@ class Checkpoints:
 
     def save(self, iteration: int, parts: dict[str, Any], keep: int) -> None:
         arrays = {name: _by_path(jax.device_get(part)) for name, part in parts.items()}
-        _orbax().save_checkpointables(self._path(iteration), arrays)
+        with _orbax() as orbax:
+            orbax.save_checkpointables(self._path(iteration), arrays)
         for old in self.iterations()[:-keep]:
             shutil.rmtree(self._path(old))
 
@@ -44,7 +46,8 @@ class Checkpoints:
             return fit(np.asarray(stored[_name(path)]), place.shape)
 
         try:
-            stored = _orbax().load(self._path(iteration), checkpointable_name=part)
+            with _orbax() as orbax:
+                stored = orbax.load(self._path(iteration), checkpointable_name=part)
             return jax.tree.map_with_path(restore, like)
         except Exception as error:
             raise InputError(
@@ -66,7 +69,13 @@ def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=":")
 
 
-def _orbax() -> Any:
+@contextlib.contextmanager
+def _orbax() -> Iterator[Any]:
+    """Orbax, told that this host works alone: it gets whole arrays, so needs no other."""
     from orbax.checkpoint import v1  # Slow to import, and not needed until training is under way.
 
-    return v1
+    context = v1.Context()
+    context.multiprocessing.primary_host = jax.process_index()
+    context.multiprocessing.active_processes = {jax.process_index()}
+    with context:
+        yield v1

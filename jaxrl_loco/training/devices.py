@@ -1,21 +1,46 @@
-"""Running one function on every local device. No other module knows that this is `pmap`.
+"""Running one function on every device. No other module knows that this is `pmap`.
 
-A *spread* pytree has the devices as the first axis of each leaf.
+A *spread* pytree has this host's devices as the first axis of each leaf.
 """
 
+import contextlib
+import functools
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
+from jaxrl_loco.config.files import expand_home
+from jaxrl_loco.errors import InputError
+
 T = TypeVar("T")
 
 _AXIS = "devices"
 
 
+def choose(platform: str) -> None:
+    """Use only this kind of device. It must be called before JAX has used any."""
+    jax.config.update("jax_platforms", {"gpu": "cuda,cpu", "tpu": "tpu,cpu"}.get(platform, "cpu"))
+
+
+def cache_compilations() -> None:
+    """Keep compiled programs in the user's cache folder, unless JAX has been given another."""
+    if jax.config.jax_compilation_cache_dir is None:
+        folder = expand_home(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "jaxrl_loco"
+        with contextlib.suppress(OSError):  # A read-only home costs only time.
+            folder.mkdir(parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
+
+
 def count() -> int:
-    return jax.local_device_count()
+    """Over all hosts."""
+    try:
+        return jax.device_count()
+    except RuntimeError as error:
+        raise InputError(f"JAX cannot use that device ({error}). Try --device=cpu.") from None
 
 
 def on_each(function: Callable[..., T]) -> Callable[..., T]:
@@ -25,11 +50,13 @@ def on_each(function: Callable[..., T]) -> Callable[..., T]:
 
 def compile_ahead(function: Any, *shapes: Any) -> Callable[[], Callable[..., Any]]:
     """Trace an `on_each` function now. The result compiles it, and may be called on any thread."""
+    if jax.process_count() > 1:  # There, a compiled pmap cannot take each host's own arrays.
+        return lambda: function
     sharding = _sharding()
     arguments = jax.tree.map(
         lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes
     )
-    return function.lower(*arguments).compile
+    return functools.partial(function.lower(*arguments).compile, _compiler_options())
 
 
 def mean(tree: T) -> T:
@@ -48,12 +75,14 @@ def place(tree: T) -> T:
 
 
 def replicate(tree: T) -> T:
-    return place(jax.tree.map(lambda x: np.broadcast_to(x, (count(), *np.shape(x))), tree))
+    return place(
+        jax.tree.map(lambda x: np.broadcast_to(x, (jax.local_device_count(), *np.shape(x))), tree)
+    )
 
 
 def divide(tree: T) -> T:
-    """Share out the first axis of each leaf."""
-    return place(jax.tree.map(lambda x: x.reshape(count(), -1, *x.shape[1:]), tree))
+    """Share out the first axis of each leaf, over all hosts."""
+    return place(jax.tree.map(lambda x: _local(x.reshape(count(), -1, *x.shape[1:])), tree))
 
 
 def first(tree: T) -> T:
@@ -62,17 +91,32 @@ def first(tree: T) -> T:
 
 
 def respread(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Fit a spread array to another number of devices.
+    """This host's part, of this shape, of an array that was spread over any number of devices.
 
     If its shares change in size, that is along the axis of environments, which are dealt out anew.
     Otherwise it was the same on every device.
     """
-    if array.shape == shape:
-        return array
-    if array.shape[1:] == shape[1:]:
-        return np.broadcast_to(array[0], shape)
-    axis = int(np.argmax(np.not_equal(array.shape[1:], shape[1:])))
-    return np.stack(np.split(np.concatenate(array, axis), shape[0], axis))
+    devices = shape[0] * jax.process_count()
+    if array.shape[1:] != shape[1:]:
+        axis = int(np.argmax(np.not_equal(array.shape[1:], shape[1:])))
+        array = np.stack(np.split(np.concatenate(array, axis), devices, axis))
+    elif len(array) != devices:
+        array = np.broadcast_to(array[0], (devices, *shape[1:]))
+    return _local(array).reshape(shape)
+
+
+def _compiler_options() -> dict[str, Any]:
+    """On a CPU, these halve the time to compile. The hot code is MuJoCo's and the BLAS's anyway."""
+    if jax.default_backend() != "cpu":
+        return {}
+    options = {"xla_backend_optimization_level": 1, "xla_llvm_disable_expensive_passes": True}
+    if jax.__version_info__ < (0, 11):
+        options["xla_cpu_use_fusion_emitters"] = False
+    return options
+
+
+def _local(array: np.ndarray) -> np.ndarray:
+    return np.split(array, jax.process_count())[jax.process_index()]
 
 
 def _sharding() -> jax.NamedSharding:

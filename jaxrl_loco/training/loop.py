@@ -13,6 +13,7 @@ from jaxrl_loco.reporting.jsonl import MetricsFile
 from jaxrl_loco.reporting.reporter import Reporter, Row
 from jaxrl_loco.reporting.tensorboard import TensorBoard
 from jaxrl_loco.reporting.terminal import terminal_view
+from jaxrl_loco.training import hosts
 from jaxrl_loco.training.runs import Run, write_config
 from jaxrl_loco.training.session import Session
 from jaxrl_loco.training.trainer import Trainer
@@ -26,25 +27,29 @@ def train(run: Run, trainer: Trainer, on_iteration: Callback | None, quiet: bool
     config, start = run.config, time.perf_counter()
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(_deferred_signals())
+        stack.enter_context(hosts.watching_peers())
         reporters: list[Reporter] = []
-        if not quiet:
-            view = terminal_view(run.path, config.iterations * config.steps_per_iteration)
-            reporters.append(stack.enter_context(contextlib.closing(view)))
+
+        def add(reporter: Reporter) -> None:
+            reporters.append(stack.enter_context(contextlib.closing(reporter)))
+
+        if hosts.is_writer() and not quiet:
+            add(terminal_view(run.path, config.iterations * config.steps_per_iteration))
         session = stack.enter_context(contextlib.closing(Session(trainer, run)))
-        write_config(run)  # A resume may have changed it, and has now been seen to work.
+        if hosts.is_writer():
+            write_config(run)  # A resume may have changed it, and has now been seen to work.
+            add(log := MetricsFile(run.path / "metrics.jsonl", session.iteration))
+            add(TensorBoard(run.path, session.iteration * config.steps_per_iteration))
+            start -= log.earlier_seconds
 
-        log = MetricsFile(run.path / "metrics.jsonl", after_iteration=session.iteration)
-        board = TensorBoard(run.path, after_steps=session.iteration * config.steps_per_iteration)
-        reporters += [stack.enter_context(contextlib.closing(each)) for each in (log, board)]
-
-        previous = time.perf_counter()
-        while session.iteration < config.iterations and not signals:
+        previous, stop_signal = time.perf_counter(), 0
+        while session.iteration < config.iterations and not stop_signal:
             metrics, now = session.iterate(), time.perf_counter()
             _check_health(metrics, session.iteration, config.steps_per_iteration)
             row = {
                 "iteration": session.iteration,
                 "steps": session.iteration * config.steps_per_iteration,
-                "seconds": log.earlier_seconds + now - start,
+                "seconds": now - start,
                 "time/steps_per_second": config.steps_per_iteration / (now - previous),
             } | metrics
             previous = now
@@ -54,10 +59,11 @@ def train(run: Run, trainer: Trainer, on_iteration: Callback | None, quiet: bool
                 session.save()
             if on_iteration:
                 on_iteration(row)
+            stop_signal = hosts.largest(signals[0] if signals else 0)
         session.save()
 
-    if signals:
-        raise Interrupted(f"Stopped and saved. Go on with --resume={run.path}", signals[0])
+    if stop_signal:
+        raise Interrupted(f"Stopped and saved. Go on with --resume={run.path}", stop_signal)
 
 
 def _check_health(metrics: Row, iteration: int, steps: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxrl_loco.envs.episodes import Tally
 from jaxrl_loco.reporting.reporter import Row
-from jaxrl_loco.training import devices
+from jaxrl_loco.training import devices, hosts
 from jaxrl_loco.training.collector import Collected, Collector
 from jaxrl_loco.training.runs import Run, checkpoints_of, origin_of
 from jaxrl_loco.training.trainer import Trainer
@@ -24,7 +24,8 @@ class Session:
         self._checkpoints = checkpoints_of(run)
         self._lag = config.algorithm.rollouts_ahead
         saved = self._checkpoints.iterations()
-        self.iteration = saved[-1] if saved else 0
+        self._saved_iteration = max(saved, default=None)
+        self.iteration = self._saved_iteration or 0
 
         agent = None
         if not saved and origin_of(run).iterations():
@@ -38,14 +39,14 @@ class Session:
         # Tracing holds Python's lock and compiling does not, so each overlaps the one before.
         with ThreadPoolExecutor(3) as pool:
             learner, actors = jax.eval_shape(begin, *seeds)
-            begun = None if saved else pool.submit(begin, *seeds)
+            beginning = None if saved else pool.submit(devices.compile_ahead(begin, *seeds))
             weights = learner.state.agent.actor
             _, rollout = jax.eval_shape(collect, weights, actors)
             collecting = pool.submit(devices.compile_ahead(collect, weights, actors))
             updating = pool.submit(devices.compile_ahead(update, learner, rollout, self._steps()))
             queued: list[Collected] = []
-            if begun:
-                self.learner, actors = begun.result()
+            if beginning:
+                self.learner, actors = beginning.result()(*seeds)
             else:
                 self.learner, actors, queued = self._load(learner, actors, rollout)
         self._update = updating.result()
@@ -72,13 +73,15 @@ class Session:
         return row
 
     def save(self) -> None:
-        if self.iteration in self._checkpoints.iterations():
+        if self.iteration == self._saved_iteration:
             return
         self._fill_queue(self._lag)
         actors, queued = self._collector.snapshot()
         state = {"learner": self.learner, "actors": actors, "queue": [c.rollout for c in queued]}
-        parts = {"agent": devices.first(self.learner.state.agent), "state": state}
-        self._checkpoints.save(self.iteration, parts, self._config.keep_checkpoints)
+        parts = {"agent": devices.first(self.learner.state.agent), "state": hosts.gather(state)}
+        if hosts.is_writer():
+            self._checkpoints.save(self.iteration, parts, self._config.keep_checkpoints)
+        self._saved_iteration = self.iteration
 
     def close(self) -> None:
         self._collector.close()

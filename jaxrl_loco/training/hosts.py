@@ -1,0 +1,93 @@
+"""Several processes that train one run. With one process, everything here is the identity."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import jax
+import numpy as np
+
+from jaxrl_loco.errors import InputError, PeerError
+
+T = TypeVar("T")
+
+_LONGEST_MESSAGE = 8192  # bytes
+_HEARTBEAT_SECONDS = 30
+
+
+def join(coordinator: str | None, hosts: int | None, host_index: int | None) -> None:
+    """Wait for the other hosts, as named by these arguments or else by SLURM's `srun`."""
+    if coordinator is None and hosts is None and host_index is None:
+        if int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1:
+            jax.distributed.initialize(heartbeat_timeout_seconds=_HEARTBEAT_SECONDS)
+        return
+    if coordinator is None or hosts is None or host_index is None:
+        raise InputError("Give --coordinator, --hosts and --host_index together.")
+    if not coordinator.rpartition(":")[2].isdecimal():
+        raise InputError(f"--coordinator is {coordinator!r}. Write it as HOST:PORT.")
+    if not 0 <= host_index < hosts:
+        raise InputError(f"--host_index must be from 0 to {hosts - 1}, not {host_index}.")
+    jax.distributed.initialize(
+        coordinator,
+        hosts,
+        host_index,
+        coordinator_bind_address=coordinator,  # JAX would listen on every interface.
+        heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
+    )
+
+
+def is_writer() -> bool:
+    """Only the first host writes to the run's folder."""
+    return jax.process_index() == 0
+
+
+def gather(tree: T) -> T:
+    """Every host's arrays on the host, joined along their first axis. All hosts must call it."""
+    tree = jax.device_get(tree)
+    if jax.process_count() == 1:
+        return tree
+    from jax.experimental import multihost_utils
+
+    leaves, structure = jax.tree.flatten(tree)
+    packed = np.frombuffer(b"".join(leaf.tobytes() for leaf in leaves), np.uint8)
+    rows = multihost_utils.process_allgather(packed)  # Each shape sent would be compiled for.
+    columns = np.split(rows, np.cumsum([leaf.nbytes for leaf in leaves[:-1]], dtype=int), axis=1)
+    joined = [
+        np.frombuffer(column.tobytes(), leaf.dtype).reshape(len(rows) * len(leaf), *leaf.shape[1:])
+        for column, leaf in zip(columns, leaves, strict=True)
+    ]
+    return jax.tree.unflatten(structure, joined)
+
+
+def largest(number: int) -> int:
+    return int(gather(np.array([number], np.int32)).max())
+
+
+def from_writer(produce: Callable[[], str]) -> str:
+    """Call `produce` on the writer alone. Every host gets its text, or its `InputError`."""
+    message = ""
+    if is_writer():
+        try:
+            message = "+" + produce()
+        except InputError as error:
+            message = f"-{error}"
+    sent = os.fsencode(message)[:_LONGEST_MESSAGE].ljust(_LONGEST_MESSAGE, b"\0")
+    message = os.fsdecode(gather(np.frombuffer(sent, np.uint8)[None])[0].tobytes().rstrip(b"\0"))
+    if message[0] == "-":
+        raise InputError(message[1:])
+    return message[1:]
+
+
+@contextlib.contextmanager
+def watching_peers() -> Iterator[None]:
+    """Report a broken connection as what it is."""
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if not any(library in str(error).lower() for library in ("gloo", "nccl")):
+            raise
+        raise PeerError(
+            "Lost the connection to another host. Look at that host's output, then start them all "
+            "again with --resume."
+        ) from error
