@@ -1,11 +1,21 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 import jaxrl_loco
+from jaxrl_loco.training import devices
 from tests.small import small_config
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def share_compilations(tmp_path_factory):
+    """Between tests and their commands, and not in the user's own cache."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    devices.cache_compilations()
 
 
 @pytest.fixture(autouse=True)

@@ -233,7 +233,7 @@ class PPOLearner:
 
 
 def _flatten(agent: Agent) -> tuple[jax.Array, Callable[[jax.Array], Agent]]:
-    """All parameters as one vector, for one optimiser kernel and one all-reduce; and the way back."""
+    """All parameters in one vector, for one optimiser kernel and one all-reduce; and back."""
     vector, unravel = ravel_pytree((agent.actor.params, agent.critic.params))
 
     def with_params(vector: jax.Array) -> Agent:

@@ -1,8 +1,7 @@
 """Named pytrees of arrays, written whole or not at all. Only this module knows Orbax."""
 
-import contextlib
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.training import hosts
 
 T = TypeVar("T")
 
@@ -25,11 +25,12 @@ class Checkpoints:
         return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
 
     def save(self, iteration: int, parts: dict[str, Any], keep: int) -> None:
+        """Every host must call this, with the same arrays. One of them writes."""
         arrays = {name: _by_path(jax.device_get(part)) for name, part in parts.items()}
-        with _orbax() as orbax:
-            orbax.save_checkpointables(self._path(iteration), arrays)
-        for old in self.iterations()[:-keep]:
-            shutil.rmtree(self._path(old))
+        _orbax().save_checkpointables(self._path(iteration), arrays)
+        if hosts.is_writer():
+            for old in self.iterations()[:-keep]:
+                shutil.rmtree(self._path(old))
 
     def load(
         self,
@@ -46,8 +47,7 @@ class Checkpoints:
             return fit(np.asarray(stored[_name(path)]), place.shape)
 
         try:
-            with _orbax() as orbax:
-                stored = orbax.load(self._path(iteration), checkpointable_name=part)
+            stored = _orbax().load(self._path(iteration), checkpointable_name=part)
             return jax.tree.map_with_path(restore, like)
         except Exception as error:
             raise InputError(
@@ -69,13 +69,7 @@ def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=":")
 
 
-@contextlib.contextmanager
-def _orbax() -> Iterator[Any]:
-    """Orbax, told that this host works alone: it gets whole arrays, so needs no other."""
+def _orbax() -> Any:
     from orbax.checkpoint import v1  # Slow to import, and not needed until training is under way.
 
-    context = v1.Context()
-    context.multiprocessing.primary_host = jax.process_index()
-    context.multiprocessing.active_processes = {jax.process_index()}
-    with context:
-        yield v1
+    return v1

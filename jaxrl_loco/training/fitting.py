@@ -1,7 +1,6 @@
 """Starting a run and continuing one. Bad input is refused before anything is written."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from jaxrl_loco.algorithms.algorithm import Agent
@@ -9,7 +8,6 @@ from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import leaves
 from jaxrl_loco.config.storage import function_name
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.training import hosts
 from jaxrl_loco.training.experiment import Config, resolve
 from jaxrl_loco.training.loop import Callback, train
 from jaxrl_loco.training.runs import PathLike, Run, checkpoints_of, create_run, load_agent, open_run
@@ -39,8 +37,7 @@ def fit(
         raise InputError(f"fit needs a Config, not {config!r}. Get one from load_config(...).")
     trainer = Trainer(resolve(config))
     agent = None if checkpoint is None else _borrow_agent(open_run(checkpoint), trainer)
-    path = hosts.from_writer(lambda: str(create_run(trainer.config, run_dir, agent).path))
-    run = Run(Path(path), trainer.config)
+    run = create_run(trainer.config, run_dir, agent)
     train(run, trainer, on_iteration, quiet)
     return run
 

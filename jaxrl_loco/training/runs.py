@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import platform
+import tempfile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ from jaxrl_loco.config.storage import from_json, restore_functions, to_json
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor, Weights
-from jaxrl_loco.training import devices
+from jaxrl_loco.training import devices, hosts
 from jaxrl_loco.training.checkpoints import Checkpoints
 from jaxrl_loco.training.experiment import Config, load_config
 
@@ -69,15 +70,19 @@ def load_actor(run: Run, actor: Actor) -> Weights:
 
 
 def create_run(config: Config, path: PathLike | None, origin: Agent | None = None) -> Run:
-    try:
-        run = Run(_new_folder(config.name) if path is None else _empty_folder(path), config)
-        if origin is not None:
-            origin_of(run).save(0, {"agent": origin}, keep=1)
-        write_config(run)
-    except OSError as error:
-        raise InputError(
-            f"Cannot make the run's folder ({error}). Choose another --run_dir."
-        ) from None
+    def make_folder() -> str:
+        try:
+            folder = _new_folder(config.name) if path is None else _empty_folder(path)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise InputError(f"Cannot write the run ({error}). Choose another --run_dir.") from None
+        return str(folder)
+
+    run = Run(Path(hosts.from_writer(make_folder)), config)
+    if origin is not None:
+        origin_of(run).save(0, {"agent": origin}, keep=1)
+    if hosts.is_writer():
+        write_config(run)  # Last, because this is what makes the folder a run.
     return run
 
 

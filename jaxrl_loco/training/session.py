@@ -79,8 +79,7 @@ class Session:
         actors, queued = self._collector.snapshot()
         state = {"learner": self.learner, "actors": actors, "queue": [c.rollout for c in queued]}
         parts = {"agent": devices.first(self.learner.state.agent), "state": hosts.gather(state)}
-        if hosts.is_writer():
-            self._checkpoints.save(self.iteration, parts, self._config.keep_checkpoints)
+        self._checkpoints.save(self.iteration, parts, self._config.keep_checkpoints)
         self._saved_iteration = self.iteration
 
     def close(self) -> None:
