@@ -1,12 +1,19 @@
-"""MJX: MuJoCo in JAX, for thousands of robots on an accelerator."""
+"""MJX: MuJoCo for thousands of robots on an accelerator, in JAX or in NVIDIA's Warp."""
 
 import contextlib
+import functools
+import importlib
 import io
+from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 
+from jaxrl_loco.errors import InputError
 from jaxrl_loco.physics.scene import Scene
-from jaxrl_loco.physics.state import Hardware, Inertials, PhysicsState
+from jaxrl_loco.physics.settings import Physics, has_accelerator
+from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
 
 # Without Warp, which is optional, this import prints two notices on standard output.
 with contextlib.redirect_stdout(io.StringIO()):
@@ -15,44 +22,85 @@ with contextlib.redirect_stdout(io.StringIO()):
 # Robots simulated at once on a CPU. JAX 0.10 spreads a larger batch of factorisations over its
 # thread pool and waits inside that pool, so two at a time deadlock a machine with two cores.
 _CPU_GROUP = 32
+_ROWS_PER_CONTACT = 6
 
 
 class MjxEngine:
     """An `Engine`."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._feet = scene.feet
-        self._model = mjx.put_model(scene.model, impl="jax")
-        self._blank = mjx.make_data(scene.model, impl="jax")
+    def __init__(self, scene: Scene, physics: Physics) -> None:
+        self._scene, self._contacts = scene, physics.warp_contacts
+        self._warp = physics.backend == "warp"
+        if self._warp:
+            self._overflow_bits = _load_warp()
+            self._model = _warp_model(scene)
+        else:
+            self._model = mjx.put_model(scene.model, impl="jax")
 
     def __call__(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
-    ) -> tuple[PhysicsState, jax.Array]:
+    ) -> EngineOutput:
         robots = (state, inertials, hardware, targets)
-        group = _CPU_GROUP if jax.default_backend() == "cpu" else len(targets)
+        simulate = functools.partial(self._simulate, self._blank_data(len(targets)))
         # Recent GPUs multiply float32 matrices with 10-bit mantissas, too few for the solver.
         with jax.default_matmul_precision("highest"):
-            return jax.lax.map(lambda robot: self._simulate(*robot), robots, batch_size=group)
+            if self._warp or has_accelerator():
+                return jax.vmap(simulate)(robots)
+            return jax.lax.map(simulate, robots, batch_size=_CPU_GROUP)
+
+    def _blank_data(self, robots: int) -> mjx.Data:
+        model = self._scene.model
+        with jax.ensure_compile_time_eval():
+            if not self._warp:
+                return mjx.make_data(model, impl="jax")
+            # Warp pools the contacts of all robots. A joint needs rows for its limit and friction.
+            rows = _ROWS_PER_CONTACT * self._contacts + 2 * model.nv
+            return mjx.make_data(model, impl="warp", naconmax=robots * self._contacts, njmax=rows)
 
     def _simulate(
-        self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
-    ) -> tuple[PhysicsState, jax.Array]:
+        self, blank: mjx.Data, robot: tuple[PhysicsState, Inertials, Hardware, jax.Array]
+    ) -> EngineOutput:
+        state, inertials, hardware, targets = robot
         nominal = self._model
         model = nominal.replace(
-            geom_friction=nominal.geom_friction.at[self._feet, :2].set(hardware.friction),
+            geom_friction=nominal.geom_friction.at[self._scene.feet, :2].set(hardware.friction),
             actuator_gainprm=nominal.actuator_gainprm.at[:, 0].set(hardware.kp),
             actuator_biasprm=(
                 nominal.actuator_biasprm.at[:, 1].set(-hardware.kp).at[:, 2].set(-hardware.kd)
             ),
-            **inertials,
+            **{name: values for name, values in inertials.items() if hasattr(nominal, name)},
         )
 
-        def substep(state: PhysicsState, target: jax.Array) -> tuple[PhysicsState, jax.Array]:
-            data = self._blank.replace(
+        def substep(state: PhysicsState, target: jax.Array) -> tuple[PhysicsState, Any]:
+            data = blank.replace(
                 qpos=state.qpos, qvel=state.qvel, qacc_warmstart=state.warm_start, ctrl=target
             )
             data = mjx.step(model, data)
-            return PhysicsState(data.qpos, data.qvel, data.qacc_warmstart), data.sensordata
+            overflow = data._impl.overflow & self._overflow_bits if self._warp else jnp.int32(0)
+            state = PhysicsState(data.qpos, data.qvel, data.qacc_warmstart)
+            return state, (data.sensordata, overflow)
 
-        state, sensor_data = jax.lax.scan(substep, state, targets)
-        return state, sensor_data[-1]
+        state, (sensor_data, overflow) = jax.lax.scan(substep, state, targets)
+        return EngineOutput(state, sensor_data[-1], overflowed=overflow.any())
+
+
+def _warp_model(scene: Scene) -> mjx.Model:
+    model = mjx.put_model(scene.model, impl="warp")
+    # MJX 4.2 hands JAX these bit masks as Python ints, which it refuses once they pass 31 bits.
+    masks = ("sensor_plain_types", "sensor_maybe_plain_types")
+    changes = {f"_impl.{name}": np.int64(getattr(model._impl, name)) for name in masks}
+    return model.tree_replace(changes | {"opt._impl.warn_overflow": 0})  # The metrics report it.
+
+
+def _load_warp() -> int:
+    """Returns the bits of Warp's status that mean a full buffer."""
+    try:
+        importlib.import_module("warp")
+    except ImportError:
+        raise InputError(
+            'physics.backend=warp needs an extra. In your clone, run: pip install ".[warp]"'
+        ) from None
+    from mujoco.mjx.third_party.mujoco_warp import OverflowType
+
+    of_the_solver = OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS | OverflowType.BADQACC
+    return int(OverflowType.ALL & ~of_the_solver)

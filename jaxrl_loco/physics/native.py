@@ -1,11 +1,13 @@
 """MuJoCo's C engine on a thread pool, called back from compiled code once a control step."""
 
 import collections
+import copy
 import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import mujoco
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
@@ -13,7 +15,7 @@ from mujoco.batch import Batch, SimulationError
 
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import has_accelerator
-from jaxrl_loco.physics.state import Hardware, Inertials, PhysicsState
+from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
 
 _LARGEST_INPUT = 1e9  # MuJoCo warns of anything past 1e10.
 
@@ -22,7 +24,9 @@ class NativeEngine:
     """An `Engine`. JAX owns all state, so a `Batch` is only scratch space, lent to one call."""
 
     def __init__(self, scene: Scene, threads: int) -> None:
-        self._scene = scene
+        self._model, self._feet = copy.copy(scene.model), scene.feet
+        # Left to itself, MuJoCo hides a divergence by resetting.
+        self._model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
         self._threads = threads or max(1, _usable_cores() // jax.local_device_count())
         self._idle: dict[int, list[Batch]] = collections.defaultdict(list)
         # Divergences are counted in the metrics, not in a MUJOCO_LOG.TXT in the user's folder.
@@ -32,18 +36,18 @@ class NativeEngine:
 
     def __call__(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
-    ) -> tuple[PhysicsState, jax.Array]:
-        sensor_data = jax.ShapeDtypeStruct(
-            (len(targets), self._scene.model.nsensordata), np.float32
-        )
-        return _call_host(self._serve, (state, sensor_data), state, inertials, hardware, targets)
+    ) -> EngineOutput:
+        sensor_data: Any = jax.ShapeDtypeStruct((len(targets), self._model.nsensordata), np.float32)
+        inputs = (state, inertials, hardware, targets)
+        state, sensor_data = _call_host(self._serve, (state, sensor_data), *inputs)
+        return EngineOutput(state, sensor_data, overflowed=jnp.zeros(len(targets), bool))
 
     def _serve(self, state: Any, *others: Any) -> tuple[PhysicsState, np.ndarray]:
         idle = self._idle[len(state.qpos)]
         try:
             batch = idle.pop()
         except IndexError:
-            batch = Batch(self._scene.model, len(state.qpos), self._threads)
+            batch = Batch(self._model, len(state.qpos), self._threads)
         outputs = self._simulate(batch, state, *others)
         idle.append(batch)
         return outputs
@@ -55,7 +59,7 @@ class NativeEngine:
         batch.qpos, batch.qvel, batch.qacc_warmstart = state.qpos, state.qvel, state.warm_start
         for name, values in inertials.items():
             batch.expand(name)[:] = values
-        batch.expand("geom_friction")[:, self._scene.feet, :2] = hardware.friction[:, None]
+        batch.expand("geom_friction")[:, self._feet, :2] = hardware.friction[:, None]
         batch.expand("actuator_gainprm")[..., 0] = hardware.kp
         batch.expand("actuator_biasprm")[..., 1] = -hardware.kp
         batch.expand("actuator_biasprm")[..., 2] = -hardware.kd

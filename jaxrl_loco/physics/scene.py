@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.physics.settings import Physics
-from jaxrl_loco.physics.state import PhysicsState, Readings, Signals, Truth
+from jaxrl_loco.physics.state import EngineOutput, Readings, Signals, Truth
 from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.robots.robot import Robot
 
@@ -36,8 +36,9 @@ class Scene:
         self._foot_radius = model.geom_size[self.feet, 0]
         self.home_qpos = self._stand(robot)
 
-    def read(self, state: PhysicsState, sensor_data: jax.Array) -> Readings:
+    def read(self, output: EngineOutput) -> Readings:
         """One robot's readings."""
+        state, sensor_data = output.state, output.sensor_data
         feet, torque = jnp.split(sensor_data, [sensor_data.size - len(self.joint_qpos)])
         foot_pos, foot_vel, foot_contacts = jnp.split(feet.reshape(-1, 7), [3, 6], axis=1)
         orientation = state.qpos[3:7]
@@ -56,7 +57,7 @@ class Scene:
             joint_torque=torque,
         )
         sound = jnp.isfinite(state.qpos).all() & (jnp.abs(state.qvel) < _DIVERGED_SPEED).all()
-        return Readings(signals, truth, failed=~sound)
+        return Readings(signals, truth, failed=~sound, overflowed=output.overflowed)
 
     def _stand(self, robot: Robot) -> np.ndarray:
         """The home pose, with the lowest foot just on the floor."""
@@ -90,10 +91,7 @@ def _set_solver(spec: mujoco.MjSpec, physics: Physics) -> None:
     if physics.friction_cone == "elliptic":
         option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         option.impratio = physics.friction_hardness
-    # Left to itself, MuJoCo hides a divergence by resetting. One robot is always one island.
-    option.disableflags |= (
-        mujoco.mjtDisableBit.mjDSBL_AUTORESET | mujoco.mjtDisableBit.mjDSBL_ISLAND
-    )
+    option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # One robot is always one island.
 
 
 def _add_floor(spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> None:

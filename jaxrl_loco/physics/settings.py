@@ -16,7 +16,7 @@ def has_accelerator() -> bool:
 class Physics:
     """The defaults are coarse and quick, for training."""
 
-    backend: Literal["auto", "native", "mjx"] = setting(
+    backend: Literal["auto", "native", "mjx", "warp"] = setting(
         "auto", "The engine. auto is mjx on an accelerator, and native on a CPU."
     )
     timestep: float = setting(0.01, "One physics step, s.", at_least=1e-4, at_most=0.05)
@@ -30,11 +30,14 @@ class Physics:
     solver_iterations: int = setting(
         8, "The most Newton iterations in a physics step.", at_least=1, at_most=1000
     )
+    warp_contacts: int = setting(
+        16, "Room in Warp's contact buffer, for each robot.", at_least=1, at_most=1024
+    )
     threads: int = setting(
         0, "Threads for the native engine; 0 is one a usable core.", at_least=0, at_most=1024
     )
 
-    def resolved_backend(self) -> Literal["native", "mjx"]:
+    def resolved_backend(self) -> Literal["native", "mjx", "warp"]:
         if self.backend == "auto":
             return "mjx" if has_accelerator() else "native"
         return self.backend

@@ -7,7 +7,14 @@ import jax.numpy as jnp
 from jaxrl_loco.physics.native import NativeEngine
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics
-from jaxrl_loco.physics.state import Engine, Hardware, Inertials, PhysicsState, Readings
+from jaxrl_loco.physics.state import (
+    Engine,
+    EngineOutput,
+    Hardware,
+    Inertials,
+    PhysicsState,
+    Readings,
+)
 from jaxrl_loco.robots.robot import Robot
 
 
@@ -17,10 +24,10 @@ class Simulator:
     def __init__(self, robot: Robot, physics: Physics) -> None:
         self.scene = Scene(robot, physics)
         self._engine: Engine
-        if physics.resolved_backend() == "mjx":
+        if physics.resolved_backend() != "native":
             from jaxrl_loco.physics.mjx import MjxEngine  # A second that native runs are spared.
 
-            self._engine = MjxEngine(self.scene)
+            self._engine = MjxEngine(self.scene, physics)
         else:
             self._engine = NativeEngine(self.scene, physics.threads)
 
@@ -29,11 +36,12 @@ class Simulator:
     ) -> tuple[PhysicsState, Readings]:
         """Take S physics steps towards the joint angles `targets` [B, S, J]."""
         chex.assert_shape(targets, (len(state.qpos), None, self.scene.model.nu))
-        state, sensor_data = self._engine(state, inertials, hardware, targets)
-        return state, jax.vmap(self.scene.read)(state, sensor_data)
+        output = self._engine(state, inertials, hardware, targets)
+        return output.state, jax.vmap(self.scene.read)(output)
 
     def read_state(self, state: PhysicsState) -> Readings:
         """One robot's readings from its state alone. Feet and torques need a step, so read zero."""
-        readings = self.scene.read(state, jnp.zeros(self.scene.model.nsensordata))
+        blank = jnp.zeros(self.scene.model.nsensordata)
+        readings = self.scene.read(EngineOutput(state, blank, overflowed=jnp.array(False)))
         level = jnp.zeros_like(readings.truth.foot_height)
         return readings.replace(truth=readings.truth.replace(foot_height=level))

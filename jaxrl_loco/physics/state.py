@@ -49,6 +49,13 @@ class Readings(struct.PyTreeNode):
     signals: Signals
     truth: Truth
     failed: jax.Array  # [] bool: the simulation diverged, and nothing else here has meaning
+    overflowed: jax.Array  # [] bool: the engine dropped contacts, for want of room
+
+
+class EngineOutput(struct.PyTreeNode):
+    state: PhysicsState  # not finite, for a robot that could not be simulated
+    sensor_data: jax.Array  # [nsensordata], from the last physics step
+    overflowed: jax.Array  # [] bool
 
 
 class Engine(Protocol):
@@ -56,9 +63,5 @@ class Engine(Protocol):
 
     def __call__(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
-    ) -> tuple[PhysicsState, jax.Array]:
-        """Take one physics step for each row of `targets` [B, S, J].
-
-        Returns the new state and the last step's sensor data. A robot that could not be simulated
-        comes back with a state that is not finite.
-        """
+    ) -> EngineOutput:
+        """Take one physics step for each row of `targets` [B, S, J]."""

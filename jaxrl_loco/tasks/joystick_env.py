@@ -127,9 +127,10 @@ class JoystickEnv:
         if task.floor_reward:
             reward = jnp.maximum(reward, 0)
         error = self.velocity_error(state)
-        tracking = {
+        others = {
             "tracking/speed_error": jnp.linalg.norm(error[:2]),
             "tracking/turn_error": jnp.abs(error[2]),
+            "physics/overflow_rate": readings.overflowed,
         }
 
         # The step was judged by the command that the robot had been given; only now may it change.
@@ -138,7 +139,7 @@ class JoystickEnv:
         )
         state, observation = self._observe(state, readings, drawn)
         return state, Outcome(
-            observation, reward, situation.fallen, readings.failed, rates | tracking
+            observation, reward, situation.fallen, readings.failed, rates | others
         )
 
     def _observe(

@@ -1,4 +1,6 @@
 import functools
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import jax
@@ -6,13 +8,14 @@ import mujoco
 import numpy as np
 import pytest
 
-from jaxrl_loco import Physics, go1
+from jaxrl_loco import InputError, Physics, go1
 from jaxrl_loco.physics.inertials import vary_inertials
 from jaxrl_loco.physics.simulator import Simulator
 from jaxrl_loco.physics.state import Hardware, PhysicsState
 
 ROBOTS = 4
 HOME = np.tile(np.float32(go1().home), (ROBOTS, 2, 1))
+needs_warp = pytest.mark.skipif(not find_spec("warp"), reason="the warp extra is not installed")
 both_back_ends = pytest.mark.parametrize("backend", ["native", "mjx"])
 
 
@@ -51,15 +54,29 @@ def flailing():
 
 
 @pytest.mark.jax_sensitive
-def test_the_back_ends_agree_over_a_control_step(standing):
+@pytest.mark.parametrize("backend", ["mjx", pytest.param("warp", marks=needs_warp)])
+def test_the_back_ends_agree_over_a_control_step(backend, standing):
     (native, read_native), (mjx, read_mjx) = (
-        stepper(b)(*standing, flailing()) for b in ("native", "mjx")
+        stepper(b)(*standing, flailing()) for b in ("native", backend)
     )
     assert np.abs(native.qvel).max() > 1 and read_native.truth.foot_contact.any()
     np.testing.assert_allclose(mjx.qpos, native.qpos, atol=1e-4)
     np.testing.assert_allclose(mjx.qvel, native.qvel, atol=5e-3)
     for ours, theirs in zip(jax.tree.leaves(read_mjx), jax.tree.leaves(read_native), strict=True):
         np.testing.assert_allclose(np.float32(ours), np.float32(theirs), atol=1e-2)
+
+
+@needs_warp
+def test_warp_reports_a_full_contact_buffer(standing):
+    cramped = Simulator(go1(), Physics(backend="warp", warp_contacts=1))
+    assert jax.jit(cramped.step)(*standing, HOME)[1].overflowed.any()
+    assert not stepper("warp")(*standing, HOME)[1].overflowed.any()
+
+
+def test_a_missing_warp_gives_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "warp", None)
+    with pytest.raises(InputError, match=r"pip install .*\[warp\]"):
+        Simulator(go1(), Physics(backend="warp"))
 
 
 def test_a_step_and_its_readings_match_plain_mujoco(scene, standing):
