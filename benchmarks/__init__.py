@@ -1,0 +1,1 @@
+"""Speed and memory. Run each module from the repository's root, on an idle machine."""
