@@ -20,6 +20,7 @@ import jaxrl_loco
 from benchmarks.report import print_table
 from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.physics.simulator import Simulator
+from jaxrl_loco.tasks.wiring import Wiring
 from jaxrl_loco.training import devices
 from jaxrl_loco.training.trainer import Trainer
 
@@ -38,7 +39,7 @@ def bare_physics(trainer: Trainer, episodes: Any, targets: np.ndarray) -> Callab
         replay = jax.jit(lambda state: jax.lax.scan(step, state, targets))
         return lambda: replay(robots.physics)
 
-    batch = Batch(simulator.scene.model, targets.shape[1])
+    batch = Batch(simulator.scene.model, targets.shape[1], config.physics.threads)
 
     def replay_natively() -> None:
         batch.qpos, batch.qvel = robots.physics.qpos, robots.physics.qvel
@@ -86,11 +87,17 @@ def bare_parts(config: jaxrl_loco.Config) -> list[Callable[[], Any]]:
     transitions = devices.first(collect(agent.actor, actors)[1].transitions)
 
     substeps = round(config.task.control_dt / config.physics.timestep)
-    targets = config.robot.home + config.task.action_scale * transitions.decision.sample
+    episodes = devices.first(actors.state.episodes)
+    act, wiring, targets = (
+        jax.vmap(Wiring(config.task, config.robot).act),
+        episodes.state.wiring,
+        [],
+    )
+    for action in transitions.decision.sample:
+        wiring, target = act(wiring, action, episodes.state.command)
+        targets.append(np.stack([target] * substeps, axis=1))
     return [
-        bare_physics(
-            trainer, devices.first(actors.state.episodes), targets[:, :, None].repeat(substeps, 2)
-        ),
+        bare_physics(trainer, episodes, np.stack(targets)),
         bare_gradients(trainer, devices.first(agent), transitions.observation),
     ]
 
@@ -106,6 +113,8 @@ def main() -> None:
     parser.add_argument("--config", default="ppo_go1")
     overrides, others = split_overrides(sys.argv[1:])
     config = jaxrl_loco.load_config(parser.parse_args(others).config, overrides)
+    if config.algorithm.rollouts_ahead:
+        parser.error("The parts of an asynchronous iteration overlap. Choose a PPO config.")
     changes = {"total_steps": (WARM_UP + 2 * ROUNDS) * config.steps_per_iteration}
     changes |= {"checkpoint_every": 10**6}
     config = jaxrl_loco.override(

@@ -58,7 +58,8 @@ def _start_jax(given: flags.FlagValues) -> None:
     if given.device:
         devices.choose(given.device)
     hosts.join(given.coordinator, given.hosts, given.host_index)
-    devices.count()  # A device that is not there is refused here, before a config asks about it.
+    if given.device:
+        devices.require(given.device)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ class MjxEngine:
             self._overflow_bits = _load_warp()
             self._model = _warp_model(scene)
         else:
-            self._model = mjx.put_model(scene.model, impl="jax")
+            self._model = mjx.put_model(scene.model, _own_device(), impl="jax")
 
     def __call__(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
@@ -52,10 +52,11 @@ class MjxEngine:
         model = self._scene.model
         with jax.ensure_compile_time_eval():
             if not self._warp:
-                return mjx.make_data(model, impl="jax")
+                return mjx.make_data(model, _own_device(), impl="jax")
             # Warp pools the contacts of all robots. A joint needs rows for its limit and friction.
             rows = _ROWS_PER_CONTACT * self._contacts + 2 * model.nv
-            return mjx.make_data(model, impl="warp", naconmax=robots * self._contacts, njmax=rows)
+            room = {"naconmax": robots * self._contacts, "njmax": rows}
+            return mjx.make_data(model, _own_device(), impl="warp", **room)
 
     def _simulate(
         self, blank: mjx.Data, robot: tuple[PhysicsState, Inertials, Hardware, jax.Array]
@@ -84,8 +85,13 @@ class MjxEngine:
         return EngineOutput(state, sensor_data[-1], overflowed=overflow.any())
 
 
+def _own_device() -> Any:
+    """MJX's default is the first device of all, which only the first host can reach."""
+    return jax.local_devices()[0]
+
+
 def _warp_model(scene: Scene) -> mjx.Model:
-    model = mjx.put_model(scene.model, impl="warp")
+    model = mjx.put_model(scene.model, _own_device(), impl="warp")
     # MJX 4.2 hands JAX these bit masks as Python ints, which it refuses once they pass 31 bits.
     masks = ("sensor_plain_types", "sensor_maybe_plain_types")
     changes = {f"_impl.{name}": np.int64(getattr(model._impl, name)) for name in masks}

@@ -3,6 +3,7 @@
 import collections
 import datetime
 import math
+import os
 import sys
 from pathlib import Path
 
@@ -32,7 +33,7 @@ _HEADLINES = {
 def terminal_view(run_path: Path, total_steps: int) -> Reporter:
     progress = _Progress(total_steps)
     label = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(run_path))
-    print(f"Run: {label}", flush=True)
+    _say(f"Run: {label}")
     return _LiveView(progress) if sys.stdout.isatty() else _PlainLines(progress)
 
 
@@ -72,7 +73,7 @@ class _PlainLines:
             self._printed_at = row["seconds"]
             episodes = f"return {progress.value('episode/return')}"
             episodes += f" | fall rate {progress.value('episode/fall_rate')}"
-            print(f"{progress.summary()} | {episodes}", flush=True)
+            _say(f"{progress.summary()} | {episodes}")
 
     def close(self) -> None:
         pass
@@ -106,6 +107,14 @@ class _LiveView:
         for tag, label in labels.items():
             table.add_row(Text(label), self._progress.value(tag))
         return table
+
+
+def _say(line: str) -> None:
+    """A reader that has gone, as `tee` has after Ctrl-C, must not cost the run its checkpoint."""
+    try:
+        print(line, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _clock(seconds: float) -> str:

@@ -49,10 +49,14 @@ class Checkpoints:
         try:
             stored = _orbax().load(self._path(iteration), checkpointable_name=part)
             return jax.tree.map_with_path(restore, like)
+        except (ImportError, MemoryError, PermissionError):
+            raise  # These are no fault of the checkpoint's.
         except Exception as error:
+            has_earlier = self.iterations()[0] < iteration
             raise InputError(
                 f"The checkpoint {self._path(iteration)} is damaged, or does not match its run's "
-                f"config ({type(error).__name__}). Remove it to use the one before."
+                f"config ({type(error).__name__}). "
+                + ("Move it away to use the one before." if has_earlier else "Restore the run.")
             ) from error
 
     def _path(self, iteration: int) -> Path:

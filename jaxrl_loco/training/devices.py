@@ -35,12 +35,19 @@ def cache_compilations() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
 
 
+def require(platform: str) -> None:
+    """Without a GPU, JAX would fall back to the CPU in silence."""
+    with contextlib.suppress(RuntimeError):
+        if jax.default_backend() == platform:
+            return
+    raise InputError(
+        f"JAX finds no {platform.upper()}. Install its build for one, or use --device=cpu."
+    )
+
+
 def count() -> int:
     """Over all hosts."""
-    try:
-        return jax.device_count()
-    except RuntimeError as error:
-        raise InputError(f"JAX cannot use that device ({error}). Try --device=cpu.") from None
+    return jax.device_count()
 
 
 def on_each(function: Callable[..., T]) -> Callable[..., T]:

@@ -10,10 +10,24 @@ from jaxrl_loco.config.storage import function_name
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.training.experiment import Config, resolve
 from jaxrl_loco.training.loop import Callback, train
-from jaxrl_loco.training.runs import PathLike, Run, checkpoints_of, create_run, load_agent, open_run
+from jaxrl_loco.training.runs import (
+    PathLike,
+    Run,
+    checkpoints_of,
+    claim,
+    create_run,
+    load_agent,
+    open_run,
+)
 from jaxrl_loco.training.trainer import Trainer
 
-_FREE_ON_RESUME = ("total_steps", "checkpoint_every", "keep_checkpoints")
+_FREE_ON_RESUME = (
+    "total_steps",
+    "checkpoint_every",
+    "keep_checkpoints",
+    "physics.threads",
+    "physics.warp_contacts",
+)
 
 
 def fit(
@@ -38,7 +52,8 @@ def fit(
     trainer = Trainer(resolve(config))
     agent = None if checkpoint is None else _borrow_agent(open_run(checkpoint), trainer)
     run = create_run(trainer.config, run_dir, agent)
-    train(run, trainer, on_iteration, quiet)
+    with claim(run):
+        train(run, trainer, on_iteration, quiet)
     return run
 
 
@@ -54,7 +69,7 @@ def resume(
 
     Args:
         run: a run, or `"latest"`.
-        overrides: new values of `total_steps`, `checkpoint_every` or `keep_checkpoints`.
+        overrides: new values of `total_steps`, or of settings that only use up resources.
         config: for a run that used your own functions, the config that defines them.
         on_iteration: as for `fit`.
         quiet: as for `fit`.
@@ -72,7 +87,8 @@ def resume(
     if continued.config.iterations < done:
         steps = done * continued.config.steps_per_iteration
         raise InputError(f"The run has already taken {steps:,} steps. Raise total_steps past that.")
-    train(continued, Trainer(continued.config), on_iteration, quiet)
+    with claim(continued):
+        train(continued, Trainer(continued.config), on_iteration, quiet)
     return continued
 
 
@@ -91,8 +107,8 @@ def _borrow_agent(source: Run, trainer: Trainer) -> Agent:
 def _meaning_of_weights(config: Config) -> dict[str, Any]:
     """The settings without which a run's weights mean something else."""
     meaning: dict[str, Any] = {
-        "robot.model": config.robot.model,
-        "robot.joint_names": config.robot.joint_names,
+        f"robot.{name}": getattr(config.robot, name)
+        for name in ("model", "joint_names", "home", "lift", "mirror_joints", "mirror_signs")
     }
     meaning |= dict(leaves(config.networks, "networks"))
     del meaning["networks.initial_std"]

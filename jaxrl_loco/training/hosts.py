@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import zlib
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -18,13 +20,16 @@ _HEARTBEAT_SECONDS = 30
 
 def join(coordinator: str | None, hosts: int | None, host_index: int | None) -> None:
     """Wait for the other hosts, as named by these arguments or else by SLURM's `srun`."""
+    # That service would swallow SIGTERM, which the training loop handles.
+    jax.config.update("jax_enable_preemption_service", False)
     if coordinator is None and hosts is None and host_index is None:
         if int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1:
             jax.distributed.initialize(heartbeat_timeout_seconds=_HEARTBEAT_SECONDS)
         return
     if coordinator is None or hosts is None or host_index is None:
         raise InputError("Give --coordinator, --hosts and --host_index together.")
-    if not coordinator.rpartition(":")[2].isdecimal():
+    port = coordinator.rpartition(":")[2]
+    if not (port.isdecimal() and 0 < int(port) < 2**16):
         raise InputError(f"--coordinator is {coordinator!r}. Write it as HOST:PORT.")
     if not 0 <= host_index < hosts:
         raise InputError(f"--host_index must be from 0 to {hosts - 1}, not {host_index}.")
@@ -64,6 +69,12 @@ def largest(number: int) -> int:
     return int(gather(np.array([number], np.int32)).max())
 
 
+def require_same(text: str, what: str) -> None:
+    checksums = gather(np.array([zlib.crc32(os.fsencode(text))], np.uint32))
+    if len(set(checksums)) > 1:
+        raise InputError(f"The hosts differ in their {what}. Give each the same command and files.")
+
+
 def from_writer(produce: Callable[[], str]) -> str:
     """Call `produce` on the writer alone. Every host gets its text, or its `InputError`."""
     message = ""
@@ -85,9 +96,10 @@ def watching_peers() -> Iterator[None]:
     try:
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
-        if not any(library in str(error).lower() for library in ("gloo", "nccl")):
+        cause = str(error).partition("\n")[0]
+        if jax.process_count() == 1 or not re.search(r"\b(gloo|nccl)", cause, re.IGNORECASE):
             raise
         raise PeerError(
             "Lost the connection to another host. Look at that host's output, then start them all "
-            "again with --resume."
+            f"again with --resume. The cause given here: {cause}"
         ) from error

@@ -1,5 +1,6 @@
 """Run folders. One is data: opening it executes nothing from it."""
 
+import contextlib
 import dataclasses
 import datetime
 import importlib.metadata
@@ -8,9 +9,11 @@ import json
 import os
 import platform
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+import filelock
 import jax
 
 from jaxrl_loco import __version__
@@ -84,6 +87,27 @@ def create_run(config: Config, path: PathLike | None, origin: Agent | None = Non
     if hosts.is_writer():
         write_config(run)  # Last, because this is what makes the folder a run.
     return run
+
+
+@contextlib.contextmanager
+def claim(run: Run) -> Iterator[None]:
+    """Be the run's only trainer. The system lets go of the lock however the process ends."""
+    lock = filelock.FileLock(run.path / ".lock", blocking=False)
+
+    def acquire() -> str:
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"Another process is training {run.path}. Stop it first.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write the run ({error}). Copy it elsewhere.") from None
+        return ""
+
+    hosts.from_writer(acquire)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_config(run: Run) -> None:

@@ -1,5 +1,6 @@
 """A config turned into three pure functions: begin, collect and update."""
 
+import json
 from typing import Any
 
 import jax
@@ -7,13 +8,14 @@ import jax.numpy as jnp
 from flax import struct
 
 from jaxrl_loco.algorithms.algorithm import Agent, Learner, Metrics, Transition
+from jaxrl_loco.config.storage import to_json
 from jaxrl_loco.envs.env import Env
 from jaxrl_loco.envs.episodes import Tally, begin
 from jaxrl_loco.networks.actor_critic import Actor, Critic, Weights
 from jaxrl_loco.networks.normaliser import Normaliser
 from jaxrl_loco.networks.torsos import NO_MEMORY
 from jaxrl_loco.tasks.joystick_env import JoystickEnv
-from jaxrl_loco.training import devices
+from jaxrl_loco.training import devices, hosts
 from jaxrl_loco.training.experiment import Config
 from jaxrl_loco.training.rollout import Actors, Rollout, unroll
 
@@ -32,6 +34,7 @@ class Trainer:
     """
 
     def __init__(self, config: Config) -> None:
+        hosts.require_same(json.dumps(to_json(config)), "config")
         config.check_split(devices.count())
         self.config = config
         self.env: Env = JoystickEnv(config.task, config.robot, config.physics)

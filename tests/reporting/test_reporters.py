@@ -1,3 +1,4 @@
+import os
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -20,6 +21,15 @@ def test_piped_output_is_plain_lines(capsys):
         "3,000,000,000 of 4,000,000,000 steps | 10,000,000 steps/s | 0:01:01 gone, 0:01:40 left"
         " | return - | fall rate -",
     ]
+
+
+def test_a_closed_pipe_does_not_stop_training(monkeypatch):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe:
+        monkeypatch.setattr(sys, "stdout", pipe)
+        terminal_view(Path("run"), total_steps=1).report(ROW)
+        assert os.path.samestat(os.fstat(writer), Path(os.devnull).stat())
 
 
 def test_a_terminal_gets_the_reward_terms(capsys, monkeypatch):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from jaxrl_loco import resume
-from jaxrl_loco.training.devices import respread
+from jaxrl_loco import InputError, resume
+from jaxrl_loco.training.devices import require, respread
 from tests.small import read_checkpoint, read_metrics, run_python
 
 
@@ -13,7 +13,7 @@ def test_two_devices_learn_with_identical_parameters_and_one_can_take_over():
 
     state = read_checkpoint("run")
     learner = [array for name, array in state.items() if name.startswith("learner:")]
-    assert len(learner) > 40
+    assert "learner:state:agent:actor:params:output:kernel" in state
     for first, second in learner:
         np.testing.assert_array_equal(first, second)
     first, second = state["actors:state:episodes:state:hardware:friction"]
@@ -24,6 +24,11 @@ def test_two_devices_learn_with_identical_parameters_and_one_can_take_over():
     errors = [row["tracking/turn_error"] for row in read_metrics("run")]
     assert len(errors) == len(rows) + 1
     assert max(errors[-3:]) < 0.6 * np.mean(errors[:5])
+
+
+def test_a_device_that_is_not_there_is_refused():
+    with pytest.raises(InputError, match="finds no TPU"):
+        require("tpu")
 
 
 def test_respreading_deals_out_environments_and_copies_the_rest():

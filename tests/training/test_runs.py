@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from jaxrl_loco import Config, InputError, load_controller
-from jaxrl_loco.training.runs import create_run, open_run
+from jaxrl_loco import Config, InputError, load_controller, resume
+from jaxrl_loco.training.runs import claim, create_run, open_run
 
 
 def test_latest_skips_folders_that_are_not_runs():
@@ -17,6 +17,14 @@ def test_latest_skips_folders_that_are_not_runs():
         Path("runs/ant", name, "config.json").write_text(text)
     Path("runs/ant/zzz").mkdir()
     assert open_run("latest") == new
+
+
+def test_a_run_has_one_trainer_at_a_time():
+    run = create_run(Config(), None)
+    with claim(run), pytest.raises(InputError, match="Another process"):
+        resume(run)
+    with claim(run):
+        pass
 
 
 def test_runs_never_share_a_folder():
