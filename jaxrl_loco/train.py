@@ -54,12 +54,12 @@ def main(arguments: Sequence[str]) -> None:
 def _start_jax(given: flags.FlagValues) -> None:
     from jaxrl_loco.training import devices, hosts  # Late, so that --help need not load JAX.
 
-    devices.cache_compilations()
     if given.device:
         devices.choose(given.device)
     hosts.join(given.coordinator, given.hosts, given.host_index)
     if given.device:
         devices.require(given.device)
+    devices.cache_compilations()
 
 
 if __name__ == "__main__":

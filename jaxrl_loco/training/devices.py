@@ -27,7 +27,11 @@ def choose(platform: str) -> None:
 
 def cache_compilations() -> None:
     """Keep compiled programs in the user's cache folder, unless JAX has been given another."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
+    if jax.process_count() > 1:
+        # Only the first host fills the cache, and on JAX 0.12 its cached collectives have been
+        # seen to hang against another host's newly compiled ones.
+        jax.config.update("jax_enable_compilation_cache", False)
+    elif jax.config.values["jax_compilation_cache_dir"] is None:
         folder = expand_home(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "jaxrl_loco"
         with contextlib.suppress(OSError):  # A read-only home costs only time.
             folder.mkdir(parents=True, exist_ok=True)
