@@ -1,9 +1,11 @@
 """What the commands share: parsing flags, and turning failures into exit statuses."""
 
+import gc
 import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 from absl import flags
 
@@ -27,6 +29,16 @@ def parse_flags(values: flags.FlagValues, arguments: Sequence[str], usage: str) 
         raise InputError(f"Unexpected argument {unused[0]!r}. Write --flag=VALUE; see --help.")
 
 
+def run(command: Callable[[Sequence[str]], None]) -> NoReturn:
+    """Be this process's whole program."""
+    # Importing and tracing make a million objects that last. Sweeping them again and again, and
+    # once more at the exit, would take a second.
+    gc.set_threshold(100_000)
+    status = exit_status(command, sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
 def exit_status(command: Callable[[Sequence[str]], None], arguments: Sequence[str]) -> int:
     """0 when done, 2 for bad input, 128 + N after signal N, and otherwise 1."""
     try:
@@ -35,7 +47,7 @@ def exit_status(command: Callable[[Sequence[str]], None], arguments: Sequence[st
         print(f"error: {error}", file=sys.stderr)
         if isinstance(error, PeerError):
             sys.stderr.flush()
-            os._exit(1)  # A normal exit would wait for that host, to shut down together.
+            os._exit(1)  # A normal exit would wait minutes for the other hosts.
         return 2 if isinstance(error, InputError) else 1
     except Interrupted as stop:
         print(stop, file=sys.stderr)

@@ -13,7 +13,7 @@ class TrainingError(RuntimeError):
 
 
 class PeerError(TrainingError):
-    """Another host of the run has gone."""
+    """One host of several has failed, so they cannot shut down together."""
 
 
 class Interrupted(KeyboardInterrupt):

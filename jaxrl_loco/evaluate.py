@@ -4,13 +4,12 @@ python -m jaxrl_loco.evaluate --run=RUN [--json]
 """
 
 import json
-import sys
 from collections.abc import Sequence
 
 from absl import flags
 
 import jaxrl_loco
-from jaxrl_loco.command_line import exit_status, parse_flags
+from jaxrl_loco.command_line import parse_flags, run
 from jaxrl_loco.errors import InputError
 
 _UNITS = {"speed_error": " m/s", "turn_error": " rad/s"}
@@ -41,4 +40,4 @@ def main(arguments: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status(main, sys.argv[1:]))
+    run(main)

@@ -4,13 +4,12 @@ python -m jaxrl_loco.train --config=configs/appo_go1.py [--config.a.b=VALUE ...]
 python -m jaxrl_loco.train --resume=RUN [--config.total_steps=N]
 """
 
-import sys
 from collections.abc import Sequence
 
 from absl import flags
 
 import jaxrl_loco
-from jaxrl_loco.command_line import exit_status, parse_flags
+from jaxrl_loco.command_line import parse_flags, run
 from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.errors import InputError
 
@@ -54,6 +53,7 @@ def main(arguments: Sequence[str]) -> None:
 def _start_jax(given: flags.FlagValues) -> None:
     from jaxrl_loco.training import devices, hosts  # Late, so that --help need not load JAX.
 
+    devices.fit_thread_pool()
     if given.device:
         devices.choose(given.device)
     hosts.join(given.coordinator, given.hosts, given.host_index)
@@ -63,4 +63,4 @@ def _start_jax(given: flags.FlagValues) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status(main, sys.argv[1:]))
+    run(main)

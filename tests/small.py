@@ -31,12 +31,16 @@ def small_config(name, changes=None):
     return jaxrl_loco.load_config(name, SMALL | (changes or {}))
 
 
-def start_python(*arguments, devices=1):
-    environment = os.environ | {
-        "PYTHONPATH": str(ROOT),
-        "JAX_PLATFORMS": "cpu",
-        "JAX_NUM_CPU_DEVICES": str(devices),
-    }
+def start_python(*arguments, devices=1, **variables):
+    environment = (
+        os.environ
+        | variables
+        | {
+            "PYTHONPATH": str(ROOT),
+            "JAX_PLATFORMS": "cpu",
+            "JAX_NUM_CPU_DEVICES": str(devices),
+        }
+    )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **pipes)
 

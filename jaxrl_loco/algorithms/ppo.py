@@ -182,9 +182,10 @@ class PPOLearner:
             share = linear_decay(steps, config.decay_steps, config.decay_to)
             state = state.replace(learning_rate=share * config.learning_rate)
 
-        keys = jax.random.split(key, config.epochs)
+        # One sort shuffles. `jax.random.permutation` takes several, to break the rarest of ties.
+        orders = jnp.argsort(jax.random.bits(key, (config.epochs, len(batch.advantage))))
         state, history = jax.lax.scan(
-            lambda state, key: self._epoch(state, batch, key), state, keys
+            lambda state, order: self._epoch(state, batch, order), state, orders
         )
         metrics = jax.tree.map(jnp.mean, history)
         metrics["policy/kl_coefficient"] = state.kl_coefficient
@@ -198,15 +199,15 @@ class PPOLearner:
         coefficient = adapt_kl_coefficient(state.kl_coefficient, kl, config.kl_target)
         return state.replace(agent=agent, kl_coefficient=coefficient), metrics
 
-    def _epoch(self, state: PPOState, batch: Batch, key: jax.Array) -> tuple[PPOState, Metrics]:
-        def descend(state: PPOState, rows: jax.Array) -> tuple[PPOState, Metrics]:
-            return self._descend(state, jax.tree.map(lambda x: x[rows], batch))
+    def _epoch(self, state: PPOState, batch: Batch, order: jax.Array) -> tuple[PPOState, Metrics]:
+        def take(state: PPOState, rows: jax.Array) -> tuple[PPOState, Metrics]:
+            return self.descend(state, jax.tree.map(lambda x: x[rows], batch))
 
-        order = jax.random.permutation(key, len(batch.advantage))
-        state, metrics = jax.lax.scan(descend, state, order.reshape(self.config.minibatches, -1))
+        state, metrics = jax.lax.scan(take, state, order.reshape(self.config.minibatches, -1))
         return self._adapt_rate("kl_epoch", state, metrics), metrics
 
-    def _descend(self, state: PPOState, minibatch: Batch) -> tuple[PPOState, Metrics]:
+    def descend(self, state: PPOState, minibatch: Batch) -> tuple[PPOState, Metrics]:
+        """One gradient step."""
         params, with_params = _flatten(state.agent)
 
         def loss(params: jax.Array) -> tuple[jax.Array, Metrics]:

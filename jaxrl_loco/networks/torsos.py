@@ -8,9 +8,21 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 Memory = Any
 NO_MEMORY: Memory = ()
+
+
+@jax.custom_jvp
+def _elu(x: jax.Array) -> jax.Array:
+    """Flax's ELU and its derivative branch on each element, which a CPU cannot vectorise."""
+    return jnp.maximum(x, 0) + jnp.exp(jnp.minimum(x, 0)) - 1
+
+
+_elu.defjvps(lambda tangent, y, x: tangent * (jnp.minimum(y, 0) + 1))
+
+_ACTIVATIONS: dict[str, Any] = {"elu": _elu, "relu": nn.relu, "silu": nn.silu, "tanh": nn.tanh}
 
 
 class MLP(nn.Module):
@@ -22,7 +34,7 @@ class MLP(nn.Module):
     @nn.compact
     def __call__(self, memory: Memory, x: jax.Array, start: jax.Array) -> tuple[Memory, jax.Array]:
         for index, size in enumerate(self.sizes):
-            x = getattr(nn, self.activation)(_dense(size, 1.0, f"hidden_{index}")(x))
+            x = _ACTIVATIONS[self.activation](_dense(size, 1.0, f"hidden_{index}")(x))
         return memory, _dense(self.outputs, self.output_gain, "output")(x)
 
 

@@ -1,4 +1,4 @@
-"""Robots that differ in mass, with the constants that MuJoCo derives from it."""
+"""Robots that differ in their masses and joints, with the constants that MuJoCo derives."""
 
 from typing import Any
 
@@ -14,13 +14,20 @@ INERTIAL_FIELDS = (
     "body_ipos",
     "body_subtreemass",
     "body_invweight0",
+    "dof_armature",
+    "dof_frictionloss",
     "dof_invweight0",
     "dof_M0",
 )
 
 
 def vary_inertials(
-    model: mujoco.MjModel, mass_scale: np.ndarray, payload: np.ndarray, centre_shift: np.ndarray
+    model: mujoco.MjModel,
+    mass_scale: np.ndarray,
+    payload: np.ndarray,
+    centre_shift: np.ndarray,
+    armature_scale: np.ndarray | float = 1.0,
+    friction_scale: np.ndarray | float = 1.0,
 ) -> dict[str, Any]:
     """Each robot's `Inertials`. The C engine derives them for all back ends, since MJX cannot.
 
@@ -29,6 +36,8 @@ def vary_inertials(
         mass_scale: a factor on each body's mass and inertia, [B, nbody].
         payload: a point mass added to the base, as a share of the nominal robot's mass, [B].
         centre_shift: metres added to the base's centre of mass, [B, 3].
+        armature_scale: a factor on each joint's rotor inertia, [B, nv].
+        friction_scale: a factor on each joint's dry friction, [B, nv].
     """
     batch = Batch(model, len(payload), 1)
     fields = {name: batch.expand(name) for name in INERTIAL_FIELDS}
@@ -36,5 +45,7 @@ def vary_inertials(
     fields["body_inertia"] *= mass_scale[..., None]
     fields["body_mass"][:, BASE_BODY] += payload * model.body_subtreemass[BASE_BODY]
     fields["body_ipos"][:, BASE_BODY] += centre_shift
+    fields["dof_armature"] *= armature_scale
+    fields["dof_frictionloss"] *= friction_scale
     batch.set_const()
     return {name: values.astype(np.float32) for name, values in fields.items()}

@@ -2,19 +2,18 @@
 
 import collections
 import copy
-import os
-from collections.abc import Callable
+import hashlib
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 from mujoco.batch import Batch, SimulationError
 
+from jaxrl_loco.physics.cores import usable_cores
+from jaxrl_loco.physics.host_call import call_host
 from jaxrl_loco.physics.scene import Scene
-from jaxrl_loco.physics.settings import has_accelerator
 from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
 
 _LARGEST_INPUT = 1e9  # MuJoCo warns of anything past 1e10.
@@ -27,7 +26,8 @@ class NativeEngine:
         self._model, self._feet = copy.copy(scene.model), scene.feet
         # Left to itself, MuJoCo hides a divergence by resetting.
         self._model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
-        self._threads = threads or max(1, _usable_cores() // jax.local_device_count())
+        self._threads = threads or max(1, usable_cores() // jax.local_device_count())
+        self._name = f"mujoco {_fingerprint(self._model)} {self._feet} {self._threads}"
         self._idle: dict[int, list[Batch]] = collections.defaultdict(list)
         # Divergences are counted in the metrics, not in a MUJOCO_LOG.TXT in the user's folder.
         logging = mujoco.MjLogConfig.get()
@@ -39,7 +39,7 @@ class NativeEngine:
     ) -> EngineOutput:
         sensor_data: Any = jax.ShapeDtypeStruct((len(targets), self._model.nsensordata), np.float32)
         inputs = (state, inertials, hardware, targets)
-        state, sensor_data = _call_host(self._serve, (state, sensor_data), *inputs)
+        state, sensor_data = call_host(self._name, self._serve, (state, sensor_data), *inputs)
         return EngineOutput(state, sensor_data, overflowed=jnp.zeros(len(targets), bool))
 
     def _serve(self, state: Any, *others: Any) -> tuple[PhysicsState, np.ndarray]:
@@ -56,47 +56,36 @@ class NativeEngine:
         self, batch: Batch, state: Any, inertials: Any, hardware: Any, targets: np.ndarray
     ) -> tuple[PhysicsState, np.ndarray]:
         """Step the robots whose inputs are sound. The rest, and any that fail, become NaN."""
-        batch.qpos, batch.qvel, batch.qacc_warmstart = state.qpos, state.qvel, state.warm_start
-        for name, values in inertials.items():
-            batch.expand(name)[:] = values
-        batch.expand("geom_friction")[:, self._feet, :2] = hardware.friction[:, None]
-        batch.expand("actuator_gainprm")[..., 0] = hardware.kp
-        batch.expand("actuator_biasprm")[..., 1] = -hardware.kp
-        batch.expand("actuator_biasprm")[..., 2] = -hardware.kd
+        load(batch, self._feet, state, inertials, hardware)
         batch.warning[:] = 0
+        fields = (batch.qpos, batch.qvel, batch.qacc_warmstart, batch.sensordata)
 
         inputs = np.hstack([state.qpos, state.qvel, targets.reshape(len(targets), -1)])
         sound = (np.abs(inputs) < _LARGEST_INPUT).all(axis=1)
-        fields = (batch.qpos, batch.qvel, batch.qacc_warmstart, batch.sensordata)
         try:
             batch.rollout(targets.shape[1], targets[sound], record=(), ids=sound)
         except SimulationError as error:
             sound[error.ids] = False
         sound &= ~batch.warning.reshape(len(sound), -1).any(axis=1)
 
-        outputs: list[Any] = [
-            np.where(sound[:, None], x, np.nan).astype(np.float32) for x in fields
-        ]
+        outputs: list[Any] = [field.astype(np.float32) for field in fields]
+        for output in outputs:
+            output[~sound] = np.nan
         return PhysicsState(*outputs[:3]), outputs[3]
 
 
-def _call_host(function: Callable[..., Any], like: Any, *arguments: Any) -> Any:
-    """Call a pure function of NumPy arrays from compiled code."""
-
-    def on_numpy(*arguments: Any) -> Any:
-        return function(*jax.tree.map(np.asarray, arguments))
-
-    def in_place(context: object, outputs: Any, *arguments: Any) -> None:
-        jax.tree.map(np.copyto, jax.tree.map(np.asarray, outputs), on_numpy(*arguments))
-
-    if has_accelerator():
-        return jax.pure_callback(on_numpy, like, *arguments)
-    # On a CPU, `pure_callback` waits for copies made by the very thread pool that it runs on, and
-    # deadlocks once there are as many callbacks as cores. This one is handed XLA's own buffers.
-    return buffer_callback(in_place, like)(*arguments)
+def load(batch: Batch, feet: np.ndarray, state: Any, inertials: Any, hardware: Any) -> None:
+    """Make a batch's simulations these robots."""
+    batch.qpos, batch.qvel, batch.qacc_warmstart = state.qpos, state.qvel, state.warm_start
+    for name, values in inertials.items():
+        batch.expand(name)[:] = values
+    batch.expand("geom_friction")[:, feet, :2] = hardware.friction[:, None]
+    batch.expand("actuator_gainprm")[..., 0] = hardware.kp
+    bias = batch.expand("actuator_biasprm")
+    bias[..., 1], bias[..., 2] = -hardware.kp, -hardware.kd
 
 
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def _fingerprint(model: mujoco.MjModel) -> str:
+    content = np.empty(mujoco.mj_sizeModel(model), np.uint8)
+    mujoco.mj_saveModel(model, buffer=content)
+    return hashlib.sha256(content.data).hexdigest()

@@ -91,6 +91,8 @@ def _set_solver(spec: mujoco.MjSpec, physics: Physics) -> None:
     if physics.friction_cone == "elliptic":
         option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         option.impratio = physics.friction_hardness
+    if not physics.warm_start:
+        option.disableflags |= mujoco.mjtDisableBit.mjDSBL_WARMSTART
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # One robot is always one island.
 
 

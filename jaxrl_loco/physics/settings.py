@@ -30,6 +30,7 @@ class Physics:
     solver_iterations: int = setting(
         8, "The most Newton iterations in a physics step.", at_least=1, at_most=1000
     )
+    warm_start: bool = setting(True, "Start the solver from its last answer, if that is better.")
     warp_contacts: int = setting(
         16, "Room in Warp's contact buffer, for each robot.", at_least=1, at_most=1024
     )

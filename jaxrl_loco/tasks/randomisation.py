@@ -25,6 +25,10 @@ class Randomisation:
     mass_scale: Range = setting((0.9, 1.1), "A factor on each link's mass.", above=0)
     payload: Range = setting((0.0, 0.12), "Mass on the base, over the robot's.", at_least=0)
     centre_of_mass: float = setting(0.02, "The base's shift along each axis, m.", at_least=0)
+    armature_scale: Range = setting((1.0, 1.0), "A factor on each rotor's inertia.", at_least=0)
+    joint_friction_scale: Range = setting(
+        (1.0, 1.0), "A factor on each joint's friction.", at_least=0
+    )
     friction: Range = setting((0.4, 1.2), "Of the feet on the floor.", above=0)
     twist_friction: Range = setting(
         (0.008, 0.028), "The torque that twists a foot, over its load, m.", above=0
@@ -97,13 +101,15 @@ class Randomiser:
             mass_scale=rng.uniform(*config.mass_scale, (count, model.nbody)),
             payload=rng.uniform(*config.payload, count),
             centre_shift=config.centre_of_mass * rng.uniform(-1, 1, (count, 3)),
+            armature_scale=rng.uniform(*config.armature_scale, (count, model.nv)),
+            friction_scale=rng.uniform(*config.joint_friction_scale, (count, model.nv)),
         )
 
     def start(self, drawn: dict[str, jax.Array]) -> PhysicsState:
-        scene, at_rest = self._scene, jnp.zeros(self._scene.model.nv)
+        scene, nv = self._scene, self._scene.model.nv
         qpos = jnp.asarray(scene.home_qpos).at[2].add(_START_CLEARANCE)
         qpos = qpos.at[scene.joint_qpos].add(drawn["pose"])
-        return PhysicsState(qpos, at_rest.at[:6].set(drawn["speed"]), warm_start=at_rest)
+        return PhysicsState(qpos, _padded(drawn["speed"], nv), warm_start=jnp.zeros(nv))
 
     def hardware(self, drawn: dict[str, jax.Array]) -> Hardware:
         robot, (kp_scale, kd_scale) = self._robot, drawn["gains"]
@@ -119,7 +125,7 @@ class Randomiser:
 
     def push(self, state: PhysicsState, drawn: dict[str, jax.Array], dt: float) -> PhysicsState:
         pushed = drawn["when"] < dt / self._config.push_seconds
-        return state.replace(qvel=state.qvel.at[:2].add(pushed * drawn["speed"]))
+        return state.replace(qvel=state.qvel + _padded(pushed * drawn["speed"], len(state.qvel)))
 
 
 def delayed(
@@ -132,6 +138,10 @@ def delayed(
     """
     sent = jnp.concatenate([in_transit, jnp.tile(target, (steps, 1))])
     return sent[steps:], jax.lax.dynamic_slice_in_dim(sent, len(in_transit) - delay, steps)
+
+
+def _padded(x: jax.Array, size: int) -> jax.Array:
+    return jnp.pad(x, (0, size - len(x)))
 
 
 def _around_zero(amplitude: float, size: int) -> Uniform:

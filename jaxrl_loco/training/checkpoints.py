@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ class Checkpoints:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
+        self._saving: Future[None] | None = None
 
     def iterations(self) -> list[int]:
         """Oldest first. Orbax gives a checkpoint its number only once it is complete."""
@@ -31,6 +33,22 @@ class Checkpoints:
         if hosts.is_writer():
             for old in self.iterations()[:-keep]:
                 shutil.rmtree(self._path(old))
+
+    def start_saving(self, iteration: int, parts: dict[str, Any], keep: int) -> None:
+        """`save`, on another thread. The arrays must not change meanwhile."""
+        self.wait()
+        if jax.process_count() > 1:  # Orbax's collectives must stay in order with the learner's.
+            self.save(iteration, parts, keep)
+            return
+        thread = ThreadPoolExecutor(1, thread_name_prefix="checkpoint")
+        self._saving = thread.submit(self.save, iteration, parts, keep)
+        thread.shutdown(wait=False)
+
+    def wait(self) -> None:
+        """Let a started save finish, and raise what it raised."""
+        saving, self._saving = self._saving, None
+        if saving:
+            saving.result()
 
     def load(
         self,

@@ -14,6 +14,7 @@ import numpy as np
 
 from jaxrl_loco.config.files import expand_home
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.physics.cores import usable_cores
 
 T = TypeVar("T")
 
@@ -23,6 +24,11 @@ _AXIS = "devices"
 def choose(platform: str) -> None:
     """Use only this kind of device. It must be called before JAX has used any."""
     jax.config.update("jax_platforms", {"gpu": "cuda,cpu", "tpu": "tpu,cpu"}.get(platform, "cpu"))
+
+
+def fit_thread_pool() -> None:
+    """XLA counts cores by affinity alone. It must be called before JAX has used any device."""
+    os.environ.setdefault("PJRT_NPROC", str(usable_cores()))
 
 
 def cache_compilations() -> None:
@@ -54,9 +60,12 @@ def count() -> int:
     return jax.device_count()
 
 
-def on_each(function: Callable[..., T]) -> Callable[..., T]:
-    """Compile a function of one device's share into a function of spread pytrees."""
-    return jax.pmap(function, axis_name=_AXIS)
+def on_each(function: Callable[..., T], donate: tuple[int, ...] = ()) -> Callable[..., T]:
+    """Compile a function of one device's share into a function of spread pytrees.
+
+    The arguments numbered in `donate` give their memory to the results, and cannot be used again.
+    """
+    return jax.pmap(function, axis_name=_AXIS, donate_argnums=donate)
 
 
 def compile_ahead(function: Any, *shapes: Any) -> Callable[[], Callable[..., Any]]:
@@ -67,7 +76,7 @@ def compile_ahead(function: Any, *shapes: Any) -> Callable[[], Callable[..., Any
     arguments = jax.tree.map(
         lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes
     )
-    return functools.partial(function.lower(*arguments).compile, _compiler_options())
+    return functools.partial(function.lower(*arguments).compile, compiler_options())
 
 
 def mean(tree: T) -> T:
@@ -82,7 +91,8 @@ def own_key(key: jax.Array) -> jax.Array:
 
 def place(tree: T) -> T:
     """Move a spread pytree from the host to the devices."""
-    return jax.device_put(tree, _sharding())
+    # A CPU device would share the host's memory, which then could not be donated.
+    return jax.device_put(tree, _sharding(), may_alias=False)
 
 
 def replicate(tree: T) -> T:
@@ -116,11 +126,16 @@ def respread(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return _local(array).reshape(shape)
 
 
-def _compiler_options() -> dict[str, Any]:
-    """On a CPU, these halve the time to compile. The hot code is MuJoCo's and the BLAS's anyway."""
+def compiler_options() -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
-    options = {"xla_backend_optimization_level": 1, "xla_llvm_disable_expensive_passes": True}
+    options = {
+        # These halve the time to compile. The hot code is MuJoCo's and Eigen's anyway.
+        "xla_backend_optimization_level": 1,
+        "xla_llvm_disable_expensive_passes": True,
+        # Eigen multiplies small matrices sooner than YNNPACK does.
+        "xla_cpu_experimental_ynn_fusion_type": "",
+    }
     if jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False
     return options

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import traceback
 import zlib
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -10,7 +11,7 @@ from typing import TypeVar
 import jax
 import numpy as np
 
-from jaxrl_loco.errors import InputError, PeerError
+from jaxrl_loco.errors import InputError, PeerError, TrainingError
 
 T = TypeVar("T")
 
@@ -69,10 +70,10 @@ def largest(number: int) -> int:
     return int(gather(np.array([number], np.int32)).max())
 
 
-def require_same(text: str, what: str) -> None:
+def require_same_config(text: str) -> None:
     checksums = gather(np.array([zlib.crc32(os.fsencode(text))], np.uint32))
     if len(set(checksums)) > 1:
-        raise InputError(f"The hosts differ in their {what}. Give each the same command and files.")
+        raise InputError("The hosts differ in their config. Give each the same command and files.")
 
 
 def from_writer(produce: Callable[[], str]) -> str:
@@ -92,14 +93,15 @@ def from_writer(produce: Callable[[], str]) -> str:
 
 @contextlib.contextmanager
 def watching_peers() -> Iterator[None]:
-    """Report a broken connection as what it is."""
+    """Turn a failure that the other hosts do not share into a `PeerError`."""
     try:
         yield
-    except (jax.errors.JaxRuntimeError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        if jax.process_count() == 1 or not re.search(r"\b(gloo|nccl)", cause, re.IGNORECASE):
+    except Exception as error:
+        if jax.process_count() == 1 or isinstance(error, (InputError, TrainingError)):
             raise
-        raise PeerError(
-            "Lost the connection to another host. Look at that host's output, then start them all "
-            f"again with --resume. The cause given here: {cause}"
-        ) from error
+        cause = str(error).partition("\n")[0]
+        if re.search(r"\b(gloo|nccl)", cause, re.IGNORECASE):
+            problem = f"Lost the connection to another host ({cause}). Look at that host's output"
+        else:
+            problem = f"This host failed.\n{traceback.format_exc()}Mend that"
+        raise PeerError(f"{problem}, then start them all again with --resume.") from error

@@ -33,8 +33,8 @@ class Session:
         traits = devices.divide(trainer.env.draw_traits(config.seed, config.num_envs))
         seeds = (devices.replicate(np.uint32(config.seed)), traits, devices.replicate(agent))
         begin = devices.on_each(trainer.begin)
-        collect = devices.on_each(trainer.collect)
-        update = devices.on_each(trainer.update)
+        collect = devices.on_each(trainer.collect, donate=(1,))
+        update = devices.on_each(trainer.update, donate=(0,))
 
         # Tracing holds Python's lock and compiling does not, so each overlaps the one before.
         with ThreadPoolExecutor(3) as pool:
@@ -43,12 +43,13 @@ class Session:
             weights = learner.state.agent.actor
             _, rollout = jax.eval_shape(collect, weights, actors)
             collecting = pool.submit(devices.compile_ahead(collect, weights, actors))
-            updating = pool.submit(devices.compile_ahead(update, learner, rollout, self._steps()))
+            updating = pool.submit(devices.compile_ahead(update, learner, rollout))
             queued: list[Collected] = []
             if beginning:
                 self.learner, actors = beginning.result()(*seeds)
             else:
                 self.learner, actors, queued = self._load(learner, actors, rollout)
+        self._weights = devices.place(jax.device_get(self.learner.state.agent.actor))
         self._update = updating.result()
         self._collector = Collector(collecting.result(), actors, queued)
 
@@ -59,11 +60,11 @@ class Session:
         collected = self._collector.take()
         taken = time.perf_counter()
 
-        self.learner, results = self._update(self.learner, collected.rollout, self._steps())
-        metrics, tally = devices.first(results)
+        self.learner, self._weights, report = self._update(self.learner, collected.rollout)
+        metrics, tally = devices.first(report).unpack()
         end = time.perf_counter()
 
-        row: Row = {tag: float(value) for tag, value in metrics.items()} | self._summarise(tally)
+        row: Row = metrics | self._summarise(tally)
         row["queue/occupancy"] = occupancy
         row["queue/policy_lag"] = self.iteration - collected.policy_version
         row["time/wait"], row["time/train"] = taken - start, end - taken
@@ -73,17 +74,20 @@ class Session:
         return row
 
     def save(self) -> None:
+        """Begin a checkpoint. It is complete by the next one, or by `close`."""
         if self.iteration == self._saved_iteration:
             return
         self._fill_queue(self._lag)
         actors, queued = self._collector.snapshot()
         state = {"learner": self.learner, "actors": actors, "queue": [c.rollout for c in queued]}
-        parts = {"agent": devices.first(self.learner.state.agent), "state": hosts.gather(state)}
-        self._checkpoints.save(self.iteration, parts, self._config.keep_checkpoints)
+        state = jax.tree.map(np.array, hosts.gather(state))  # Copied, before it is donated.
+        parts = {"agent": devices.first(state["learner"].state.agent), "state": state}
+        self._checkpoints.start_saving(self.iteration, parts, self._config.keep_checkpoints)
         self._saved_iteration = self.iteration
 
     def close(self) -> None:
         self._collector.close()
+        self._checkpoints.wait()
 
     def _load(self, learner: Any, actors: Any, rollout: Any) -> tuple[Any, Any, list[Collected]]:
         like = {"learner": learner, "actors": actors, "queue": [rollout] * self._lag}
@@ -98,11 +102,7 @@ class Session:
 
     def _fill_queue(self, length: int) -> None:
         while len(self._collector) < length:
-            self._collector.request(self.learner.state.agent.actor, self.iteration)
-
-    def _steps(self) -> Any:
-        # Step counts are Python integers. The devices get a float, since an int32 would overflow.
-        return devices.replicate(np.float32(self.iteration * self._config.steps_per_iteration))
+            self._collector.request(self._weights, self.iteration)
 
     def _summarise(self, tally: Tally) -> Row:
         envs, steps = self._config.num_envs, self._config.algorithm.rollout_steps

@@ -1,7 +1,7 @@
 """A config turned into three pure functions: begin, collect and update."""
 
 import json
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +27,25 @@ class Keyed(struct.PyTreeNode):
     key: jax.Array
 
 
+class Learning(Keyed):
+    iteration: jax.Array  # [] updates so far
+
+
+class Report(struct.PyTreeNode):
+    """An update's metrics and its rollout's tally in one vector, to reach the host in one copy."""
+
+    values: jax.Array
+    structure: Any = struct.field(pytree_node=False)
+
+    @classmethod
+    def pack(cls, metrics: Metrics, tally: Tally) -> Self:
+        values, structure = jax.tree.flatten((metrics, tally))
+        return cls(jnp.stack(values), structure)
+
+    def unpack(self) -> tuple[dict[str, float], Tally]:
+        return self.structure.unflatten(self.values.tolist())
+
+
 class Trainer:
     """Building one checks all that the config alone cannot, and compiles nothing.
 
@@ -34,7 +53,7 @@ class Trainer:
     """
 
     def __init__(self, config: Config) -> None:
-        hosts.require_same(json.dumps(to_json(config)), "config")
+        hosts.require_same_config(json.dumps(to_json(config)))
         config.check_split(devices.count())
         self.config = config
         self.env: Env = JoystickEnv(config.task, config.robot, config.physics)
@@ -51,7 +70,7 @@ class Trainer:
     def agent_shapes(self) -> Agent:
         return jax.eval_shape(lambda: self.new_agent(jax.random.PRNGKey(0)))
 
-    def begin(self, seed: jax.Array, traits: Any, agent: Agent | None) -> tuple[Keyed, Keyed]:
+    def begin(self, seed: jax.Array, traits: Any, agent: Agent | None) -> tuple[Learning, Keyed]:
         """The learner's and the collector's first states."""
         agent_key, start_key, learn_key, act_key = jax.random.split(jax.random.PRNGKey(seed), 4)
         agent = agent or self.new_agent(agent_key)
@@ -62,7 +81,7 @@ class Trainer:
         def rollout_shapes() -> Transition:
             return jax.eval_shape(self.collect, agent.actor, actors)[1].transitions
 
-        return Keyed(self.learner.init(agent, rollout_shapes), learn_key), actors
+        return Learning(self.learner.init(agent, rollout_shapes), learn_key, jnp.int32(0)), actors
 
     def collect(self, weights: Weights, actors: Keyed) -> tuple[Keyed, Rollout]:
         key, rollout_key = jax.random.split(actors.key)
@@ -70,10 +89,10 @@ class Trainer:
         state, rollout = unroll(self.env, self.learner, steps, weights, actors.state, rollout_key)
         return Keyed(state, key), rollout
 
-    def update(
-        self, learner: Keyed, rollout: Rollout, steps: jax.Array
-    ) -> tuple[Keyed, tuple[Metrics, Tally]]:
-        """Also returns the rollout's tally, as an average over every device's environments."""
+    def update(self, learner: Learning, rollout: Rollout) -> tuple[Learning, Weights, Report]:
+        """Also returns the collector's own copy of the actor, so that `learner` can be donated."""
         key, update_key = jax.random.split(learner.key)
+        steps = learner.iteration * float(self.config.steps_per_iteration)  # An int would overflow.
         state, metrics = self.learner.update(learner.state, rollout.transitions, steps, update_key)
-        return Keyed(state, key), (metrics, devices.mean(jax.tree.map(jnp.mean, rollout.tally)))
+        report = Report.pack(metrics, devices.mean(jax.tree.map(jnp.mean, rollout.tally)))
+        return Learning(state, key, learner.iteration + 1), state.agent.actor, report

@@ -12,11 +12,18 @@ TRAIN = ("-m", "jaxrl_loco.train")
 
 
 @contextmanager
-def two_hosts(*flags):
+def two_hosts(*flags, slurm=False):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        together = [f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--hosts=2", *flags]
-    processes = [start_python(*TRAIN, *together, f"--host_index={index}") for index in range(2)]
+        port = str(probe.getsockname()[1])
+    if slurm:
+        job = {"SLURM_JOB_ID": "1", "SLURM_STEP_NODELIST": "127.0.0.1", "SLURM_LOCALID": "0"}
+        job |= {"SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2", "JAX_COORDINATOR_PORT": port}
+        job |= {"JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}"}
+        processes = [start_python(*TRAIN, *flags, **job, SLURM_PROCID=i) for i in "01"]
+    else:
+        flags = [f"--coordinator=127.0.0.1:{port}", "--hosts=2", *flags]
+        processes = [start_python(*TRAIN, *flags, f"--host_index={i}") for i in "01"]
     try:
         yield processes
     finally:
@@ -55,7 +62,7 @@ def test_two_hosts_train_as_two_devices_do_and_stop_together():
         for tag in ("loss/value", "reward/track_speed", "episode/return"):
             assert ours[tag] == pytest.approx(theirs[tag], rel=1e-2)
 
-    with two_hosts("--resume=hosts") as processes:
+    with two_hosts("--resume=hosts", slurm=True) as processes:
         wait_for_iteration("hosts", len(rows) + 2, processes)
         processes[1].kill()
         _, errors = processes[0].communicate(timeout=60)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import InputError, fit, resume
+from jaxrl_loco.training.checkpoints import Checkpoints
 from jaxrl_loco.training.collector import Collector
 from tests.small import (
     BATCH,
@@ -80,7 +81,8 @@ def test_a_signal_saves_and_a_longer_resume_matches_one_run(small_run):
 
 def test_step_counts_pass_two_to_the_31(small_run):
     run, iteration = shutil.copytree(small_run.path, Path("old")), 2**31 // BATCH
-    (run / "checkpoints/00000006").rename(run / f"checkpoints/{iteration}")
+    state = read_checkpoint(run) | {"learner:iteration": np.int32([iteration])}
+    Checkpoints(run / "checkpoints").save(iteration, {"state": state}, keep=1)
     resume(run, {"total_steps": 2**31 + BATCH}, quiet=True)
     rows, algorithm = read_metrics(run)[6:], small_run.config.algorithm
     assert [row["steps"] for row in rows] == [(iteration + 1) * BATCH, (iteration + 2) * BATCH]
