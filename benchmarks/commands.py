@@ -7,7 +7,9 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+EPISODES = 16
 
 
 class Trained(NamedTuple):
@@ -29,6 +31,23 @@ def train(config: str, run: Path, cache: Path, flags: Sequence[str]) -> Trained:
     return Trained(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), rows)
 
 
-def evaluate(run: Path, episodes: int) -> dict[str, Any]:
+class Verdict(NamedTuple):
+    falls: int
+    speed_error: float | None
+    turn_error: float | None
+
+    @property
+    def walks(self) -> bool:
+        return not self.falls and (self.speed_error or 0) <= 0.15 and (self.turn_error or 0) <= 0.2
+
+    def __str__(self) -> str:
+        text = f"{'walks' if self.walks else 'does not walk'}: {self.falls} falls"
+        if self.falls < EPISODES:
+            text += f", {self.speed_error:.3f} m/s, {self.turn_error:.3f} rad/s"
+        return text
+
+
+def judge(run: Path) -> Verdict:
     command = [sys.executable, "-m", "jaxrl_loco.evaluate", f"--run={run}", "--json"]
-    return json.loads(subprocess.check_output([*command, f"--episodes={episodes}"]))
+    result = json.loads(subprocess.check_output([*command, f"--episodes={EPISODES}"]))
+    return Verdict(*(result[name] for name in Verdict._fields))

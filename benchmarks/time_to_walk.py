@@ -8,11 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.commands import evaluate, train
+from benchmarks.commands import judge, train
 from benchmarks.report import print_table
-
-EPISODES = 16
-MARKS = {"falls": 0, "speed_error": 0.15, "turn_error": 0.2}
 
 
 def measure(config: str, seeds: int, folder: Path) -> Iterator[list[object]]:
@@ -21,19 +18,8 @@ def measure(config: str, seeds: int, folder: Path) -> Iterator[list[object]]:
         run = folder / str(seed)
         trained = train(config, run, folder / "cache", [f"--config.seed={seed}"])
         learning = trained.rows[-1]["seconds"] - trained.rows[0]["seconds"]
-        result = evaluate(run, EPISODES)
-        walks = all(result[name] <= mark for name, mark in MARKS.items())
-        errors = [f"{result[name] or 0:.3f}" for name in ("speed_error", "turn_error")]
-        yield [
-            seed,
-            "warm" if seed else "cold",
-            f"{trained.seconds:.1f}",
-            f"{learning / trained.seconds:.0%}",
-            f"{trained.peak_megabytes:.0f}",
-            result["falls"],
-            *(errors if result["falls"] < EPISODES else "--"),
-            "yes" if walks else "no",
-        ]
+        costs = [f"{learning / trained.seconds:.0%}", f"{trained.peak_megabytes:.0f}"]
+        yield [seed, "warm" if seed else "cold", f"{trained.seconds:.1f}", *costs, judge(run)]
 
 
 def main() -> None:
@@ -41,8 +27,7 @@ def main() -> None:
     parser.add_argument("--config", default="ppo_go1_quick")
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
-    header = ["seed", "cache", "seconds", "of which learning", "peak MB", f"falls in {EPISODES}"]
-    header += ["speed error, m/s", "turn error, rad/s", "walks"]
+    header = ["seed", "cache", "seconds", "of which learning", "peak MB", "result"]
     with tempfile.TemporaryDirectory() as folder:
         print_table(header, measure(arguments.config, arguments.seeds, Path(folder)))
 

@@ -13,4 +13,4 @@ def get_config() -> Config:
             algorithm=PPO(learning_rate=5e-4, decay_steps=20_000_000),
         )
     # The defaults are sized for a CPU, where small networks and frequent updates win.
-    return Config(robot=go1(), total_steps=700_000, algorithm=PPO(decay_steps=700_000))
+    return Config(robot=go1(), total_steps=500_000, algorithm=PPO(decay_steps=500_000))

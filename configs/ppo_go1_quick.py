@@ -2,7 +2,7 @@
 
 from jaxrl_loco import PPO, Config, Networks, Physics, go1, override
 
-STEPS = 140_000
+STEPS = 130_000
 
 
 def get_config() -> Config:
@@ -24,5 +24,6 @@ def get_config() -> Config:
         "task.rewards.track_speed.weight": 4.0,
         "task.rewards.track_speed.params.width": 0.5,
         "task.rewards.gait_contacts.weight": 0.7,
+        "task.rewards.height_error.weight": -60.0,
     }
     return override(config, changes)

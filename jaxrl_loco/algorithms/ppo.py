@@ -42,7 +42,7 @@ class PPO:
     schedule: Literal["constant", "linear", "kl_minibatch", "kl_epoch"] = setting(
         "linear", "How the learning rate changes. The kl ones adapt it that often."
     )
-    decay_steps: int = setting(700_000, "Environment steps that a linear decay takes.", at_least=1)
+    decay_steps: int = setting(500_000, "Environment steps that a linear decay takes.", at_least=1)
     decay_to: float = setting(0.1, "The share of the rate left after that.", at_least=0, at_most=1)
 
     @property

@@ -72,11 +72,12 @@ def compile_ahead(function: Any, *shapes: Any) -> Callable[[], Callable[..., Any
     """Trace an `on_each` function now. The result compiles it, and may be called on any thread."""
     if jax.process_count() > 1:  # There, a compiled pmap cannot take each host's own arrays.
         return lambda: function
-    sharding = _sharding()
-    arguments = jax.tree.map(
-        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes
-    )
-    return functools.partial(function.lower(*arguments).compile, compiler_options())
+    return functools.partial(function.lower(*_placed(shapes)).compile, compiler_options())
+
+
+def result_shapes(function: Any, *shapes: Any) -> Any:
+    """Of an `on_each` function. `compile_ahead` can use the same trace."""
+    return jax.eval_shape(function, *(shapes if jax.process_count() > 1 else _placed(shapes)))
 
 
 def mean(tree: T) -> T:
@@ -139,6 +140,11 @@ def compiler_options() -> dict[str, Any]:
     if jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False
     return options
+
+
+def _placed(shapes: T) -> T:
+    sharding = _sharding()
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes)
 
 
 def _local(array: np.ndarray) -> np.ndarray:

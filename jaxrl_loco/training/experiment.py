@@ -28,7 +28,7 @@ class Config:
     name: str = setting("experiment", "The folder under runs/. A config file's name sets it.")
     seed: int = setting(0, "The source of all randomness.", at_least=0, at_most=2**32 - 1)
     total_steps: int = setting(
-        700_000, "Environment steps to stop at, rounded up to an iteration.", at_least=1
+        500_000, "Environment steps to stop at, rounded up to an iteration.", at_least=1
     )
     num_envs: int = setting(256, "Robots simulated, over all devices.", at_least=1, at_most=2**17)
     checkpoint_every: int = setting(50, "Iterations between checkpoints.", at_least=1)

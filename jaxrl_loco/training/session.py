@@ -38,10 +38,10 @@ class Session:
 
         # Tracing holds Python's lock and compiling does not, so each overlaps the one before.
         with ThreadPoolExecutor(3) as pool:
-            learner, actors = jax.eval_shape(begin, *seeds)
+            learner, actors = devices.result_shapes(begin, *seeds)
             beginning = None if saved else pool.submit(devices.compile_ahead(begin, *seeds))
             weights = learner.state.agent.actor
-            _, rollout = jax.eval_shape(collect, weights, actors)
+            _, rollout = devices.result_shapes(collect, weights, actors)
             collecting = pool.submit(devices.compile_ahead(collect, weights, actors))
             updating = pool.submit(devices.compile_ahead(update, learner, rollout))
             queued: list[Collected] = []

@@ -1,0 +1,1 @@
+"""Other trainers on this project's task. They need the `peers` extra."""

@@ -1,0 +1,50 @@
+"""Timing a peer, and judging its actors by this project's own evaluation."""
+
+import importlib
+import multiprocessing
+import tempfile
+import time
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+import jaxrl_loco
+from benchmarks.commands import Verdict, judge
+from jaxrl_loco.training.runs import checkpoints_of, create_run
+
+
+class Snapshot(NamedTuple):
+    seconds: float  # since the process was started
+    steps: int
+    actor: Any
+
+
+def run_peer(peer: str, config: jaxrl_loco.Config, cap: float) -> list[Snapshot]:
+    """In a process of its own, which is stopped after `cap` seconds."""
+    context = multiprocessing.get_context("spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_train_peer, args=(peer, config, sender))
+    start, snapshots = time.perf_counter(), []
+    process.start()
+    sender.close()
+    try:
+        while receiver.poll(max(0, start + cap - time.perf_counter())):
+            snapshots.append(Snapshot(time.perf_counter() - start, *receiver.recv()))
+    except EOFError:
+        process.join()
+        if process.exitcode:
+            raise SystemExit(f'{peer} failed. It needs: pip install ".[peers]"') from None
+    finally:
+        process.kill()
+    return snapshots
+
+
+def _train_peer(peer: str, config: jaxrl_loco.Config, sender: Connection) -> None:
+    adapter = importlib.import_module(f"benchmarks.peers.{peer}_ppo")
+    adapter.train(config, lambda *note: sender.send(note))
+
+
+def judge_snapshot(config: jaxrl_loco.Config, snapshot: Snapshot) -> Verdict:
+    with tempfile.TemporaryDirectory() as folder:
+        run = create_run(config, folder)
+        checkpoints_of(run).save(1, {"agent": {"actor": snapshot.actor}}, keep=1)
+        return judge(run.path)
