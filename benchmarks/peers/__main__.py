@@ -47,7 +47,7 @@ STOCK = {
 }  # fmt: skip
 
 
-def same_recipe(folder: Path, cap: float) -> Iterator[list[object]]:
+def same_recipe(folder: Path, patience: float) -> Iterator[list[object]]:
     flags = [f"--config.{path}={value}" for path, value in SAME.items()]
     ours = train(CONFIG, folder / "run", folder / "cache", flags)
     first, last = ours.rows[0], ours.rows[-1]
@@ -56,15 +56,15 @@ def same_recipe(folder: Path, cap: float) -> Iterator[list[object]]:
 
     for peer, backend in (("rsl_rl", "auto"), ("brax", "mjx"), ("brax", "native")):
         config = jaxrl_loco.load_config(CONFIG, SAME | {"physics.backend": backend})
-        start, *_, end = run_peer(peer, config, cap)
+        start, *_, end = run_peer(peer, config, patience * ours.seconds)
         theirs = (end.steps - start.steps) / (end.seconds - start.seconds)
         speeds = [f"{theirs:,.0f}", f"{pace / theirs:.1f}"]
         yield [peer, backend, *speeds, f"{end.seconds:.0f}", judge_snapshot(config, end)]
 
 
-def stock_recipes(folder: Path, cap: float) -> Iterator[list[object]]:
+def stock_recipes(folder: Path, patience: float) -> Iterator[list[object]]:
     ours = train(CONFIG, folder / "run", folder / "cache", [])
-    steps = f"{ours.rows[-1]['steps']:,}"
+    steps, cap = f"{ours.rows[-1]['steps']:,}", patience * ours.seconds
     yield ["this one", f"{ours.seconds:.0f}", "1", steps, judge(folder / "run")]
 
     for peer, backend in (("rsl_rl", "auto"), ("brax", "mjx")):
@@ -85,15 +85,15 @@ def stock_recipes(folder: Path, cap: float) -> Iterator[list[object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recipe", choices=["same", "stock"])
-    parser.add_argument("--cap", type=float, default=450, help="seconds for each peer")
+    parser.add_argument("--patience", type=float, default=21, help="a peer's time, over ours")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if arguments.recipe == "same":
             header = ["trainer", "physics", "steps a second", "ours over it", "seconds", "result"]
-            print_table(header, same_recipe(Path(folder), arguments.cap))
+            print_table(header, same_recipe(Path(folder), arguments.patience))
         else:
             header = ["trainer", "seconds to walk", "over ours", "steps", "result"]
-            print_table(header, stock_recipes(Path(folder), arguments.cap))
+            print_table(header, stock_recipes(Path(folder), arguments.patience))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Endless stepping: time limits, automatic resets, and containing a broken simulation."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
@@ -60,7 +61,9 @@ def advance(
     # A broken environment ends as if it had fallen, and none of its numbers gets out.
     results = (outcome.observation, outcome.reward, outcome.metrics)
     diverged = outcome.failed | ~_all_finite(results)
-    observation, reward, metrics = _select(diverged, jax.tree.map(jnp.zeros_like, results), results)
+    observation, reward, metrics = _replace(
+        diverged, results, lambda: jax.tree.map(jnp.zeros_like, results)
+    )
 
     length, total_reward = episodes.length + 1, episodes.total_reward + reward
     terminated = outcome.terminated | diverged
@@ -74,8 +77,8 @@ def advance(
     }
     tally = Tally(metrics, {tag: ended * value for tag, value in summary.items()}, ended, diverged)
 
-    fresh = env.reset(episodes.traits, reset_key)
-    state, first_observation = _select(ended, fresh, (state, observation))
+    restart = functools.partial(env.reset, episodes.traits, reset_key)
+    state, first_observation = _replace(ended, (state, observation), restart)
     episodes = episodes.replace(
         state=state,
         observation=first_observation,
@@ -91,8 +94,13 @@ def _all_finite(tree: Any) -> jax.Array:
     return functools.reduce(jnp.logical_and, finite)
 
 
-def _select(condition: jax.Array, if_true: T, if_false: T) -> T:
-    def choose(a: jax.Array, b: jax.Array) -> jax.Array:
-        return jnp.where(condition.reshape(-1, *[1] * (a.ndim - 1)), a, b)
+def _replace(where: jax.Array, old: T, make_new: Callable[[], T]) -> T:
+    """Most steps replace no row, and skip the work.
 
-    return jax.tree.map(choose, if_true, if_false)
+    The branch also keeps XLA from compiling all that `where` depends on into each leaf's kernel.
+    """
+
+    def choose(new: jax.Array, old: jax.Array) -> jax.Array:
+        return jnp.where(where.reshape(-1, *[1] * (old.ndim - 1)), new, old)
+
+    return jax.lax.cond(where.any(), lambda: jax.tree.map(choose, make_new(), old), lambda: old)

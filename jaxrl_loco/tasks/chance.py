@@ -43,5 +43,4 @@ def _unit_values(key: jax.Array, count: int) -> jax.Array:
         x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
         x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
         x ^= x >> 16
-    # Without the barrier, the hash is compiled again into everything that uses a value.
-    return jax.lax.optimization_barrier((x >> 8).astype(jnp.int32) * np.float32(2**-24))
+    return (x >> 8).astype(jnp.int32) * np.float32(2**-24)

@@ -68,11 +68,13 @@ def on_each(function: Callable[..., T], donate: tuple[int, ...] = ()) -> Callabl
     return jax.pmap(function, axis_name=_AXIS, donate_argnums=donate)
 
 
-def compile_ahead(function: Any, *shapes: Any) -> Callable[[], Callable[..., Any]]:
+def compile_ahead(
+    function: Any, *shapes: Any, runs_once: bool = False
+) -> Callable[[], Callable[..., Any]]:
     """Trace an `on_each` function now. The result compiles it, and may be called on any thread."""
     if jax.process_count() > 1:  # There, a compiled pmap cannot take each host's own arrays.
         return lambda: function
-    return functools.partial(function.lower(*_placed(shapes)).compile, compiler_options())
+    return functools.partial(function.lower(*_placed(shapes)).compile, compiler_options(runs_once))
 
 
 def result_shapes(function: Any, *shapes: Any) -> Any:
@@ -127,12 +129,12 @@ def respread(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return _local(array).reshape(shape)
 
 
-def compiler_options() -> dict[str, Any]:
+def compiler_options(runs_once: bool = False) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
     options = {
         # These halve the time to compile. The hot code is MuJoCo's and Eigen's anyway.
-        "xla_backend_optimization_level": 1,
+        "xla_backend_optimization_level": 0 if runs_once else 1,
         "xla_llvm_disable_expensive_passes": True,
         # Eigen multiplies small matrices sooner than YNNPACK does.
         "xla_cpu_experimental_ynn_fusion_type": "",

@@ -39,7 +39,9 @@ class Session:
         # Tracing holds Python's lock and compiling does not, so each overlaps the one before.
         with ThreadPoolExecutor(3) as pool:
             learner, actors = devices.result_shapes(begin, *seeds)
-            beginning = None if saved else pool.submit(devices.compile_ahead(begin, *seeds))
+            beginning = None
+            if not saved:
+                beginning = pool.submit(devices.compile_ahead(begin, *seeds, runs_once=True))
             weights = learner.state.agent.actor
             _, rollout = devices.result_shapes(collect, weights, actors)
             collecting = pool.submit(devices.compile_ahead(collect, weights, actors))
