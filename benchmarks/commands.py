@@ -49,5 +49,7 @@ class Verdict(NamedTuple):
 
 def judge(run: Path) -> Verdict:
     command = [sys.executable, "-m", "jaxrl_loco.evaluate", f"--run={run}", "--json"]
-    result = json.loads(subprocess.check_output([*command, f"--episodes={EPISODES}"]))
+    result = json.loads(
+        subprocess.check_output([*command, f"--episodes={EPISODES}", "--conditions=nominal"])
+    )["nominal"]
     return Verdict(*(result[name] for name in Verdict._fields))

@@ -16,9 +16,12 @@ if TYPE_CHECKING:
     from jaxrl_loco.config.overrides import override
     from jaxrl_loco.deploy.controller import Controller, load_controller
     from jaxrl_loco.deploy.evaluation import evaluate_run
-    from jaxrl_loco.errors import InputError, Interrupted, TrainingError
+    from jaxrl_loco.deploy.export.bundle import export_run
+    from jaxrl_loco.deploy.viewing.replay import Replay, record_replay
+    from jaxrl_loco.errors import ExportError, InputError, Interrupted, TrainingError
     from jaxrl_loco.networks.actor_critic import Networks
     from jaxrl_loco.physics.settings import Physics, has_accelerator
+    from jaxrl_loco.reporting.logger import Logger
     from jaxrl_loco.robots.go1 import go1
     from jaxrl_loco.tasks.joystick import Joystick
     from jaxrl_loco.tasks.terms import ObservationGroup, ObservationTerm, Reward, Termination
@@ -34,9 +37,12 @@ _PUBLIC = {
     "config.overrides": ["override"],
     "deploy.controller": ["Controller", "load_controller"],
     "deploy.evaluation": ["evaluate_run"],
-    "errors": ["InputError", "Interrupted", "TrainingError"],
+    "deploy.export.bundle": ["export_run"],
+    "deploy.viewing.replay": ["Replay", "record_replay"],
+    "errors": ["ExportError", "InputError", "Interrupted", "TrainingError"],
     "networks.actor_critic": ["Networks"],
     "physics.settings": ["Physics", "has_accelerator"],
+    "reporting.logger": ["Logger"],
     "robots.go1": ["go1"],
     "tasks.joystick": ["Joystick"],
     "tasks.terms": ["ObservationGroup", "ObservationTerm", "Reward", "Termination"],

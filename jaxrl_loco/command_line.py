@@ -9,7 +9,27 @@ from typing import NoReturn
 
 from absl import flags
 
-from jaxrl_loco.errors import InputError, Interrupted, PeerError, TrainingError, suggest
+from jaxrl_loco.errors import (
+    ExportError,
+    InputError,
+    Interrupted,
+    PeerError,
+    TrainingError,
+    suggest,
+)
+
+
+def define_device_flag(values: flags.FlagValues) -> None:
+    flags.DEFINE_enum(
+        "device", None, ["cpu", "gpu", "tpu"], "The default is the best here.", values
+    )
+
+
+def define_run_flags(values: flags.FlagValues, meaning: str) -> None:
+    """For a command that uses a trained run."""
+    flags.DEFINE_string("run", None, meaning, values)
+    flags.DEFINE_string("config", None, "If the run used your own functions, their file.", values)
+    define_device_flag(values)
 
 
 def parse_flags(values: flags.FlagValues, arguments: Sequence[str], usage: str) -> None:
@@ -27,6 +47,20 @@ def parse_flags(values: flags.FlagValues, arguments: Sequence[str], usage: str) 
         raise InputError(f"{error}. See --help.") from None
     if unused:
         raise InputError(f"Unexpected argument {unused[0]!r}. Write --flag=VALUE; see --help.")
+    if "run" in values and not values.run:
+        raise InputError("Say which run to use, as in --run=latest.")
+
+
+def start_jax(device: str | None, join_hosts: Callable[[], None] = lambda: None) -> None:
+    from jaxrl_loco.training import devices  # Late, so that --help need not load JAX.
+
+    devices.fit_thread_pool()
+    if device:
+        devices.choose(device)
+    join_hosts()
+    if device:
+        devices.require(device)
+    devices.cache_compilations()
 
 
 def run(command: Callable[[Sequence[str]], None]) -> NoReturn:
@@ -43,7 +77,7 @@ def exit_status(command: Callable[[Sequence[str]], None], arguments: Sequence[st
     """0 when done, 2 for bad input, 128 + N after signal N, and otherwise 1."""
     try:
         command(arguments)
-    except (InputError, TrainingError) as error:
+    except (InputError, TrainingError, ExportError) as error:
         print(f"error: {error}", file=sys.stderr)
         if isinstance(error, PeerError):
             sys.stderr.flush()

@@ -1,7 +1,9 @@
 """The failures that the commands report in one message, with no traceback."""
 
 import difflib
+import importlib
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -16,12 +18,31 @@ class PeerError(TrainingError):
     """One host of several has failed, so they cannot shut down together."""
 
 
+class ExportError(RuntimeError):
+    """An exported controller failed its own check."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped training, and a checkpoint has been saved."""
 
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
         self.signal_number = signal_number
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """A module that only this optional extra installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'That needs the {extra} extra ({error}). In your clone, run: pip install ".[{extra}]"'
+        ) from None
+
+
+def printable(text: object) -> str:
+    """A user's text, with anything that a terminal would act on spelt out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
-"""Measure how well a run walks, on finer physics than it trained on.
+"""Measure how well a controller walks, on finer physics than it trained on.
 
-python -m jaxrl_loco.evaluate --run=RUN [--json]
+python -m jaxrl_loco.evaluate --run=RUN [--json] [--report=FILE]
 """
 
 import json
@@ -8,35 +8,46 @@ from collections.abc import Sequence
 
 from absl import flags
 
-import jaxrl_loco
-from jaxrl_loco.command_line import parse_flags, run
-from jaxrl_loco.errors import InputError
-
-_UNITS = {"speed_error": " m/s", "turn_error": " rad/s"}
+from jaxrl_loco.command_line import define_run_flags, parse_flags, run, start_jax
 
 
 def main(arguments: Sequence[str]) -> None:
     given = flags.FlagValues()
-    flags.DEFINE_string("run", None, "A run folder, or 'latest'.", given)
-    flags.DEFINE_string("config", None, "If the run used your own functions, their file.", given)
-    flags.DEFINE_integer(
-        "episodes", 64, "Ten-second trials, each with one command.", flag_values=given
-    )
+    define_run_flags(given, "A run folder, 'latest', or a controller.onnx.")
+    flags.DEFINE_list("conditions", None, "Only these rows, as in nominal,pushes.", given)
+    flags.DEFINE_integer("episodes", 32, "Ten-second trials in each row.", flag_values=given)
     flags.DEFINE_integer("seed", 0, "Chooses the commands.", flag_values=given)
     flags.DEFINE_bool("json", False, "Print one JSON object.", given)
+    flags.DEFINE_string("report", None, "Also write a page of plots: .html, .pdf or .png.", given)
     parse_flags(given, arguments, __doc__)
-    if given.run is None:
-        raise InputError("Say which run to evaluate, as in --run=latest.")
+    start_jax(given.device)
 
-    results = jaxrl_loco.evaluate_run(
-        given.run, episodes=given.episodes, seed=given.seed, config=given.config
-    )
+    from jaxrl_loco.config.validation import validate
+    from jaxrl_loco.deploy.evaluation import HEADER, Trials, cells, examine
+    from jaxrl_loco.deploy.report import report_path, write_report
+    from jaxrl_loco.deploy.subjects import open_subject
+    from jaxrl_loco.tasks.conditions import CONDITIONS
+
+    conditions = tuple(name.lower() for name in given.conditions or CONDITIONS)
+    trials = validate(Trials(conditions, given.episodes, given.seed))
+    subject, table = open_subject(given.run, given.config), {}
+    report = None if given.report is None else report_path(given.report)
+    widths = [max(7, *map(len, label.split("\n"))) for label in HEADER]
+
+    def show(row: Sequence[str]) -> None:
+        if not given.json:
+            aligned = map(str.rjust, row[1:], widths[1:])
+            print(row[0].ljust(widths[0]), *aligned, sep="  ", flush=True)
+
+    for part in (0, 2):
+        show([label.partition("\n")[part] for label in HEADER])
+    for name, figures in examine(subject, trials):
+        table[name] = figures
+        show(cells(name, figures))
     if given.json:
-        print(json.dumps(results))
-        return
-    for name, value in results.items():
-        shown = "-" if value is None else f"{value:.4g}{_UNITS.get(name, '')}"
-        print(f"{name.replace('_', ' '):<13}{shown}")
+        print(json.dumps(table))
+    if report:
+        write_report(report, subject, table, trials.seed)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from absl import flags
 
 import jaxrl_loco
-from jaxrl_loco.command_line import parse_flags, run
+from jaxrl_loco.command_line import define_device_flag, parse_flags, run, start_jax
 from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.errors import InputError
 
@@ -24,13 +24,16 @@ def main(arguments: Sequence[str]) -> None:
         "print_config", False, "Print each setting with its meaning, and stop.", given
     )
     flags.DEFINE_bool("quiet", False, "Print nothing but errors.", given)
-    flags.DEFINE_enum("device", None, ["cpu", "gpu", "tpu"], "The default is the best here.", given)
+    define_device_flag(given)
     flags.DEFINE_string("coordinator", None, "With several hosts: the first's HOST:PORT.", given)
     flags.DEFINE_integer("hosts", None, "With several hosts: how many.", flag_values=given)
     flags.DEFINE_integer("host_index", None, "This one's place, from 0.", flag_values=given)
     overrides, arguments = split_overrides(arguments)
     parse_flags(given, arguments, __doc__)
-    _start_jax(given)
+
+    from jaxrl_loco.training import hosts
+
+    start_jax(given.device, lambda: hosts.join(given.coordinator, given.hosts, given.host_index))
 
     if given.resume is not None:
         for flag in ("run_dir", "checkpoint", "print_config"):
@@ -48,18 +51,6 @@ def main(arguments: Sequence[str]) -> None:
         jaxrl_loco.fit(
             config, run_dir=given.run_dir, checkpoint=given.checkpoint, quiet=given.quiet
         )
-
-
-def _start_jax(given: flags.FlagValues) -> None:
-    from jaxrl_loco.training import devices, hosts  # Late, so that --help need not load JAX.
-
-    devices.fit_thread_pool()
-    if given.device:
-        devices.choose(given.device)
-    hosts.join(given.coordinator, given.hosts, given.host_index)
-    if given.device:
-        devices.require(given.device)
-    devices.cache_compilations()
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def read_checkpoint(run, part="state"):
 
 def assert_same_run(run, other):
     def untimed(rows):
-        timed = ("seconds", "time/", "queue/occupancy")
+        timed = ("seconds", "time/", "hardware/", "queue/occupancy")
         return [{k: v for k, v in row.items() if not k.startswith(timed)} for row in rows]
 
     def bits(arrays):

@@ -12,10 +12,12 @@ from jaxrl_loco import (
     Physics,
     Reward,
     evaluate,
+    export,
     fit,
     go1,
     load_controller,
     override,
+    play,
     train,
 )
 from jaxrl_loco.command_line import exit_status
@@ -27,7 +29,9 @@ from tests.small import ROOT, run_python, small_config
 def test_go1_learns_to_walk_and_to_stand():
     flags = ["--config.total_steps=300000", "--config.algorithm.decay_steps=300000"]
     run_python("-m", "jaxrl_loco.train", f"--config={ROOT}/configs/appo_go1.py", *flags)
-    result = json.loads(run_python("-m", "jaxrl_loco.evaluate", "--run=latest", "--json"))
+    result = json.loads(
+        run_python("-m", "jaxrl_loco.evaluate", "--run=latest", "--json", "--conditions=nominal")
+    )["nominal"]
     # A robot that only stands has errors near 0.4.
     assert result["falls"] == 0 and result["speed_error"] < 0.15 and result["turn_error"] < 0.2
 
@@ -116,7 +120,7 @@ def test_the_resolved_config_can_be_printed(capsys):
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("command", [train, evaluate])
+@pytest.mark.parametrize("command", [train, evaluate, play, export])
 def test_a_command_with_no_flags_says_what_it_needs(command, capsys):
     assert exit_status(command.main, []) == 2
     assert "Say w" in capsys.readouterr().err

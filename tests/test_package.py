@@ -4,8 +4,9 @@ import jaxrl_loco
 from tests.small import ROOT, run_python
 
 LAYERS = [
-    "errors", "config", "robots", "physics", "networks", "envs", "tasks", "algorithms",
-    "reporting", "training", "deploy", "command_line", "__init__", "train", "evaluate",
+    "errors", "paths", "config", "robots", "physics", "networks", "envs", "tasks", "algorithms",
+    "reporting", "training", "deploy", "command_line", "__init__",
+    "train", "evaluate", "play", "export",
 ]  # fmt: skip
 
 

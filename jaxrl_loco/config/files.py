@@ -1,7 +1,6 @@
 """Finding a config file, by path or by bundled name, and running it."""
 
 import codecs
-import os
 import sys
 import traceback
 import types
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.paths import PathLike, expand_home
 
 _LARGEST_FILE = 10**6  # bytes
 
@@ -22,12 +22,7 @@ def bundled_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.py"))}
 
 
-def expand_home(path: str | os.PathLike[str]) -> Path:
-    """A shell leaves the tilde in `--flag=~/x`. Unlike pathlib's, this way never raises."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
-
-
-def find_config(name_or_path: str | os.PathLike[str]) -> Path:
+def find_config(name_or_path: PathLike) -> Path:
     path = expand_home(name_or_path)
     if path.is_file():
         return path

@@ -58,7 +58,9 @@ def parse_text(text: str) -> Any:
 
 def _conform(value: Any, hint: Any, path: str) -> Any:
     try:
-        spelt = isinstance(value, str) and hint is not str
+        spelt = (
+            isinstance(value, str) and hint is not str and typing.get_origin(hint) is not Literal
+        )
         return _convert(parse_text(value) if spelt else value, hint, path)
     except _WrongType:
         raise InputError(f"{path} must be {_describe(hint)}, not {value!r}.") from None
@@ -73,9 +75,9 @@ def _convert(value: Any, hint: Any, path: str) -> Any:
             except _WrongType:
                 continue
     elif origin is Literal and isinstance(value, str):
-        if value.lower() not in arguments:
+        if value.strip().lower() not in arguments:
             raise InputError(f"{path} cannot be {value!r}. {suggest(value, arguments)}")
-        return value.lower()
+        return value.strip().lower()
     elif origin is tuple:
         return _convert_tuple(value, arguments, path)
     elif origin is dict and isinstance(value, dict):

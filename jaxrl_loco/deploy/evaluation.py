@@ -1,106 +1,62 @@
-"""Judging a run on finer physics than it trained on, with the nominal robot and no exploration."""
+"""Judging a run or an export, under nominal and stressed conditions."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-import jax
-import jax.numpy as jnp
-import numpy as np
-
-from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.config.validation import validate
-from jaxrl_loco.networks.actor_critic import Actor
-from jaxrl_loco.networks.torsos import NO_MEMORY
-from jaxrl_loco.physics.settings import Physics
-from jaxrl_loco.tasks.joystick import Joystick
-from jaxrl_loco.tasks.joystick_env import JoystickEnv
-from jaxrl_loco.tasks.randomisation import NOMINAL
+from jaxrl_loco.deploy.subjects import Subject, open_subject
+from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.paths import PathLike
+from jaxrl_loco.tasks.conditions import CONDITIONS
+from jaxrl_loco.tasks.measures import UNITS, Figures
+from jaxrl_loco.training.exam import Exam
 from jaxrl_loco.training.experiment import Config
-from jaxrl_loco.training.runs import PathLike, load_actor, open_run
 
-_TIMESTEP = 0.002
-_SETTLE_SECONDS, _WINDOW_SECONDS, _WINDOWS = 2.0, 1.0, 8
+HEADER = ["conditions", *(f"{name.replace('_', ' ')}\n{unit}" for name, unit in UNITS.items())]
 
 
 @settings
-class _Trials:
-    episodes: int = setting(REQUIRED, "Trials, each with one command.", at_least=1, at_most=4096)
+class Trials:
+    conditions: tuple[str, ...] = setting(REQUIRED, "A row for each.")
+    episodes: int = setting(REQUIRED, "In each row.", at_least=1, at_most=1024)
     seed: int = setting(REQUIRED, "The source of the commands.", at_least=0, at_most=2**32 - 1)
+
+    def check(self) -> None:
+        for name in self.conditions or ("",):
+            if name not in CONDITIONS:
+                raise InputError(f"There are no conditions {name!r}. {suggest(name, CONDITIONS)}")
 
 
 def evaluate_run(
-    run: PathLike, *, episodes: int = 64, seed: int = 0, config: Config | PathLike | None = None
-) -> dict[str, float | None]:
-    """Hold a random command for ten seconds in each episode.
+    run: PathLike,
+    *,
+    conditions: Sequence[str] = tuple(CONDITIONS),
+    episodes: int = 32,
+    seed: int = 0,
+    config: Config | PathLike | None = None,
+) -> dict[str, Figures]:
+    """Hold a random command for ten seconds in each episode, on finer physics than training's.
 
-    Returns `episodes`, `falls`, the mean `return`, and the mean `speed_error` (m/s) and
-    `turn_error` (rad/s). Errors are of one-second average velocities, after two seconds to settle,
-    in the episodes with no fall. They are None if every robot fell.
+    Returns a row of figures for each of the conditions. docs/evaluating.md defines them.
 
     Args:
-        run: a run, or `"latest"`.
-        episodes: how many.
+        run: a run, `"latest"`, or a `controller.onnx`.
+        conditions: any of nominal, noise, delay, payload, friction, pushes and all.
+        episodes: how many for each.
         seed: chooses the commands and the start states.
         config: for a run that used your own functions, the config that defines them.
     """
-    trials = validate(_Trials(episodes, seed))
-    opened = open_run(run, config)
-    exam = _exam_config(opened.config)
-    env = JoystickEnv(exam.task, exam.robot, exam.physics)
-    actor = Actor(exam.networks, env.observation_spaces, env.action_space)
-    weights = load_actor(opened, actor)
-    traits = env.draw_traits(trials.seed, trials.episodes)
-    settle, window = (round(s / exam.task.control_dt) for s in (_SETTLE_SECONDS, _WINDOW_SECONDS))
-
-    def step(carry: Any, key: jax.Array) -> tuple[Any, Any]:
-        state, observation, memory, start = carry
-        memory, policy = actor(weights, memory, observation, start)
-        state, outcome = env.step(traits, state, policy.mode(), key)
-        record = (
-            outcome.reward,
-            outcome.terminated | outcome.failed,
-            jax.vmap(env.velocity_error)(state),
-        )
-        return (state, outcome.observation, memory, jnp.zeros_like(start)), record
-
-    @jax.jit
-    def play(key: jax.Array) -> Any:
-        keys = jax.random.split(key, 1 + settle + _WINDOWS * window)
-        carry = (*env.reset(traits, keys[0]), NO_MEMORY, jnp.ones(trials.episodes, bool))
-        return jax.lax.scan(step, carry, keys[1:])[1]
-
-    reward, ended, error = jax.device_get(play(jax.random.PRNGKey(np.uint32(trials.seed))))
-    return _summarise(reward, ended, error[settle:].reshape(_WINDOWS, window, -1, 3).mean(axis=1))
+    trials = validate(Trials(conditions, episodes, seed))  # type: ignore[arg-type]
+    return dict(examine(open_subject(run, config), trials))
 
 
-def _exam_config(config: Config) -> Config:
-    longest = min(_TIMESTEP, config.physics.timestep)
-    physics = Physics(
-        backend="native",
-        timestep=config.task.control_dt / np.ceil(config.task.control_dt / longest - 1e-9),
-        contacts="all",
-        friction_cone="elliptic",
-        friction_hardness=100.0,
-        solver_iterations=50,
-    )
-    changes = {
-        "physics": physics,
-        "task.randomisation": NOMINAL,
-        "task.commands.hold_seconds": None,
-    }
-    return override(config, changes | {"task.terminations": Joystick().terminations})
+def examine(subject: Subject, trials: Trials) -> Iterator[tuple[str, Figures]]:
+    for name in trials.conditions:
+        exam = Exam(subject.config, subject.driver, CONDITIONS[name])
+        yield name, exam.judge(subject.weights, trials.episodes, trials.seed)
 
 
-def _summarise(reward: np.ndarray, ended: np.ndarray, error: np.ndarray) -> dict[str, float | None]:
-    """From rewards and endings [T, B], and each window's velocity error [W, B, 3]."""
-    over = np.logical_or.accumulate(ended)
-    upright = error[:, ~over[-1]]
-    return {
-        "episodes": reward.shape[1],
-        "falls": int(over[-1].sum()),
-        "return": float(np.where(over, 0, reward).sum(axis=0).mean()),
-        "speed_error": float(np.linalg.norm(upright[..., :2], axis=-1).mean())
-        if upright.size
-        else None,
-        "turn_error": float(np.abs(upright[..., 2]).mean()) if upright.size else None,
-    }
+def cells(conditions: str, figures: Figures) -> list[str]:
+    """A row of the table under `HEADER`."""
+    texts = {name: "-" if figures[name] is None else f"{figures[name]:.3g}" for name in UNITS}
+    return [conditions, *(texts | {"falls": f"{figures['falls']}/{figures['episodes']}"}).values()]

@@ -1,5 +1,6 @@
 """The actor and the critic, from raw observation groups to a distribution and a value."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import jax
@@ -25,6 +26,10 @@ class Networks:
     )
     actor_sizes: tuple[int, ...] = setting((64, 64), "Hidden layers.", at_least=1, at_most=8192)
     critic_sizes: tuple[int, ...] = setting((128, 64), "Hidden layers.", at_least=1, at_most=8192)
+    actor_encoder: Callable[..., Any] | None = setting(
+        None, "Makes your own Flax module, which comes before the hidden layers."
+    )
+    critic_encoder: Callable[..., Any] | None = setting(None, "The same for the critic.")
     activation: Literal["elu", "relu", "silu", "tanh"] = setting("elu", "In every hidden layer.")
     distribution: Literal["gaussian", "tanh"] = setting(
         "gaussian", "The policy's noise. tanh squashes actions into (-1, 1)."
@@ -83,7 +88,7 @@ class _Network:
 class Actor(_Network):
     def __init__(self, config: Networks, spaces: dict[str, Space], actions: Space) -> None:
         # A small last layer starts the robot near its standing pose.
-        torso = MLP(config.actor_sizes, config.activation, actions.size, output_gain=0.01)
+        torso = MLP(config.actor_sizes, config.activation, actions.size, 0.01, config.actor_encoder)
         super().__init__(config, config.actor_inputs, spaces, torso)
         self._actions = actions
         if config.symmetric and not (self._input_space.mirror and actions.mirror):
@@ -116,7 +121,7 @@ class Critic(_Network):
     """Predicts the value in the units of a `Normaliser` of returns, which the learner keeps."""
 
     def __init__(self, config: Networks, spaces: dict[str, Space]) -> None:
-        torso = MLP(config.critic_sizes, config.activation, 1, output_gain=0.1)
+        torso = MLP(config.critic_sizes, config.activation, 1, 0.1, config.critic_encoder)
         super().__init__(config, config.critic_inputs, spaces, torso)
 
     def __call__(self, weights: Weights, observation: Observation) -> jax.Array:

@@ -4,6 +4,7 @@ A torso maps `(memory, x, start)` to `(memory, y)`, where `start` flags an episo
 A feed-forward torso has no memory.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -30,9 +31,12 @@ class MLP(nn.Module):
     activation: str
     outputs: int
     output_gain: float
+    encoder: Callable[[], nn.Module] | None = None  # makes the user's own first layers
 
     @nn.compact
     def __call__(self, memory: Memory, x: jax.Array, start: jax.Array) -> tuple[Memory, jax.Array]:
+        if self.encoder:
+            x = self.encoder()(x)
         for index, size in enumerate(self.sizes):
             x = _ACTIVATIONS[self.activation](_dense(size, 1.0, f"hidden_{index}")(x))
         return memory, _dense(self.outputs, self.output_gain, "output")(x)

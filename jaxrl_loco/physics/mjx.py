@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib
 import io
 from typing import Any
 
@@ -10,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrl_loco.errors import InputError
+from jaxrl_loco.errors import import_extra
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics, has_accelerator
 from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
@@ -79,10 +78,12 @@ class MjxEngine:
             data = mjx.step(model, data)
             overflow = data._impl.overflow & self._overflow_bits if self._warp else jnp.int32(0)
             state = PhysicsState(data.qpos, data.qvel, data.qacc_warmstart)
-            return state, (data.sensordata, overflow)
+            return state, (data.sensordata, data.actuator_force, overflow)
 
-        state, (sensor_data, overflow) = jax.lax.scan(substep, state, targets)
-        return EngineOutput(state, sensor_data[-1], overflowed=overflow.any())
+        state, (sensor_data, torque, overflow) = jax.lax.scan(substep, state, targets)
+        return EngineOutput(
+            state, sensor_data[-1], jnp.abs(torque).max(axis=0), overflowed=overflow.any()
+        )
 
 
 def _own_device() -> Any:
@@ -100,12 +101,7 @@ def _warp_model(scene: Scene) -> mjx.Model:
 
 def _load_warp() -> int:
     """Returns the bits of Warp's status that mean a full buffer."""
-    try:
-        importlib.import_module("warp")
-    except ImportError:
-        raise InputError(
-            'physics.backend=warp needs an extra. In your clone, run: pip install ".[warp]"'
-        ) from None
+    import_extra("warp", "warp")
     from mujoco.mjx.third_party.mujoco_warp import OverflowType
 
     of_the_solver = OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS | OverflowType.BADQACC

@@ -39,10 +39,10 @@ class NativeEngine:
     ) -> EngineOutput:
         sensor_data: Any = jax.ShapeDtypeStruct((len(targets), self._model.nsensordata), np.float32)
         inputs = (state, inertials, hardware, targets)
-        state, sensor_data = call_host(self._name, self._serve, (state, sensor_data), *inputs)
-        return EngineOutput(state, sensor_data, overflowed=jnp.zeros(len(targets), bool))
+        outputs = call_host(self._name, self._serve, (state, sensor_data, hardware.kp), *inputs)
+        return EngineOutput(outputs[0], outputs[1], outputs[2], jnp.zeros(len(targets), bool))
 
-    def _serve(self, state: Any, *others: Any) -> tuple[PhysicsState, np.ndarray]:
+    def _serve(self, state: Any, *others: Any) -> tuple[Any, ...]:
         idle = self._idle[len(state.qpos)]
         try:
             batch = idle.pop()
@@ -54,24 +54,28 @@ class NativeEngine:
 
     def _simulate(
         self, batch: Batch, state: Any, inertials: Any, hardware: Any, targets: np.ndarray
-    ) -> tuple[PhysicsState, np.ndarray]:
+    ) -> tuple[Any, ...]:
         """Step the robots whose inputs are sound. The rest, and any that fail, become NaN."""
         load(batch, self._feet, state, inertials, hardware)
         batch.warning[:] = 0
-        fields = (batch.qpos, batch.qvel, batch.qacc_warmstart, batch.sensordata)
+        peak = np.zeros_like(hardware.kp)
+        fields = (batch.qpos, batch.qvel, batch.qacc_warmstart, batch.sensordata, peak)
 
         inputs = np.hstack([state.qpos, state.qvel, targets.reshape(len(targets), -1)])
         sound = (np.abs(inputs) < _LARGEST_INPUT).all(axis=1)
+        torque = {"actuator_force": np.zeros(targets[sound].shape)}
+        stepped = sound.copy()
         try:
-            batch.rollout(targets.shape[1], targets[sound], record=(), ids=sound)
+            batch.rollout(targets.shape[1], targets[sound], record=[*torque], ids=sound, out=torque)
         except SimulationError as error:
             sound[error.ids] = False
+        peak[stepped] = np.abs(torque["actuator_force"]).max(axis=1)
         sound &= ~batch.warning.reshape(len(sound), -1).any(axis=1)
 
         outputs: list[Any] = [field.astype(np.float32) for field in fields]
         for output in outputs:
             output[~sound] = np.nan
-        return PhysicsState(*outputs[:3]), outputs[3]
+        return PhysicsState(*outputs[:3]), *outputs[3:]
 
 
 def load(batch: Batch, feet: np.ndarray, state: Any, inertials: Any, hardware: Any) -> None:

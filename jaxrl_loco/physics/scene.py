@@ -28,7 +28,9 @@ class Scene:
         _add_floor(spec, robot, physics)
         _add_motors(spec, robot)
         _add_sensors(spec, robot)
+        self.spec = spec
         self.model = model = spec.compile()
+        self.mass = float(model.body_subtreemass[BASE_BODY])
 
         joints = [model.joint(name).id for name in robot.joint_names]
         self.joint_qpos, self.joint_qvel = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
@@ -55,6 +57,7 @@ class Scene:
             foot_vel=foot_vel,
             foot_contact=foot_contacts[:, 0] > 0,
             joint_torque=torque,
+            peak_torque=output.peak_torque,
         )
         sound = jnp.isfinite(state.qpos).all() & (jnp.abs(state.qvel) < _DIVERGED_SPEED).all()
         return Readings(signals, truth, failed=~sound, overflowed=output.overflowed)

@@ -41,7 +41,7 @@ class Simulator:
 
     def read_state(self, state: PhysicsState) -> Readings:
         """One robot's readings from its state alone. Feet and torques need a step, so read zero."""
-        blank = jnp.zeros(self.scene.model.nsensordata)
-        readings = self.scene.read(EngineOutput(state, blank, overflowed=jnp.array(False)))
+        blanks = jnp.zeros(self.scene.model.nsensordata), jnp.zeros(self.scene.model.nu)
+        readings = self.scene.read(EngineOutput(state, *blanks, overflowed=jnp.array(False)))
         level = jnp.zeros_like(readings.truth.foot_height)
         return readings.replace(truth=readings.truth.replace(foot_height=level))

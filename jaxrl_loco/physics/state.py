@@ -43,6 +43,7 @@ class Truth(struct.PyTreeNode):
     foot_vel: jax.Array  # [F, 3] m/s, world frame
     foot_contact: jax.Array  # [F] bool
     joint_torque: jax.Array  # [J] N m
+    peak_torque: jax.Array  # [J] N m, the largest size over the control step
 
 
 class Readings(struct.PyTreeNode):
@@ -55,6 +56,7 @@ class Readings(struct.PyTreeNode):
 class EngineOutput(struct.PyTreeNode):
     state: PhysicsState  # not finite, for a robot that could not be simulated
     sensor_data: jax.Array  # [nsensordata], from the last physics step
+    peak_torque: jax.Array  # [J]
     overflowed: jax.Array  # [] bool
 
 

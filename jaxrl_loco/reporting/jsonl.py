@@ -1,29 +1,23 @@
 """metrics.jsonl: one JSON object for each iteration."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
-from jaxrl_loco.reporting.reporter import Row
+from jaxrl_loco.reporting.logger import Row
 
 
 class MetricsFile:
     def __init__(self, path: Path, after_iteration: int) -> None:
         """Go on after an iteration. Later rows will be computed again, so they are cut."""
-        self.earlier_seconds = 0.0
-        self._file = path.open("a+b")
-        self._file.seek(0)
-        kept_bytes = 0
-        for line in self._file:
-            try:
-                row = json.loads(line)
-            except ValueError:  # Half a row, from a run that was killed.
-                break
+        self.earlier_seconds, kept_bytes = 0.0, 0
+        for row, size in _whole_rows(path):
             if row["iteration"] > after_iteration:
                 break
             self.earlier_seconds = row["seconds"]
-            kept_bytes += len(line)
-        self._file.seek(kept_bytes)
-        self._file.truncate()
+            kept_bytes += size
+        self._file = path.open("ab")
+        self._file.truncate(kept_bytes)
 
     def report(self, row: Row) -> None:
         self._file.write(json.dumps(row).encode() + b"\n")
@@ -31,3 +25,19 @@ class MetricsFile:
 
     def close(self) -> None:
         self._file.close()
+
+
+def read_rows(path: Path) -> list[Row]:
+    return [row for row, _ in _whole_rows(path)]
+
+
+def _whole_rows(path: Path) -> Iterator[tuple[Row, int]]:
+    """Each row and its size in bytes, up to any half row from a run that was killed."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for line in file:
+            try:
+                yield json.loads(line), len(line)
+            except ValueError:
+                return

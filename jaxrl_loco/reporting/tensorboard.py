@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from jaxrl_loco.reporting.reporter import Row
+from jaxrl_loco.reporting.logger import Row
 
 
 class TensorBoard:

@@ -1,4 +1,4 @@
-"""Progress for a person: a live view on a terminal, and plain lines anywhere else."""
+"""Progress for a person: a live view on a terminal or in a notebook, or else plain lines."""
 
 import collections
 import datetime
@@ -14,9 +14,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from jaxrl_loco.reporting.reporter import Reporter, Row
+from jaxrl_loco.errors import printable
+from jaxrl_loco.reporting.logger import Logger, Row
 
-_SECONDS_BETWEEN_LINES = 5.0
 _HEADLINES = {
     "episode/return": "return",
     "episode/length": "episode length",
@@ -30,10 +30,11 @@ _HEADLINES = {
 }
 
 
-def terminal_view(run_path: Path, total_steps: int) -> Reporter:
+def terminal_view(run_path: Path, total_steps: int) -> Logger:
     progress = _Progress(total_steps)
-    label = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(run_path))
-    _say(f"Run: {label}")
+    _say(f"Run: {printable(run_path)}")
+    if Console().is_jupyter:
+        return _NotebookView(progress)
     return _LiveView(progress) if sys.stdout.isatty() else _PlainLines(progress)
 
 
@@ -57,26 +58,51 @@ class _Progress:
             f"{gone} gone, {left} left"
         )
 
+    def line(self) -> str:
+        episodes = f"return {self.value('episode/return')}"
+        return f"{self.summary()} | {episodes} | fall rate {self.value('episode/fall_rate')}"
+
     def value(self, tag: str) -> str:
         return f"{self.latest[tag]:.4g}" if tag in self.latest else "-"
 
 
 class _PlainLines:
+    seconds_between = 5.0
+
     def __init__(self, progress: _Progress) -> None:
-        self._progress, self._printed_at = progress, -math.inf
+        self._progress, self._shown_at = progress, -math.inf
 
     def report(self, row: Row) -> None:
-        progress = self._progress
-        progress.add(row)
-        due = row["seconds"] >= self._printed_at + _SECONDS_BETWEEN_LINES
-        if due or row["steps"] >= progress.total_steps:
-            self._printed_at = row["seconds"]
-            episodes = f"return {progress.value('episode/return')}"
-            episodes += f" | fall rate {progress.value('episode/fall_rate')}"
-            _say(f"{progress.summary()} | {episodes}")
+        self._progress.add(row)
+        due = row["seconds"] >= self._shown_at + self.seconds_between
+        if due or row["steps"] >= self._progress.total_steps:
+            self._shown_at = row["seconds"]
+            self._show()
 
     def close(self) -> None:
         pass
+
+    def _show(self) -> None:
+        _say(self._progress.line())
+
+
+class _NotebookView(_PlainLines):
+    """One bar and one line, rewritten in place. It needs no widgets."""
+
+    seconds_between = 0.5
+
+    def __init__(self, progress: _Progress) -> None:
+        from IPython.display import display
+
+        super().__init__(progress)
+        self._output = display({"text/plain": "Compiling..."}, raw=True, display_id=True)
+
+    def _show(self) -> None:
+        progress, line = self._progress, self._progress.line()
+        bar = (
+            f'<progress value="{progress.latest["steps"]}" max="{progress.total_steps}"></progress>'
+        )
+        self._output.update({"text/plain": line, "text/html": f"{bar} {line}"}, raw=True)
 
 
 class _LiveView:

@@ -32,6 +32,10 @@ class JoystickState(struct.PyTreeNode):
     air_time: jax.Array  # [F] s
     action_change: jax.Array  # [J]
 
+    def signals(self) -> dict[str, jax.Array]:
+        """What a deployed controller would be given now."""
+        return vars(self.measured) | {"command": self.command}
+
 
 class JoystickEnv:
     def __init__(self, task: Joystick, robot: Robot, physics: Physics) -> None:
@@ -39,8 +43,9 @@ class JoystickEnv:
         self._substeps = round(task.control_dt / physics.timestep)
         self.episode_steps = round(task.episode_seconds / task.control_dt)
         self._simulator = Simulator(robot, physics)
+        self.scene = self._simulator.scene
         self._wiring = Wiring(task, robot)
-        self._randomiser = randomiser = Randomiser(task.randomisation, robot, self._simulator.scene)
+        self._randomiser = randomiser = Randomiser(task.randomisation, robot, self.scene)
 
         always = {"command": command_ranges(task.commands), "noise": randomiser.noise_ranges}
         self._reset_ranges = always | {"episode": randomiser.episode_ranges}
@@ -68,15 +73,21 @@ class JoystickEnv:
     def step(
         self, traits: Inertials, state: JoystickState, action: jax.Array, key: jax.Array
     ) -> tuple[JoystickState, Outcome]:
+        return self.step_in_detail(traits, state, action, key)[:2]
+
+    def step_in_detail(
+        self,
+        traits: Inertials,
+        state: JoystickState,
+        action: jax.Array,
+        key: jax.Array,
+        then: jax.Array | None = None,
+    ) -> tuple[JoystickState, Outcome, Situation]:
+        """Also gives what the step was judged by. `then` [B, 3] dictates the next commands."""
         drawn = draw(key, self._step_ranges, len(action))
         state, targets = jax.vmap(self._before_physics)(state, action, drawn)
         physics, readings = self._simulator.step(state.physics, traits, state.hardware, targets)
-        return jax.vmap(self._after_physics)(state.replace(physics=physics), readings, drawn)
-
-    def velocity_error(self, state: JoystickState) -> jax.Array:
-        """One robot's velocity less its command: forward m/s, left m/s, yaw rad/s."""
-        readings = self._simulator.read_state(state.physics)
-        return jnp.append(readings.truth.base_vel[:2], readings.signals.gyro[2]) - state.command
+        return jax.vmap(self._after_physics)(state.replace(physics=physics), readings, drawn, then)
 
     def _start(self, drawn: Any, wiring: WiringState) -> tuple[JoystickState, Readings]:
         randomiser, home = self._randomiser, self._robot.per_joint(self._robot.home)
@@ -109,8 +120,8 @@ class JoystickEnv:
         return state, targets
 
     def _after_physics(
-        self, state: JoystickState, readings: Readings, drawn: Any
-    ) -> tuple[JoystickState, Outcome]:
+        self, state: JoystickState, readings: Readings, drawn: Any, then: jax.Array | None
+    ) -> tuple[JoystickState, Outcome, Situation]:
         task, dt = self._task, self._task.control_dt
         state = state.replace(
             air_time=jnp.where(readings.truth.foot_contact, 0, state.air_time + dt)
@@ -126,21 +137,18 @@ class JoystickEnv:
         reward = dt * jnp.stack(list(rates.values())).sum()
         if task.floor_reward:
             reward = jnp.maximum(reward, 0)
-        error = self.velocity_error(state)
         others = {
-            "tracking/speed_error": jnp.linalg.norm(error[:2]),
-            "tracking/turn_error": jnp.abs(error[2]),
+            "tracking/speed_error": jnp.linalg.norm(situation.base_vel[:2] - state.command[:2]),
+            "tracking/turn_error": jnp.abs(situation.gyro[2] - state.command[2]),
             "physics/overflow_rate": readings.overflowed,
         }
 
         # The step was judged by the command that the robot had been given; only now may it change.
-        state = state.replace(
-            command=next_command(task.commands, state.command, drawn["command"], dt)
-        )
-        state, observation = self._observe(state, readings, drawn)
-        return state, Outcome(
-            observation, reward, situation.fallen, readings.failed, rates | others
-        )
+        if then is None:
+            then = next_command(task.commands, state.command, drawn["command"], dt)
+        state, observation = self._observe(state.replace(command=then), readings, drawn)
+        outcome = Outcome(observation, reward, situation.fallen, readings.failed, rates | others)
+        return state, outcome, situation
 
     def _observe(
         self, state: JoystickState, readings: Readings, drawn: Any
@@ -160,7 +168,7 @@ class JoystickEnv:
             swing=self._wiring.swing(senses.phase, senses.moving),
             action_change=state.action_change,
             friction=state.hardware.friction,
-            standing_height=jnp.asarray(self._simulator.scene.home_qpos[2]),
+            standing_height=jnp.asarray(self.scene.home_qpos[2]),
             fallen=jnp.array(False),
         )
 

@@ -52,21 +52,6 @@ class Randomisation:
                 raise InputError(f"{name} is {value}. Put the smaller number first.")
 
 
-NOMINAL = Randomisation(
-    mass_scale=(1.0, 1.0),
-    payload=(0.0, 0.0),
-    centre_of_mass=0.0,
-    friction=(0.8, 0.8),
-    twist_friction=(0.02, 0.02),
-    gain_scale=(1.0, 1.0),
-    action_delay=(0.0, 0.0),
-    gyro_noise=0.0,
-    gravity_noise=0.0,
-    joint_pos_noise=0.0,
-    joint_vel_noise=0.0,
-    push_speed=0.0,
-)
-
 _START_CLEARANCE = 0.01  # m
 
 

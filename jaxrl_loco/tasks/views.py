@@ -27,6 +27,7 @@ class Situation(Senses):
     foot_vel: jax.Array  # [F, 3] m/s, world frame
     foot_contact: jax.Array  # [F] bool
     joint_torque: jax.Array  # [J] N m
+    peak_torque: jax.Array  # [J] N m, the largest size over the control step
     air_time: jax.Array  # [F] s since each foot last touched the floor
     swing: jax.Array  # [F] the gait's wish: 0 in stance, rising to 1 at the top of a swing
     action_change: jax.Array  # [J] the last action less the one before it

@@ -95,6 +95,11 @@ class Wiring:
         assist = task.gait_assist * robot.per_joint(robot.lift) * swing
         return state, self._home + assist + task.action_scale * action
 
+    def action_for(self, state: WiringState, targets: jax.Array, command: jax.Array) -> jax.Array:
+        """The inverse of `act`."""
+        _, neutral = self.act(state, jnp.zeros_like(state.last_action), command)
+        return (targets - neutral) / self._task.action_scale
+
     def swing(self, phase: jax.Array, moving: jax.Array) -> jax.Array:
         """For each foot, 0 in stance, rising to 1 at the top of its swing."""
         foot_phase = phase + np.array(self._robot.gait_offsets, np.float32)

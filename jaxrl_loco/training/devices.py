@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from jaxrl_loco.config.files import expand_home
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.paths import expand_home
 from jaxrl_loco.physics.cores import usable_cores
 
 T = TypeVar("T")

@@ -2,9 +2,8 @@
 
 import inspect
 import math
-import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from jaxrl_loco.algorithms.ppo import PPO
 from jaxrl_loco.config.description import describe
@@ -13,6 +12,7 @@ from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Networks
+from jaxrl_loco.paths import PathLike
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.robots.go1 import go1
 from jaxrl_loco.robots.robot import Robot
@@ -33,6 +33,14 @@ class Config:
     num_envs: int = setting(256, "Robots simulated, over all devices.", at_least=1, at_most=2**17)
     checkpoint_every: int = setting(50, "Iterations between checkpoints.", at_least=1)
     keep_checkpoints: int = setting(3, "The number of newest checkpoints kept.", at_least=1)
+    evaluate_every: int = setting(
+        0, "Iterations between evaluations, whose best weights are kept; 0 is never.", at_least=0
+    )
+    evaluation_episodes: int = setting(16, "In each of those.", at_least=1, at_most=1024)
+    logger: Literal["tensorboard", "wandb", "both", "none"] = setting(
+        "tensorboard", "Where metrics go, besides metrics.jsonl."
+    )
+    monitor_hardware: bool = setting(True, "Log the use of CPU, memory and GPUs.")
     robot: Robot = setting(go1(), "Who walks.")
     task: Joystick = setting(Joystick(), "What it senses, and what it is paid for.")
     physics: Physics = setting(Physics(), "How it is simulated.")
@@ -81,9 +89,7 @@ class Config:
             )
 
 
-def load_config(
-    name_or_path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
-) -> Config:
+def load_config(name_or_path: PathLike, overrides: Mapping[str, Any] | None = None) -> Config:
     """Run a config file, given by path or by bundled name, and apply dotted-path overrides.
 
     The file defines `get_config()`. If that has a parameter named `backend`, it is told which

@@ -1,6 +1,6 @@
 """Starting a run and continuing one. Bad input is refused before anything is written."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxrl_loco.algorithms.algorithm import Agent
@@ -8,10 +8,12 @@ from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import leaves
 from jaxrl_loco.config.storage import function_name
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.paths import PathLike
+from jaxrl_loco.reporting.logger import Logger
 from jaxrl_loco.training.experiment import Config, resolve
-from jaxrl_loco.training.loop import Callback, train
+from jaxrl_loco.training.loop import Callback, check_logger, train
 from jaxrl_loco.training.runs import (
-    PathLike,
+    BEST,
     Run,
     checkpoints_of,
     claim,
@@ -25,6 +27,8 @@ _FREE_ON_RESUME = (
     "total_steps",
     "checkpoint_every",
     "keep_checkpoints",
+    "logger",
+    "monitor_hardware",
     "physics.threads",
     "physics.warp_contacts",
 )
@@ -36,6 +40,7 @@ def fit(
     run_dir: PathLike | None = None,
     checkpoint: PathLike | None = None,
     on_iteration: Callback | None = None,
+    loggers: Sequence[Logger] = (),
     quiet: bool = False,
 ) -> Run:
     """Train a new run.
@@ -45,15 +50,17 @@ def fit(
         run_dir: a new or empty folder. The default is `runs/<config>/<time>/`.
         checkpoint: a run, or `"latest"`, whose weights to start from.
         on_iteration: called with each iteration's row of `metrics.jsonl`.
+        loggers: your own, besides the config's. Only the first host uses them.
         quiet: print nothing.
     """
     if not isinstance(config, Config):
         raise InputError(f"fit needs a Config, not {config!r}. Get one from load_config(...).")
     trainer = Trainer(resolve(config))
+    check_logger(trainer.config)
     agent = None if checkpoint is None else _borrow_agent(open_run(checkpoint), trainer)
     run = create_run(trainer.config, run_dir, agent)
     with claim(run):
-        train(run, trainer, on_iteration, quiet)
+        train(run, trainer, on_iteration, loggers, quiet)
     return run
 
 
@@ -63,6 +70,7 @@ def resume(
     *,
     config: Config | PathLike | None = None,
     on_iteration: Callback | None = None,
+    loggers: Sequence[Logger] = (),
     quiet: bool = False,
 ) -> Run:
     """Continue a run from its newest checkpoint, exactly as if it had not stopped.
@@ -72,9 +80,12 @@ def resume(
         overrides: new values of `total_steps`, or of settings that only use up resources.
         config: for a run that used your own functions, the config that defines them.
         on_iteration: as for `fit`.
+        loggers: as for `fit`.
         quiet: as for `fit`.
     """
     stored = open_run(run, config)
+    if stored.path.name == BEST and not (stored.path / "metrics.jsonl").exists():
+        raise InputError(f"{stored.path} has only weights. Resume its parent, or use --checkpoint.")
     continued = Run(stored.path, override(stored.config, overrides or {}))
     before, after = dict(leaves(stored.config)), dict(leaves(continued.config))
     for path in before | after:
@@ -87,8 +98,9 @@ def resume(
     if continued.config.iterations < done:
         steps = done * continued.config.steps_per_iteration
         raise InputError(f"The run has already taken {steps:,} steps. Raise total_steps past that.")
+    check_logger(continued.config)
     with claim(continued):
-        train(continued, Trainer(continued.config), on_iteration, quiet)
+        train(continued, Trainer(continued.config), on_iteration, loggers, quiet)
     return continued
 
 
@@ -110,7 +122,8 @@ def _meaning_of_weights(config: Config) -> dict[str, Any]:
         f"robot.{name}": getattr(config.robot, name)
         for name in ("model", "joint_names", "home", "lift", "mirror_joints", "mirror_signs")
     }
-    meaning |= dict(leaves(config.networks, "networks"))
+    for path, value in leaves(config.networks, "networks"):
+        meaning[path] = function_name(value) if callable(value) else value
     del meaning["networks.initial_std"]
     for name in config.networks.actor_inputs + config.networks.critic_inputs:
         group = config.task.observations[name]

@@ -5,15 +5,20 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from jaxrl_loco.errors import Interrupted, TrainingError
+from jaxrl_loco.config.storage import to_json
+from jaxrl_loco.errors import Interrupted, TrainingError, import_extra
+from jaxrl_loco.reporting.hardware import HardwareMonitor
 from jaxrl_loco.reporting.jsonl import MetricsFile
-from jaxrl_loco.reporting.reporter import Reporter, Row
+from jaxrl_loco.reporting.logger import Logger, Row
 from jaxrl_loco.reporting.tensorboard import TensorBoard
 from jaxrl_loco.reporting.terminal import terminal_view
+from jaxrl_loco.reporting.weights_and_biases import WeightsAndBiases
 from jaxrl_loco.training import hosts
+from jaxrl_loco.training.examiner import Examiner
+from jaxrl_loco.training.experiment import Config
 from jaxrl_loco.training.runs import Run, write_config
 from jaxrl_loco.training.session import Session
 from jaxrl_loco.training.trainer import Trainer
@@ -23,24 +28,37 @@ Callback = Callable[[Row], object]
 _ECHO_SECONDS = 0.2  # Wrappers such as `timeout` deliver one signal twice.
 
 
-def train(run: Run, trainer: Trainer, on_iteration: Callback | None, quiet: bool) -> None:
+def train(
+    run: Run, trainer: Trainer, on_iteration: Callback | None, own: Sequence[Logger], quiet: bool
+) -> None:
     config, start = run.config, time.perf_counter()
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(_deferred_signals())
         stack.enter_context(hosts.watching_peers())
-        reporters: list[Reporter] = []
+        loggers: list[Logger] = []
 
-        def add(reporter: Reporter) -> None:
-            reporters.append(stack.enter_context(contextlib.closing(reporter)))
+        def opened(resource: Any) -> Any:
+            return stack.enter_context(contextlib.closing(resource))
 
-        if hosts.is_writer() and not quiet:
-            add(terminal_view(run.path, config.iterations * config.steps_per_iteration))
-        session = stack.enter_context(contextlib.closing(Session(trainer, run)))
+        if hosts.is_writer():
+            loggers += map(opened, own)
+            if config.logger in ("wandb", "both"):  # First, since it may ask for a login.
+                loggers.append(opened(WeightsAndBiases(run.path, config.name, to_json(config))))
+            if not quiet:
+                total_steps = config.iterations * config.steps_per_iteration
+                loggers.append(opened(terminal_view(run.path, total_steps)))
+        session = opened(Session(trainer, run))
+        examiner = Examiner(run) if config.evaluate_every else None
+        monitor = opened(HardwareMonitor()) if config.monitor_hardware else None
         if hosts.is_writer():
             write_config(run)  # A resume may have changed it, and has now been seen to work.
-            add(log := MetricsFile(run.path / "metrics.jsonl", session.iteration))
-            add(TensorBoard(run.path, session.iteration * config.steps_per_iteration))
+            loggers.insert(
+                0, log := opened(MetricsFile(run.path / "metrics.jsonl", session.iteration))
+            )
             start -= log.earlier_seconds
+            if config.logger in ("tensorboard", "both"):
+                steps = session.iteration * config.steps_per_iteration
+                loggers.append(opened(TensorBoard(run.path, steps)))
 
         previous, stop_signal = time.perf_counter(), 0
         while session.iteration < config.iterations and not stop_signal:
@@ -53,8 +71,13 @@ def train(run: Run, trainer: Trainer, on_iteration: Callback | None, quiet: bool
                 "time/steps_per_second": config.steps_per_iteration / (now - previous),
             } | metrics
             previous = now
-            for reporter in reporters:
-                reporter.report(row)
+            if monitor:
+                row |= monitor.sample()
+            is_last = session.iteration == config.iterations
+            if examiner and (is_last or session.iteration % config.evaluate_every == 0):
+                row |= examiner.examine(session.agent(), session.iteration)
+            for logger in loggers:
+                logger.report(row)
             if session.iteration % config.checkpoint_every == 0:
                 session.save()
             if on_iteration:
@@ -64,6 +87,11 @@ def train(run: Run, trainer: Trainer, on_iteration: Callback | None, quiet: bool
 
     if stop_signal:
         raise Interrupted(f"Stopped and saved. Go on with --resume={run.path}", stop_signal)
+
+
+def check_logger(config: Config) -> None:
+    if config.logger in ("wandb", "both"):
+        import_extra("wandb", "wandb")
 
 
 def _check_health(metrics: Row, iteration: int, steps: int) -> None:

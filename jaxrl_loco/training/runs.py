@@ -19,19 +19,19 @@ import jax
 from jaxrl_loco import __version__
 from jaxrl_loco.algorithms import appo  # noqa: F401  (A stored config may name its class.)
 from jaxrl_loco.algorithms.algorithm import Agent
-from jaxrl_loco.config.files import expand_home
 from jaxrl_loco.config.storage import from_json, restore_functions, to_json
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor, Weights
+from jaxrl_loco.paths import PathLike, expand_home
 from jaxrl_loco.training import devices, hosts
 from jaxrl_loco.training.checkpoints import Checkpoints
 from jaxrl_loco.training.experiment import Config, load_config
 
 T = TypeVar("T")
-PathLike = str | os.PathLike[str]
 
 FORMAT_VERSION = 1
+BEST = "best"  # A run's best weights are a run of their own, in a folder of this name.
 
 _RUNS = Path("runs")
 _PACKAGES = ("jax", "flax", "optax", "mujoco", "mujoco-mjx", "numpy", "orbax-checkpoint")
@@ -128,14 +128,7 @@ def open_run(path: PathLike, config: Config | PathLike | None = None) -> Run:
             f"{folder} is not a run: it has no readable config.json. Give a folder that training "
             "made, such as runs/<config>/<time>, or 'latest'."
         )
-    if stored["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{folder} was made by a newer jaxrl_loco. Upgrade to open it.")
-
-    fields = {k: v for k, v in stored.items() if k not in ("format_version", "versions", "devices")}
-    try:
-        trained_with = validate(from_json(fields))
-    except (KeyError, TypeError, InputError) as error:
-        raise InputError(f"{folder / 'config.json'} is damaged ({error}). Restore it.") from None
+    trained_with = stored_config(stored, folder / "config.json")
     if config is None and isinstance(path, Run):
         trained_with = restore_functions(trained_with, path.config)
     elif config is not None:
@@ -143,6 +136,17 @@ def open_run(path: PathLike, config: Config | PathLike | None = None) -> Run:
             config = load_config(config, {"physics.backend": trained_with.physics.backend})
         trained_with = restore_functions(trained_with, config)
     return Run(folder.absolute(), trained_with)
+
+
+def stored_config(stored: dict[str, Any], source: Path) -> Config:
+    """From the JSON that a run or an export keeps."""
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{source} was made by a newer jaxrl_loco. Upgrade to open it.")
+    fields = {k: v for k, v in stored.items() if k not in ("format_version", "versions", "devices")}
+    try:
+        return validate(from_json(fields))
+    except (KeyError, TypeError, InputError) as error:
+        raise InputError(f"{source} is damaged ({error}). Restore it.") from None
 
 
 def _read_config(folder: Path) -> dict[str, Any] | None:
@@ -158,7 +162,7 @@ def _latest() -> Path:
     """The run under runs/ that was last started or resumed."""
     candidates = [*_RUNS.glob("*/config.json"), *_RUNS.glob("*/*/config.json")]
     for path in sorted(candidates, key=lambda path: path.stat().st_mtime_ns, reverse=True):
-        if _read_config(path.parent):
+        if _read_config(path.parent) and not _read_config(path.parent.parent):  # Not its best.
             return path.parent
     raise InputError(f"There is no run under {_RUNS.absolute()}. Train one, or give a run's path.")
 

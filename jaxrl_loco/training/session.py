@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.envs.episodes import Tally
-from jaxrl_loco.reporting.reporter import Row
+from jaxrl_loco.reporting.logger import Row
 from jaxrl_loco.training import devices, hosts
 from jaxrl_loco.training.collector import Collected, Collector
 from jaxrl_loco.training.runs import Run, checkpoints_of, origin_of
@@ -74,6 +75,10 @@ class Session:
             row["time/collect"] = collected.seconds
         self.iteration += 1
         return row
+
+    def agent(self) -> Agent:
+        """A copy on the host."""
+        return jax.tree.map(np.array, devices.first(self.learner.state.agent))
 
     def save(self) -> None:
         """Begin a checkpoint. It is complete by the next one, or by `close`."""

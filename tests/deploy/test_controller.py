@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import InputError, load_controller
+from jaxrl_loco.deploy.laws import JaxLaw
 from jaxrl_loco.envs.episodes import begin
 from jaxrl_loco.training.rollout import Actors, unroll
 from jaxrl_loco.training.runs import load_actor
@@ -25,14 +26,16 @@ def test_it_sees_and_does_what_the_rollout_does_step_by_step(small_run, controll
         trainer.env.draw_traits(0, 1)
     )
 
+    observe = jax.jit(JaxLaw(small_run).observe)
+
     for t in range(25):
         robot = jax.tree.map(lambda x: x[0], jax.device_get(actors.episodes.state))
         actors, rollout = jax.device_get(step(actors, jax.random.key(t)))
         transition = jax.tree.map(lambda x: x[0, 0], rollout.transitions)
         if transition.start:
             state = controller.initial_state()
-        signals = vars(robot.measured) | {"command": robot.command}
-        seen = controller._compiled(state, signals)[2]["sensors"]
+        signals = robot.signals()
+        seen = observe(state, signals)[1]["sensors"]
         np.testing.assert_allclose(seen, transition.observation["sensors"], atol=1e-5)
 
         state, targets = controller.step(state, signals)

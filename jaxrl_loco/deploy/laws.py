@@ -1,0 +1,102 @@
+"""A controller's step, `(state, signals) -> (state, joint_targets)`, in JAX or in ONNX."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+
+from jaxrl_loco.errors import InputError, import_extra
+from jaxrl_loco.networks.actor_critic import Actor
+from jaxrl_loco.networks.spaces import Observation
+from jaxrl_loco.networks.torsos import NO_MEMORY
+from jaxrl_loco.physics.state import Signals
+from jaxrl_loco.tasks.wiring import Wiring, WiringState
+from jaxrl_loco.training.runs import Run, load_actor, stored_config
+
+SIGNAL_MEANINGS = {
+    "gyro": "rad/s",
+    "gravity": "the unit vector; 0, 0, -1 when level",
+    "joint_pos": "rad",
+    "joint_vel": "rad/s",
+    "command": "forward m/s, left m/s, yaw rad/s",
+}
+
+
+class JaxLaw:
+    """The wiring and the actor that trained, as one pure function over a flat state."""
+
+    def __init__(self, run: Run) -> None:
+        self.config = run.config
+        robot, task, networks = run.config.robot, run.config.task, run.config.networks
+        for group in networks.actor_inputs:
+            if task.observations[group].privileged:
+                raise InputError(
+                    f"This run's actor reads the privileged group {group!r}, which no robot can "
+                    "measure. Train with it out of networks.actor_inputs."
+                )
+        joints = len(robot.joint_names)
+        self.signal_sizes = {name: joints if "joint" in name else 3 for name in SIGNAL_MEANINGS}
+        self._wiring = wiring = Wiring(task, robot)
+        blank = {name: np.zeros(size, np.float32) for name, size in self.signal_sizes.items()}
+        example = wiring.senses(wiring.initial_state({}), *_split(blank))
+        spaces = wiring.observation_spaces(networks.actor_inputs, example)
+
+        self._actor = Actor(networks, spaces, wiring.action_space)
+        self._weights = load_actor(run, self._actor)
+        started = jnp.zeros(())
+        flat, self._unflatten = ravel_pytree((wiring.initial_state(spaces), NO_MEMORY, started))
+        self.state_size = flat.size
+
+    def __call__(self, state: Any, signals: Mapping[str, Any]) -> tuple[jax.Array, jax.Array]:
+        _, memory, started = self._unflatten(state)
+        wiring, observation = self.observe(state, signals)
+        memory, policy = self._actor(self._weights, memory, observation, started == 0)
+        wiring, targets = self._wiring.act(wiring, policy.mode(), signals["command"])
+        return ravel_pytree((wiring, memory, jnp.ones(())))[0], targets
+
+    def observe(self, state: Any, signals: Mapping[str, Any]) -> tuple[WiringState, Observation]:
+        wiring = self._unflatten(state)[0]
+        return self._wiring.observe(wiring, self._wiring.senses(wiring, *_split(signals)))
+
+
+class OnnxLaw:
+    """An exported controller, run by ONNX Runtime."""
+
+    def __init__(self, path: Path) -> None:
+        runtime = import_extra("onnxruntime", "export")
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = 1  # A pool would spin between steps, for no gain.
+        try:
+            self.content = path.read_bytes()
+            self._session = runtime.InferenceSession(
+                self.content, options, ["CPUExecutionProvider"]
+            )
+            stored = json.loads(self._session.get_modelmeta().custom_metadata_map["jaxrl_loco"])
+        except Exception as error:  # The runtime's errors have no narrower class in common.
+            reason = error.strerror if isinstance(error, OSError) else "damaged, or not ours"
+            raise InputError(
+                f"Cannot open {path} ({reason}). Give a controller.onnx that was written by "
+                "python -m jaxrl_loco.export."
+            ) from error
+        self.config = stored_config(stored, path)
+        self.signal_sizes = {x.name: x.shape[1] for x in self._session.get_inputs()}
+        self.state_size = self.signal_sizes.pop("state")
+
+    def __call__(self, state: Any, signals: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+        inputs = {name: signals[name][None] for name in self.signal_sizes} | {"state": state[None]}
+        (state,), (targets,) = self._session.run(["next_state", "joint_targets"], inputs)
+        return state, targets
+
+
+def is_onnx(path: Any) -> bool:
+    return Path(path).suffix.lower() == ".onnx" and not Path(path).is_dir()
+
+
+def _split(signals: Mapping[str, Any]) -> tuple[Signals, jax.Array]:
+    measured = {name: signals[name] for name in SIGNAL_MEANINGS if name != "command"}
+    return Signals(**measured), signals["command"]

@@ -1,0 +1,62 @@
+"""What can be examined or watched: a run, or the ONNX file exported from one."""
+
+import dataclasses
+import hashlib
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl_loco.deploy.laws import OnnxLaw, is_onnx
+from jaxrl_loco.paths import PathLike, expand_home
+from jaxrl_loco.physics.host_call import call_host
+from jaxrl_loco.tasks.wiring import Wiring
+from jaxrl_loco.training.exam import ActorDriver, Driver
+from jaxrl_loco.training.experiment import Config
+from jaxrl_loco.training.runs import Run, load_actor, open_run
+
+
+@dataclasses.dataclass(frozen=True)
+class Subject:
+    config: Config
+    driver: Driver
+    weights: Any
+    run: Run | None
+
+
+def open_subject(path: PathLike, config: Config | PathLike | None = None) -> Subject:
+    if not is_onnx(path):
+        return subject_of(open_run(path, config))
+    law = OnnxLaw(expand_home(path))
+    return Subject(law.config, _OnnxDriver(law), None, None)
+
+
+def subject_of(run: Run) -> Subject:
+    driver = ActorDriver(run.config)
+    return Subject(run.config, driver, load_actor(run, driver.actor), run)
+
+
+class _OnnxDriver:
+    """A `Driver` that sees only what a real robot would give the file."""
+
+    groups: tuple[str, ...] = ()
+
+    def __init__(self, law: OnnxLaw) -> None:
+        self._law, self._wiring = law, Wiring(law.config.task, law.config.robot)
+        self._name = f"onnx {hashlib.sha256(law.content).hexdigest()}"
+
+    def first_memory(self, count: int) -> jax.Array:
+        return jnp.zeros((count, self._law.state_size))
+
+    def __call__(self, weights: None, memory: Any, state: Any, observation: Any) -> tuple[Any, Any]:
+        like, signals = (memory, state.measured.joint_pos), state.signals()
+        memory, targets = call_host(self._name, self._step_each, like, memory, signals)
+        return memory, jax.vmap(self._wiring.action_for)(state.wiring, targets, state.command)
+
+    def _step_each(self, states: np.ndarray, signals: dict[str, np.ndarray]) -> tuple[Any, ...]:
+        results = [
+            self._law(state, {name: rows[index] for name, rows in signals.items()})
+            for index, state in enumerate(states)
+        ]
+        return tuple(map(np.stack, zip(*results, strict=True)))

@@ -1,0 +1,1 @@
+"""Seeing a controller at work: on a web page, in a video, or in a window."""

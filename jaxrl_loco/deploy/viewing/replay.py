@@ -1,0 +1,83 @@
+"""One recorded episode, and the ways to look at it."""
+
+import html
+
+import mujoco
+import numpy as np
+
+from jaxrl_loco.config.schema import REQUIRED, setting, settings
+from jaxrl_loco.config.validation import validate
+from jaxrl_loco.deploy.subjects import Subject, open_subject
+from jaxrl_loco.deploy.viewing import page, video
+from jaxrl_loco.deploy.viewing.stage import dress
+from jaxrl_loco.paths import PathLike
+from jaxrl_loco.tasks.conditions import NOMINAL
+from jaxrl_loco.training.exam import Exam
+from jaxrl_loco.training.experiment import Config
+
+Command = tuple[float, float, float]
+
+
+@settings
+class Performance:
+    command: Command | None = setting(REQUIRED, "What to follow.", at_least=-100, at_most=100)
+    seconds: float = setting(REQUIRED, "How long for.", at_least=0.1, at_most=600)
+
+
+class Replay:
+    """As the last value of a notebook's cell, it shows itself in Brax's viewer.
+
+    Attributes:
+        fell_at: the time of the robot's fall in seconds, or None.
+    """
+
+    def __init__(
+        self, name: str, model: mujoco.MjModel, qpos: np.ndarray, dt: float, fell_at: float | None
+    ) -> None:
+        self._name, self._model, self._qpos, self._dt = name, model, qpos, dt
+        self.fell_at = fell_at
+
+    def save_html(self, path: PathLike) -> None:
+        """One file that holds the whole replay. The viewer's scripts load from the network."""
+        page.page_path(path).write_text(self._page(), encoding="utf-8")
+
+    def save_video(self, path: PathLike, *, width: int = 640) -> None:
+        """An .mp4 or a .gif."""
+        video.film(video.video_path(path, width), self._model, self._qpos, self._dt, width)
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, since one document can have only one import map.
+        style = "width: 100%; height: 480px; border: none"
+        return f'<iframe srcdoc="{html.escape(self._page())}" style="{style}"></iframe>'
+
+    def _page(self) -> str:
+        return page.render(self._name, self._model, self._qpos, self._dt)
+
+
+def record_replay(
+    run: PathLike,
+    *,
+    command: Command | None = None,
+    seconds: float = 8.0,
+    config: Config | PathLike | None = None,
+) -> Replay:
+    """Have the nominal robot follow a command, on finer physics than training's.
+
+    Args:
+        run: a run, `"latest"`, or a `controller.onnx`.
+        command: forward m/s, left m/s, yaw rad/s. The default is straight ahead.
+        seconds: for how long.
+        config: if the actor uses your own functions, the config that defines them.
+    """
+    performance = validate(Performance(command, seconds))
+    return perform(open_subject(run, config), performance)
+
+
+def perform(subject: Subject, performance: Performance) -> Replay:
+    command = performance.command or subject.config.task.commands.cruising()
+    exam = Exam(subject.config, subject.driver, NOMINAL, command)
+    moments = exam.record(subject.weights, 1, max(1, round(performance.seconds / exam.dt)))
+    qpos, ended = np.asarray(moments.qpos[:, 0]), moments.ended[:, 0]
+    fell_at = exam.dt * (1 + int(ended.argmax())) if ended.any() else None
+    sound = qpos[np.isfinite(qpos).all(axis=1)]
+    return Replay(subject.config.name, dress(exam.env.scene.spec), sound, exam.dt, fell_at)

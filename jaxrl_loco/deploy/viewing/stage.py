@@ -1,0 +1,43 @@
+"""A scene dressed to be looked at: lights, a sky, and a floor that shows motion."""
+
+import mujoco
+import numpy as np
+
+_TEXTURE, _BUILT_IN = mujoco.mjtTexture, mujoco.mjtBuiltin
+_SKY, _HORIZON = (0.42, 0.58, 0.8), (0.93, 0.95, 0.98)
+
+
+def dress(scene_spec: mujoco.MjSpec) -> mujoco.MjModel:
+    spec = scene_spec.copy()
+    spec.add_texture(
+        name="stage_sky", type=_TEXTURE.mjTEXTURE_SKYBOX, builtin=_BUILT_IN.mjBUILTIN_GRADIENT,
+        rgb1=_SKY, rgb2=_HORIZON, width=64, height=384,
+    )  # fmt: skip
+    spec.add_texture(
+        name="stage_tiles", type=_TEXTURE.mjTEXTURE_2D, builtin=_BUILT_IN.mjBUILTIN_CHECKER,
+        rgb1=(0.4, 0.5, 0.62), rgb2=(0.32, 0.41, 0.53), width=256, height=256,
+    )  # fmt: skip
+    tiles = spec.add_material(name="stage_tiles", texrepeat=(3, 3), texuniform=True, specular=0)
+    tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "stage_tiles"
+    spec.geom("floor").material = "stage_tiles"
+
+    # It travels with the robot, since shadows are cast only near a light's axis.
+    sun = spec.worldbody.first_body().add_light(pos=(0.5, -0.75, 2), dir=(-1, 1.5, -4))
+    sun.mode, sun.diffuse = mujoco.mjtCamLight.mjCAMLIGHT_TRACK, (0.55,) * 3
+    sun.type = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
+    spec.visual.headlight.ambient, spec.visual.headlight.diffuse = (0.35,) * 3, (0.35,) * 3
+    spec.visual.quality.shadowsize, spec.stat.extent = 2048, 1.5
+    spec.visual.rgba.haze = (*_HORIZON, 1)
+    return spec.compile()
+
+
+def follow(camera: mujoco.MjvCamera, model: mujoco.MjModel) -> None:
+    """Look at the robot from ahead and to its right."""
+    camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, 1
+    camera.distance, camera.azimuth, camera.elevation = viewing_distance(model), 125, -14
+
+
+def viewing_distance(model: mujoco.MjModel) -> float:
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    return 2.1 * float(np.ptp(data.geom_xpos[model.geom_bodyid > 0], axis=0).max() + 0.1)

@@ -1,0 +1,97 @@
+"""A controller in MuJoCo's own viewer, steered from the keyboard."""
+
+import os
+import sys
+import time
+import warnings
+from typing import Any
+
+import jax
+import mujoco
+import numpy as np
+
+from jaxrl_loco.deploy.subjects import Subject
+from jaxrl_loco.deploy.viewing.stage import dress, follow
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.tasks.commands import Commands
+from jaxrl_loco.tasks.conditions import NOMINAL
+from jaxrl_loco.training.exam import Exam
+
+# GLFW's codes. The viewer keeps the letters for its own switches.
+_RIGHT, _LEFT, _DOWN, _UP, _COMMA, _PERIOD, _SPACE, _BACKSPACE = 262, 263, 264, 265, 44, 46, 32, 259
+_NUDGES = {
+    _UP: (0.1, 0, 0),
+    _DOWN: (-0.1, 0, 0),
+    _COMMA: (0, 0.1, 0),
+    _PERIOD: (0, -0.1, 0),
+    _LEFT: (0, 0, 0.2),
+    _RIGHT: (0, 0, -0.2),
+}
+_HELP = "Arrows: speed and turn. Comma, full stop: sideways. Space: stand. Backspace: reset."
+
+
+class Keyboard:
+    def __init__(self, limits: Commands, command: tuple[float, ...]) -> None:
+        self._limits = limits
+        self.command, self.wants_reset = np.array(command, np.float32), False
+
+    def press(self, key: int) -> None:
+        if key in _NUDGES:
+            nudged = np.clip(self.command + _NUDGES[key], self._limits.low, self._limits.high)
+            self.command = nudged.round(3).astype(np.float32)
+        elif key == _SPACE:
+            self.command = np.zeros_like(self.command)
+        elif key == _BACKSPACE:
+            self.wants_reset = True
+
+
+def has_display() -> bool:
+    if sys.platform == "linux":
+        return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return "SSH_CONNECTION" not in os.environ
+
+
+def show(subject: Subject, command: tuple[float, float, float] | None) -> None:
+    """Until the window is closed."""
+    viewer = _import_viewer()
+    command = command or (0.0, 0.0, 0.0)
+    exam = Exam(subject.config, subject.driver, NOMINAL, command)
+    keyboard, step = Keyboard(subject.config.task.commands, command), jax.jit(exam.step)
+    trial = first = jax.jit(exam.begin)(exam.env.draw_traits(0, 1), jax.random.PRNGKey(0))
+    step(subject.weights, trial, keyboard.command[None])  # Compile before the window opens.
+
+    model = dress(exam.env.scene.spec)
+    data = mujoco.MjData(model)
+    print(_HELP, flush=True)
+    with viewer.launch_passive(
+        model, data, key_callback=keyboard.press, show_left_ui=False, show_right_ui=False
+    ) as window:
+        follow(window.cam, model)
+        while window.is_running():
+            due = time.monotonic() + exam.dt
+            trial, moment = step(subject.weights, trial, keyboard.command[None])
+            if keyboard.wants_reset or moment.ended.any():
+                trial, keyboard.wants_reset = first, False
+            with window.lock():
+                data.qpos = np.asarray(trial.state.physics.qpos)[0]
+                mujoco.mj_forward(model, data)
+            values = "\n".join(f"{value:+.1f}" for value in keyboard.command)
+            window.set_texts((None, None, "forward, m/s\nleft, m/s\nyaw, rad/s", values))
+            window.sync()
+            time.sleep(max(0, due - time.monotonic()))
+
+
+def _import_viewer() -> Any:
+    """The viewer's own failures end the process, with no advice."""
+    instead = "To write a web page instead, give --html=FILE."
+    if sys.platform == "darwin" and "MJPYTHON_BIN" not in os.environ:
+        raise InputError(f"On macOS, MuJoCo's window needs mjpython in place of python. {instead}")
+    try:
+        import glfw
+        from mujoco import viewer
+    except ImportError as error:
+        raise InputError(f"MuJoCo's window cannot open ({error}). {instead}") from None
+    with warnings.catch_warnings(action="ignore"):
+        if not glfw.init():
+            raise InputError(f"MuJoCo's window cannot reach the display. Check DISPLAY. {instead}")
+    return viewer

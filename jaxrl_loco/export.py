@@ -1,0 +1,34 @@
+"""Write a run's whole controller as ONNX and as C, checked against JAX.
+
+python -m jaxrl_loco.export --run=RUN --out=DIR
+"""
+
+from collections.abc import Sequence
+
+from absl import flags
+
+import jaxrl_loco
+from jaxrl_loco.command_line import define_run_flags, parse_flags, run, start_jax
+from jaxrl_loco.errors import InputError, printable
+
+
+def main(arguments: Sequence[str]) -> None:
+    given = flags.FlagValues()
+    define_run_flags(given, "A run folder, or 'latest'.")
+    flags.DEFINE_string("out", None, "The folder to write to.", given)
+    parse_flags(given, arguments, __doc__)
+    if not given.out:
+        raise InputError("Say where to write, as in --out=controller.")
+    start_jax(given.device)
+
+    differences = jaxrl_loco.export_run(given.run, given.out, config=given.config)
+    for language, difference in differences.items():
+        if difference is None:
+            print("There is no C compiler here, so the C is unchecked. Run check.c where there is.")
+        else:
+            print(f"The {language.upper()} controller follows JAX to {difference:.1e} a step.")
+    print(f"Wrote {printable(given.out)}. Start with its README.txt.")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,31 @@
+"""Paths as users give them."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxrl_loco.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def expand_home(path: PathLike) -> Path:
+    """A shell leaves the tilde in `--flag=~/x`. Unlike pathlib's, this way never raises."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def writable(path: PathLike, suffixes: Sequence[str] = ()) -> Path:
+    """Where to write a file, in a folder that now exists. Nothing there has been replaced yet."""
+    target = expand_home(path)
+    if target.is_dir() or (suffixes and target.suffix.lower() not in suffixes):
+        endings = " or ".join(suffixes) or "its type"
+        raise InputError(f"Cannot write to {str(target)!r}. Name a file that ends in {endings}.")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {target.parent} ({error.strerror}). Choose another."
+        ) from None
+    return target

@@ -1,0 +1,57 @@
+"""Watch a controller: in a window if there is a display, and otherwise as a web page.
+
+python -m jaxrl_loco.play --run=RUN [--html=FILE] [--video=FILE] [--command=0.5,0,0]
+"""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from absl import flags
+
+from jaxrl_loco.command_line import define_run_flags, parse_flags, run, start_jax
+from jaxrl_loco.errors import printable
+
+
+def main(arguments: Sequence[str]) -> None:
+    given = flags.FlagValues()
+    define_run_flags(given, "A run folder, 'latest', or a controller.onnx.")
+    flags.DEFINE_string("html", None, "Write a page with Brax's viewer.", given)
+    flags.DEFINE_string("video", None, "Write an .mp4 or a .gif.", given)
+    flags.DEFINE_string("command", None, "Forward m/s, left m/s, yaw rad/s.", given)
+    flags.DEFINE_float(
+        "seconds", 8.0, "The length of a page's or a video's replay.", flag_values=given
+    )
+    flags.DEFINE_integer("width", 640, "Of a video, in pixels.", flag_values=given)
+    parse_flags(given, arguments, __doc__)
+    start_jax(given.device)
+
+    from jaxrl_loco.config.validation import validate
+    from jaxrl_loco.deploy.subjects import open_subject
+    from jaxrl_loco.deploy.viewing import page, video, window
+    from jaxrl_loco.deploy.viewing.replay import Performance, perform
+
+    performance = validate(Performance(given.command, given.seconds))
+    subject = open_subject(given.run, given.config)
+    if given.html is None and given.video is None:
+        if window.has_display():
+            window.show(subject, performance.command)
+            return
+        names = (f"replay{f'_{n}' * (n > 1)}.html" for n in itertools.count(1))
+        given.html = next(name for name in names if not Path(name).exists())
+    html = None if given.html is None else page.page_path(given.html)
+    film = None if given.video is None else video.video_path(given.video, given.width)
+
+    replay = perform(subject, performance)
+    if replay.fell_at is not None:
+        print(f"The robot fell after {replay.fell_at:.1f} s.")
+    if html:
+        replay.save_html(html)
+        print(f"Wrote {printable(html)}. Open it in a browser; its viewer loads from the network.")
+    if film:
+        replay.save_video(film, width=given.width)
+        print(f"Wrote {printable(film)}.")
+
+
+if __name__ == "__main__":
+    run(main)

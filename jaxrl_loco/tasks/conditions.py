@@ -1,0 +1,39 @@
+"""The conditions that a controller is examined under. They are the same for every run."""
+
+import dataclasses
+from typing import Any
+
+from jaxrl_loco.tasks.randomisation import Randomisation
+
+NOMINAL = Randomisation(
+    mass_scale=(1.0, 1.0),
+    payload=(0.0, 0.0),
+    centre_of_mass=0.0,
+    friction=(0.8, 0.8),
+    twist_friction=(0.02, 0.02),
+    gain_scale=(1.0, 1.0),
+    action_delay=(0.0, 0.0),
+    gyro_noise=0.0,
+    gravity_noise=0.0,
+    joint_pos_noise=0.0,
+    joint_vel_noise=0.0,
+    push_speed=0.0,
+)
+
+_STRESSES: dict[str, dict[str, Any]] = {
+    "noise": {
+        "gyro_noise": 0.2,
+        "gravity_noise": 0.05,
+        "joint_pos_noise": 0.01,
+        "joint_vel_noise": 1.0,
+    },
+    "delay": {"action_delay": (0.02, 0.02)},
+    "payload": {"payload": (0.15, 0.15)},
+    "friction": {"friction": (0.4, 0.4)},
+    "pushes": {"push_speed": 0.5, "push_seconds": 3.0},
+}
+_STRESSES["all"] = {name: value for stress in _STRESSES.values() for name, value in stress.items()}
+
+CONDITIONS = {"nominal": NOMINAL} | {
+    name: dataclasses.replace(NOMINAL, **stress) for name, stress in _STRESSES.items()
+}

@@ -1,0 +1,37 @@
+"""Evaluating as training goes on, and keeping the best weights."""
+
+import numpy as np
+
+from jaxrl_loco.algorithms.algorithm import Agent
+from jaxrl_loco.reporting.logger import Row
+from jaxrl_loco.tasks.conditions import NOMINAL
+from jaxrl_loco.training import hosts
+from jaxrl_loco.training.exam import ActorDriver, Exam
+from jaxrl_loco.training.runs import BEST, Run, checkpoints_of, write_config
+
+
+class Examiner:
+    """Its episodes are the same every time, and share nothing with training's."""
+
+    def __init__(self, run: Run) -> None:
+        self._best = Run(run.path / BEST, run.config)
+        self._exam = Exam(run.config, ActorDriver(run.config), NOMINAL)
+        self._checkpoints = checkpoints_of(self._best)
+        self._record = np.full(1, -np.inf)
+        for iteration in self._checkpoints.iterations()[-1:]:
+            self._record = self._checkpoints.load(iteration, "score", {"return": self._record})[
+                "return"
+            ]
+
+    def examine(self, agent: Agent, iteration: int) -> Row:
+        """Every host must call this."""
+        figures = self._exam.judge(agent.actor, self._best.config.evaluation_episodes)
+        score = hosts.gather(np.array([figures["return"]], float))[:1]
+        # A resumed run may come again to iterations that were examined before it stopped.
+        if score > self._record and iteration > max(self._checkpoints.iterations(), default=0):
+            self._record = score
+            self._checkpoints.save(iteration, {"agent": agent, "score": {"return": score}}, keep=1)
+            if hosts.is_writer():
+                write_config(self._best)
+        del figures["episodes"]
+        return {f"evaluation/{name}": x for name, x in figures.items() if x is not None}

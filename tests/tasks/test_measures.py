@@ -1,0 +1,46 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from jaxrl_loco import Situation
+from jaxrl_loco.tasks.measures import Moment, measure
+
+
+def moments(ended):
+    """Two robots for four steps of a second. The second's numbers are absurd."""
+    fields = {field.name: [0.0] for field in dataclasses.fields(Situation)} | {
+        "command": [1.0, 0, 0.1],
+        "base_vel": [0.7, 0.4, 9],
+        "gyro": [9, 9, -0.1],
+        "joint_torque": [10.0, -3],
+        "peak_torque": [12.0, 4],
+        "joint_vel": [2.0, 5],
+        "foot_vel": [[0.03, 0.04, 9], [9, 9, 9]],
+    }
+    fields = {name: np.array([[x, np.multiply(x, 100)]] * 4) for name, x in fields.items()}
+    fields["foot_contact"] = np.tile([True, False], (4, 2, 1))
+    reward = np.array([[1, 1], [1, np.nan], [1, np.nan], [1, np.nan]])
+    return Moment({}, Situation(**fields), None, reward, np.array(ended))
+
+
+def test_the_figures_are_those_worked_by_hand_and_a_fall_ends_the_return():
+    ended = [[False, False], [False, True], [False, False], [False, False]]
+    assert measure(moments(ended), dt=1.0, mass=2.0) == pytest.approx(
+        {
+            "episodes": 2,
+            "falls": 1,
+            "return": (4 + 1) / 2,
+            "speed_error": 0.5,
+            "turn_error": 0.2,
+            "slip": 0.05,
+            "cost_of_transport": 20 / (2 * 9.81 * np.hypot(0.7, 0.4)),
+            "peak_torque": 12,
+            "peak_joint_speed": 5,
+        }
+    )
+
+
+def test_there_are_no_errors_when_every_robot_falls():
+    figures = measure(moments([[True, True]] * 4), dt=1.0, mass=2.0)
+    assert (figures["falls"], figures["speed_error"], figures["peak_torque"]) == (2, None, None)
