@@ -21,8 +21,12 @@ if TYPE_CHECKING:
     from jaxrl_loco.errors import ExportError, InputError, Interrupted, TrainingError
     from jaxrl_loco.networks.actor_critic import Networks
     from jaxrl_loco.physics.settings import Physics, has_accelerator
+    from jaxrl_loco.physics.terrain import Terrain
     from jaxrl_loco.reporting.logger import Logger
+    from jaxrl_loco.robots.g1 import g1
     from jaxrl_loco.robots.go1 import go1
+    from jaxrl_loco.robots.go2 import go2
+    from jaxrl_loco.robots.robot import Robot
     from jaxrl_loco.tasks.joystick import Joystick
     from jaxrl_loco.tasks.terms import ObservationGroup, ObservationTerm, Reward, Termination
     from jaxrl_loco.tasks.views import Senses, Situation
@@ -42,8 +46,12 @@ _PUBLIC = {
     "errors": ["ExportError", "InputError", "Interrupted", "TrainingError"],
     "networks.actor_critic": ["Networks"],
     "physics.settings": ["Physics", "has_accelerator"],
+    "physics.terrain": ["Terrain"],
     "reporting.logger": ["Logger"],
+    "robots.g1": ["g1"],
     "robots.go1": ["go1"],
+    "robots.go2": ["go2"],
+    "robots.robot": ["Robot"],
     "tasks.joystick": ["Joystick"],
     "tasks.terms": ["ObservationGroup", "ObservationTerm", "Reward", "Termination"],
     "tasks.views": ["Senses", "Situation"],

@@ -32,23 +32,28 @@ def define_run_flags(values: flags.FlagValues, meaning: str) -> None:
     define_device_flag(values)
 
 
-def parse_flags(values: flags.FlagValues, arguments: Sequence[str], usage: str) -> None:
+def parse_flags(
+    values: flags.FlagValues, arguments: Sequence[str], usage: str, most_files: int = 0
+) -> list[str]:
+    """Returns the arguments that are not flags."""
     if {"-h", "--help"} & set(arguments):
         print(usage)
         for name in values:
             print(f"  --{name:<14}{values[name].help}")
         sys.exit(0)
+    values.set_gnu_getopt()
     try:
-        _, *unused = values(["jaxrl_loco", *arguments])
+        _, *files = values(["jaxrl_loco", *arguments])
     except flags.UnrecognizedFlagError as error:
         hint = suggest(f"--{error.flagname}", [f"--{name}" for name in values])
         raise InputError(f"There is no flag --{error.flagname}. {hint}") from None
     except flags.Error as error:
         raise InputError(f"{error}. See --help.") from None
-    if unused:
-        raise InputError(f"Unexpected argument {unused[0]!r}. Write --flag=VALUE; see --help.")
+    if len(files) > most_files:
+        raise InputError(f"Unexpected argument {files[-1]!r}. Write --flag=VALUE; see --help.")
     if "run" in values and not values.run:
         raise InputError("Say which run to use, as in --run=latest.")
+    return files
 
 
 def start_jax(device: str | None, join_hosts: Callable[[], None] = lambda: None) -> None:

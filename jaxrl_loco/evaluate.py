@@ -26,11 +26,12 @@ def main(arguments: Sequence[str]) -> None:
     from jaxrl_loco.deploy.evaluation import HEADER, Trials, cells, examine
     from jaxrl_loco.deploy.report import report_path, write_report
     from jaxrl_loco.deploy.subjects import open_subject
-    from jaxrl_loco.tasks.conditions import CONDITIONS
+    from jaxrl_loco.tasks.conditions import CONDITIONS, COURSES
 
-    conditions = tuple(name.lower() for name in given.conditions or CONDITIONS)
-    trials = validate(Trials(conditions, given.episodes, given.seed))
     subject, table = open_subject(given.run, given.config), {}
+    usual = [*CONDITIONS, *(COURSES if subject.config.task.terrain else ())]
+    conditions = tuple(name.lower() for name in given.conditions or usual)
+    trials = validate(Trials(conditions, given.episodes, given.seed))
     report = None if given.report is None else report_path(given.report)
     widths = [max(7, *map(len, label.split("\n"))) for label in HEADER]
 

@@ -22,6 +22,7 @@ def main(arguments: Sequence[str]) -> None:
     flags.DEFINE_float(
         "seconds", 8.0, "The length of a page's or a video's replay.", flag_values=given
     )
+    flags.DEFINE_string("course", None, "Rough ground to start on, such as stairs_up.", given)
     flags.DEFINE_integer("width", 640, "Of a video, in pixels.", flag_values=given)
     parse_flags(given, arguments, __doc__)
     start_jax(given.device)
@@ -31,11 +32,11 @@ def main(arguments: Sequence[str]) -> None:
     from jaxrl_loco.deploy.viewing import page, video, window
     from jaxrl_loco.deploy.viewing.replay import Performance, perform
 
-    performance = validate(Performance(given.command, given.seconds))
+    performance = validate(Performance(given.command, given.seconds, given.course))
     subject = open_subject(given.run, given.config)
     if given.html is None and given.video is None:
         if window.has_display():
-            window.show(subject, performance.command)
+            window.show(subject, performance)
             return
         names = (f"replay{f'_{n}' * (n > 1)}.html" for n in itertools.count(1))
         given.html = next(name for name in names if not Path(name).exists())

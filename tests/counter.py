@@ -22,7 +22,7 @@ class Counter:
         self.episode_steps, self.falls_at, self.goal = episode_steps, falls_at, goal
         self.observation_spaces, self.action_space = {"count": Space(1)}, Space(1)
 
-    def reset(self, traits, key):
+    def reset(self, traits, key, last=None):
         return jnp.zeros_like(traits), {"count": jnp.zeros_like(traits)[:, None]}
 
     def step(self, traits, state, action, key):

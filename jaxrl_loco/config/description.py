@@ -19,6 +19,8 @@ def _lines(node: Any, path: str, meaning: str) -> Iterator[str]:
     branches = children(node)
     if branches is None:
         value = function_name(node) if callable(node) else repr(node)
+        if isinstance(node, str) and "\n" in node:
+            value = f"({len(node):,} characters of text)"
         yield f"{f'{path} = {value}':<{_MEANING_COLUMN}}  # {meaning}"
         return
     fields = dataclasses.fields(node) if is_settings(node) else ()

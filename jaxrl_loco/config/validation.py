@@ -96,7 +96,7 @@ def _convert(value: Any, hint: Any, path: str) -> Any:
 
 def _convert_tuple(value: Any, hints: tuple[Any, ...], path: str) -> tuple[Any, ...]:
     value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, str) and hints[0] is str:
+    if isinstance(value, str) and (hints[0] is str or typing.get_origin(hints[0]) is Literal):
         value = [name.strip() for name in value.split(",")]
     items = value if isinstance(value, (tuple, list)) else [value]
     if hints[-1] is Ellipsis:

@@ -7,7 +7,7 @@ from jaxrl_loco.config.validation import validate
 from jaxrl_loco.deploy.subjects import Subject, open_subject
 from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.paths import PathLike
-from jaxrl_loco.tasks.conditions import CONDITIONS
+from jaxrl_loco.tasks.conditions import CONDITIONS, COURSES, NOMINAL
 from jaxrl_loco.tasks.measures import UNITS, Figures
 from jaxrl_loco.training.exam import Exam
 from jaxrl_loco.training.experiment import Config
@@ -23,8 +23,8 @@ class Trials:
 
     def check(self) -> None:
         for name in self.conditions or ("",):
-            if name not in CONDITIONS:
-                raise InputError(f"There are no conditions {name!r}. {suggest(name, CONDITIONS)}")
+            if name not in (known := [*CONDITIONS, *COURSES]):
+                raise InputError(f"There are no conditions {name!r}. {suggest(name, known)}")
 
 
 def evaluate_run(
@@ -41,7 +41,8 @@ def evaluate_run(
 
     Args:
         run: a run, `"latest"`, or a `controller.onnx`.
-        conditions: any of nominal, noise, delay, payload, friction, pushes and all.
+        conditions: any of nominal, noise, delay, payload, friction, pushes and all; or the
+            courses stairs_up, stairs_down, slope_up, slope_down and bumps.
         episodes: how many for each.
         seed: chooses the commands and the start states.
         config: for a run that used your own functions, the config that defines them.
@@ -52,7 +53,9 @@ def evaluate_run(
 
 def examine(subject: Subject, trials: Trials) -> Iterator[tuple[str, Figures]]:
     for name in trials.conditions:
-        exam = Exam(subject.config, subject.driver, CONDITIONS[name])
+        command = subject.config.task.commands.cruising() if name in COURSES else None
+        conditions, course = CONDITIONS.get(name, NOMINAL), COURSES.get(name)
+        exam = Exam(subject.config, subject.driver, conditions, command, terrain=course)
         yield name, exam.judge(subject.weights, trials.episodes, trials.seed)
 
 

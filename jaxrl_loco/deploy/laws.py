@@ -24,6 +24,7 @@ SIGNAL_MEANINGS = {
     "joint_pos": "rad",
     "joint_vel": "rad/s",
     "command": "forward m/s, left m/s, yaw rad/s",
+    "height_scan": "m: the base's height over each point of the config's task.height_scan",
 }
 
 
@@ -40,10 +41,18 @@ class JaxLaw:
                     "measure. Train with it out of networks.actor_inputs."
                 )
         joints = len(robot.joint_names)
-        self.signal_sizes = {name: joints if "joint" in name else 3 for name in SIGNAL_MEANINGS}
+        self.signal_sizes = {
+            "gyro": 3,
+            "gravity": 3,
+            "joint_pos": joints,
+            "joint_vel": joints,
+            "command": 3,
+        }
+        if task.height_scan.measured:
+            self.signal_sizes["height_scan"] = task.height_scan.size
         self._wiring = wiring = Wiring(task, robot)
         blank = {name: np.zeros(size, np.float32) for name, size in self.signal_sizes.items()}
-        example = wiring.senses(wiring.initial_state({}), *_split(blank))
+        example = wiring.senses(wiring.initial_state({}), *self._split(blank))
         spaces = wiring.observation_spaces(networks.actor_inputs, example)
 
         self._actor = Actor(networks, spaces, wiring.action_space)
@@ -57,11 +66,18 @@ class JaxLaw:
         wiring, observation = self.observe(state, signals)
         memory, policy = self._actor(self._weights, memory, observation, started == 0)
         wiring, targets = self._wiring.act(wiring, policy.mode(), signals["command"])
-        return ravel_pytree((wiring, memory, jnp.ones(())))[0], targets
+        state = ravel_pytree((wiring, memory, jnp.ones(())))[0]
+        return state, self.config.robot.widen(targets, self.config.robot.home)
 
     def observe(self, state: Any, signals: Mapping[str, Any]) -> tuple[WiringState, Observation]:
         wiring = self._unflatten(state)[0]
-        return self._wiring.observe(wiring, self._wiring.senses(wiring, *_split(signals)))
+        return self._wiring.observe(wiring, self._wiring.senses(wiring, *self._split(signals)))
+
+    def _split(self, signals: Mapping[str, Any]) -> tuple[Signals, jax.Array]:
+        driven = self.config.robot.driven_indices()
+        measured = {name: signals[name] for name in self.signal_sizes if name != "command"}
+        measured |= {name: signals[name][driven] for name in ("joint_pos", "joint_vel")}
+        return Signals(**measured), signals["command"]
 
 
 class OnnxLaw:
@@ -95,8 +111,3 @@ class OnnxLaw:
 
 def is_onnx(path: Any) -> bool:
     return Path(path).suffix.lower() == ".onnx" and not Path(path).is_dir()
-
-
-def _split(signals: Mapping[str, Any]) -> tuple[Signals, jax.Array]:
-    measured = {name: signals[name] for name in SIGNAL_MEANINGS if name != "command"}
-    return Signals(**measured), signals["command"]

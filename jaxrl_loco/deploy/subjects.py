@@ -50,8 +50,11 @@ class _OnnxDriver:
         return jnp.zeros((count, self._law.state_size))
 
     def __call__(self, weights: None, memory: Any, state: Any, observation: Any) -> tuple[Any, Any]:
-        like, signals = (memory, state.measured.joint_pos), state.signals()
+        robot = self._law.config.robot
+        signals = state.signals(robot)
+        like = memory, signals["joint_pos"]
         memory, targets = call_host(self._name, self._step_each, like, memory, signals)
+        targets = targets[:, robot.driven_indices()]
         return memory, jax.vmap(self._wiring.action_for)(state.wiring, targets, state.command)
 
     def _step_each(self, states: np.ndarray, signals: dict[str, np.ndarray]) -> tuple[Any, ...]:

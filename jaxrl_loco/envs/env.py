@@ -32,8 +32,8 @@ class Env(Protocol):
     def draw_traits(self, seed: int, count: int) -> Any:
         """Runs once, on the host."""
 
-    def reset(self, traits: Any, key: jax.Array) -> tuple[Any, Observation]:
-        """A fresh state, and its observation."""
+    def reset(self, traits: Any, key: jax.Array, last: Any = None) -> tuple[Any, Observation]:
+        """A fresh state, and its observation. A curriculum may look at the `last` one, if any."""
 
     def step(
         self, traits: Any, state: Any, action: jax.Array, key: jax.Array

@@ -77,7 +77,7 @@ def advance(
     }
     tally = Tally(metrics, {tag: ended * value for tag, value in summary.items()}, ended, diverged)
 
-    restart = functools.partial(env.reset, episodes.traits, reset_key)
+    restart = functools.partial(env.reset, episodes.traits, reset_key, state)
     state, first_observation = _replace(ended, (state, observation), restart)
     episodes = episodes.replace(
         state=state,

@@ -7,10 +7,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import mujoco
 import numpy as np
 
-from jaxrl_loco.errors import import_extra
-from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.errors import InputError, import_extra
+from jaxrl_loco.physics.scene import AWKWARD_SHAPES, Scene
 from jaxrl_loco.physics.settings import Physics, has_accelerator
 from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
 
@@ -34,6 +35,7 @@ class MjxEngine:
             self._overflow_bits = _load_warp()
             self._model = _warp_model(scene)
         else:
+            _check_shapes(scene.model)
             self._model = mjx.put_model(scene.model, _own_device(), impl="jax")
 
     def __call__(
@@ -70,6 +72,8 @@ class MjxEngine:
             ),
             **{name: values for name, values in inertials.items() if hasattr(nominal, name)},
         )
+        if hardware.torque_range is not None:
+            model = model.replace(actuator_forcerange=hardware.torque_range)
 
         def substep(state: PhysicsState, target: jax.Array) -> tuple[PhysicsState, Any]:
             data = blank.replace(
@@ -84,6 +88,16 @@ class MjxEngine:
         return EngineOutput(
             state, sensor_data[-1], jnp.abs(torque).max(axis=0), overflowed=overflow.any()
         )
+
+
+def _check_shapes(model: mujoco.MjModel) -> None:
+    for geom in map(model.geom, range(model.ngeom if model.nhfield else 0)):
+        if geom.contype[0] and (shape := mujoco.mjtGeom(geom.type[0])) in AWKWARD_SHAPES:
+            raise InputError(
+                f"MJX cannot collide the {shape.name.removeprefix('mjGEOM_').lower()} on "
+                f"{model.body(geom.bodyid[0]).name!r} with the terrain's height field. Set "
+                "physics.round_shapes=True, or physics.backend to native or warp."
+            )
 
 
 def _own_device() -> Any:

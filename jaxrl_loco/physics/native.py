@@ -87,6 +87,8 @@ def load(batch: Batch, feet: np.ndarray, state: Any, inertials: Any, hardware: A
     batch.expand("actuator_gainprm")[..., 0] = hardware.kp
     bias = batch.expand("actuator_biasprm")
     bias[..., 1], bias[..., 2] = -hardware.kp, -hardware.kd
+    if hardware.torque_range is not None:
+        batch.expand("actuator_forcerange")[:] = hardware.torque_range
 
 
 def _fingerprint(model: mujoco.MjModel) -> str:

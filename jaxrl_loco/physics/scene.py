@@ -1,5 +1,8 @@
 """A robot on a floor, with motors and sensors: the one model that every back end simulates."""
 
+import re
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import mujoco
@@ -8,34 +11,43 @@ import numpy as np
 from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.physics.state import EngineOutput, Readings, Signals, Truth
+from jaxrl_loco.physics.terrain import FlatGround, RoughGround, Terrain
 from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.robots.robot import Robot
 
 BASE_BODY = 1
+AWKWARD_SHAPES = (mujoco.mjtGeom.mjGEOM_CYLINDER, mujoco.mjtGeom.mjGEOM_ELLIPSOID)
 
+_UNDER_THE_BASE = np.float32([[0.15, 0], [-0.15, 0], [0, 0.15], [0, -0.15]])
 _DIVERGED_SPEED = 1e3  # m/s or rad/s
 _SENSOR, _OBJECT = mujoco.mjtSensor, mujoco.mjtObj
 
 
 class Scene:
-    """The compiled model, and where the robot's parts are in its arrays."""
+    """The compiled model, and where the robot's feet and driven joints are in its arrays."""
 
-    def __init__(self, robot: Robot, physics: Physics) -> None:
-        spec = robot_spec(robot.model)
-        _check_names("robot.joint_names", robot.joint_names, spec.joints)
-        _check_names("robot.feet", robot.feet, spec.geoms)
+    def __init__(self, robot: Robot, physics: Physics, terrain: Terrain | None = None) -> None:
+        self.ground = RoughGround(terrain) if terrain else FlatGround()
+        self.spec = spec = robot_spec(robot.model)
+        _check_joints(spec, robot)
+        soles = [_sole(spec, foot) for foot in robot.feet]
+        spheres, driven = [name for sole in soles for name in sole], robot.only_driven()
         _set_solver(spec, physics)
-        _add_floor(spec, robot, physics)
-        _add_motors(spec, robot)
-        _add_sensors(spec, robot)
-        self.spec = spec
+        _choose_contacts(spec, spheres, physics)
+        self.ground.add_to(spec)
+        _hold_undriven(spec, robot, physics)
+        _add_motors(spec, driven)
+        _add_sensors(spec, spheres, driven)
         self.model = model = spec.compile()
         self.mass = float(model.body_subtreemass[BASE_BODY])
 
-        joints = [model.joint(name).id for name in robot.joint_names]
+        joints = [model.joint(name).id for name in driven.joint_names]
         self.joint_qpos, self.joint_qvel = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
-        self.feet = np.array([model.geom(name).id for name in robot.feet])
+        self.feet = np.array([model.geom(name).id for name in spheres])
         self._foot_radius = model.geom_size[self.feet, 0]
+        # [F, S]: each foot's spheres. A foot with fewer than the most repeats them.
+        most = max(map(len, soles))
+        self._soles = np.array([np.resize(list(map(spheres.index, sole)), most) for sole in soles])
         self.home_qpos = self._stand(robot)
 
     def read(self, output: EngineOutput) -> Readings:
@@ -43,6 +55,7 @@ class Scene:
         state, sensor_data = output.state, output.sensor_data
         feet, torque = jnp.split(sensor_data, [sensor_data.size - len(self.joint_qpos)])
         foot_pos, foot_vel, foot_contacts = jnp.split(feet.reshape(-1, 7), [3, 6], axis=1)
+        sphere_heights = foot_pos[:, 2] - self._foot_radius - self.ground.height(foot_pos[:, :2])
         orientation = state.qpos[3:7]
         signals = Signals(
             gyro=state.qvel[3:6],
@@ -53,9 +66,10 @@ class Scene:
         truth = Truth(
             base_pos=state.qpos[:3],
             base_vel=_to_base_frame(orientation, state.qvel[:3]),
-            foot_height=foot_pos[:, 2] - self._foot_radius,
-            foot_vel=foot_vel,
-            foot_contact=foot_contacts[:, 0] > 0,
+            base_height=state.qpos[2] - self.ground.height(state.qpos[:2] + _UNDER_THE_BASE).mean(),
+            foot_height=sphere_heights[self._soles].min(axis=1),
+            foot_vel=foot_vel[self._soles].mean(axis=1),
+            foot_contact=foot_contacts[self._soles, 0].max(axis=1) > 0,
             joint_torque=torque,
             peak_torque=output.peak_torque,
         )
@@ -64,9 +78,7 @@ class Scene:
 
     def _stand(self, robot: Robot) -> np.ndarray:
         """The home pose, with the lowest foot just on the floor."""
-        data = mujoco.MjData(self.model)
-        data.qpos[self.joint_qpos] = robot.home
-        mujoco.mj_kinematics(self.model, data)
+        data = _at_home(self.model, robot)
         data.qpos[2] -= np.min(data.geom_xpos[self.feet, 2] - self._foot_radius)
         return data.qpos.astype(np.float32)
 
@@ -77,11 +89,21 @@ def _to_base_frame(quaternion: jax.Array, vector: jax.Array) -> jax.Array:
     return vector + w * twice_cross + jnp.cross(twice_cross, axis)
 
 
-def _check_names(path: str, names: tuple[str, ...], elements: list[mujoco.MjsElement]) -> None:
-    known = [element.name for element in elements if element.name]
-    for name in names:
+def _check_joints(spec: mujoco.MjSpec, robot: Robot) -> None:
+    known = [joint.name for joint in spec.joints[1:]]
+    for name in robot.joint_names:
         if name not in known:
-            raise InputError(f"{path}: the model has no {name!r}. {suggest(name, known)}")
+            raise InputError(
+                f"robot.joint_names: the model has no {name!r}. {suggest(name, known)}"
+            )
+
+
+def _sole(spec: mujoco.MjSpec, foot: str) -> list[str]:
+    known = [g.name for g in spec.geoms if g.name and g.type == mujoco.mjtGeom.mjGEOM_SPHERE]
+    spheres = [name for name in known if re.fullmatch(rf"{re.escape(foot)}(_\d+)?", name)]
+    if not spheres:
+        raise InputError(f"robot.feet: the model has no sphere {foot!r}. {suggest(foot, known)}")
+    return spheres
 
 
 def _set_solver(spec: mujoco.MjSpec, physics: Physics) -> None:
@@ -99,16 +121,50 @@ def _set_solver(spec: mujoco.MjSpec, physics: Physics) -> None:
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # One robot is always one island.
 
 
-def _add_floor(spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> None:
+def _choose_contacts(spec: mujoco.MjSpec, spheres: list[str], physics: Physics) -> None:
     for geom in spec.geoms:
-        geom.contype, geom.conaffinity = 1, 0  # It touches the floor, and never the robot.
-        if geom.name in robot.feet:
+        geom.conaffinity = 0  # It may touch the floor, and never the robot.
+        if geom.name in spheres:
             geom.priority = 1  # Otherwise the floor's friction would win whenever it is larger.
             if physics.friction_cone == "pyramidal":
                 geom.condim = min(geom.condim, 3)
         elif physics.contacts == "feet":
             spec.delete(geom)
-    spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
+        elif physics.round_shapes and geom.type in AWKWARD_SHAPES:
+            if geom.type == mujoco.mjtGeom.mjGEOM_ELLIPSOID:
+                geom.size = (min(geom.size), max(geom.size[2] - min(geom.size), 1e-4), 0)
+            geom.type = mujoco.mjtGeom.mjGEOM_CAPSULE
+
+
+def _hold_undriven(spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> None:
+    held = sorted(set(range(len(robot.home))) - set(robot.driven_indices()))
+    kp, kd = robot.per_joint(robot.kp), robot.per_joint(robot.kd)
+    posed: Any = _at_home(spec.copy().compile(), robot) if held else None
+    for index in held:
+        joint = spec.joint(robot.joint_names[index])
+        if not physics.weld_undriven or len(joint.parent.joints) > 1:
+            joint.stiffness[0], joint.damping[0], joint.springref = (
+                kp[index],
+                kd[index],
+                robot.home[index],
+            )
+            continue
+        body, inverse = joint.parent, np.zeros(4)
+        ours, parents = posed.body(body.name), posed.body(body.parent.name)
+        body.pos = (ours.xpos - parents.xpos) @ parents.xmat.reshape(3, 3)
+        mujoco.mju_negQuat(inverse, parents.xquat)
+        mujoco.mju_mulQuat(body.quat, inverse, ours.xquat)
+        spec.delete(joint)
+        spec.compiler.fusestatic = True
+
+
+def _at_home(model: mujoco.MjModel, robot: Robot) -> Any:
+    data = mujoco.MjData(model)
+    for name, angle in zip(robot.joint_names, robot.home, strict=True):
+        if mujoco.mj_name2id(model, _OBJECT.mjOBJ_JOINT, name) >= 0:  # It may have been welded.
+            data.joint(name).qpos = angle
+    mujoco.mj_kinematics(model, data)
+    return data
 
 
 def _add_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
@@ -119,9 +175,9 @@ def _add_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
         motor.forcerange = spec.joint(name).actfrcrange
 
 
-def _add_sensors(spec: mujoco.MjSpec, robot: Robot) -> None:
-    """Seven numbers for each foot, then one for each joint, in the order that `read` expects."""
-    for name in robot.feet:
+def _add_sensors(spec: mujoco.MjSpec, spheres: list[str], robot: Robot) -> None:
+    """Seven numbers for each sphere, then one for each joint, in the order that `read` expects."""
+    for name in spheres:
         foot = {"objtype": _OBJECT.mjOBJ_GEOM, "objname": name}
         spec.add_sensor(type=_SENSOR.mjSENS_FRAMEPOS, **foot)
         spec.add_sensor(type=_SENSOR.mjSENS_FRAMELINVEL, **foot)

@@ -30,6 +30,12 @@ class Physics:
     solver_iterations: int = setting(
         8, "The most Newton iterations in a physics step.", at_least=1, at_most=1000
     )
+    round_shapes: bool = setting(
+        False, "Make cylinders and ellipsoids capsules, which MJX can put on rough ground."
+    )
+    weld_undriven: bool = setting(
+        True, "Make the joints outside robot.driven rigid, which is quicker than sprung."
+    )
     warm_start: bool = setting(True, "Start the solver from its last answer, if that is better.")
     warp_contacts: int = setting(
         16, "Room in Warp's contact buffer, for each robot.", at_least=1, at_most=1024

@@ -23,6 +23,7 @@ class Hardware(struct.PyTreeNode):
     friction: jax.Array  # [2], of the feet on the floor: against sliding, and against twisting (m)
     kp: jax.Array  # [J]
     kd: jax.Array  # [J]
+    torque_range: jax.Array | None = None  # [J, 2] N m; None is the model's own
 
 
 class Signals(struct.PyTreeNode):
@@ -32,12 +33,14 @@ class Signals(struct.PyTreeNode):
     gravity: jax.Array  # [3] unit vector, base frame
     joint_pos: jax.Array  # [J] rad
     joint_vel: jax.Array  # [J] rad/s
+    height_scan: jax.Array | None = None  # [S] m, if it has such a sensor
 
 
 class Truth(struct.PyTreeNode):
     """What only a simulator knows. Feet and torques are one physics step older than the rest."""
 
     base_pos: jax.Array  # [3] m, world frame
+    base_height: jax.Array  # [] m, above the ground under it
     base_vel: jax.Array  # [3] m/s, base frame
     foot_height: jax.Array  # [F] m, of each sole above the floor
     foot_vel: jax.Array  # [F, 3] m/s, world frame

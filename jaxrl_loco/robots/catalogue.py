@@ -1,15 +1,34 @@
-"""The built-in models, by name."""
+"""A robot's model alone: no floor, motors or sensors."""
 
 import mujoco
 
 from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.robots.g1 import g1_spec
 from jaxrl_loco.robots.go1 import go1_spec
+from jaxrl_loco.robots.go2 import go2_spec
 
-_MODELS = {"go1": go1_spec}
+_MODELS = {"go1": go1_spec, "go2": go2_spec, "g1": g1_spec}
+_IMPORT = "python -m jaxrl_loco.import_robot makes one from a URDF or MJCF file."
 
 
 def robot_spec(model: str) -> mujoco.MjSpec:
-    """A new spec whose first body is the robot's free base."""
-    if model not in _MODELS:
-        raise InputError(f"robot.model cannot be {model!r}. {suggest(model, _MODELS)}")
-    return _MODELS[model]()
+    """A new spec whose first body is the free base, from a built-in name or a scene's text."""
+    if model in _MODELS:
+        return _MODELS[model]()
+    if "<" not in model:
+        raise InputError(f"robot.model cannot be {model!r}. {suggest(model, _MODELS)} {_IMPORT}")
+    try:
+        spec = mujoco.MjSpec.from_string(model)
+        for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.worldbody.geoms):
+            spec.delete(element)
+        joints = spec.copy().compile()
+    except ValueError as error:
+        raise InputError(
+            f"robot.model is no whole scene ({' '.join(str(error).split())}). {_IMPORT}"
+        ) from None
+    if not joints.njnt or (joints.jnt_type[0], joints.jnt_bodyid[0]) != (
+        mujoco.mjtJoint.mjJNT_FREE.value,
+        1,
+    ):
+        raise InputError(f"robot.model must be a scene whose first body is free. {_IMPORT}")
+    return spec

@@ -1,17 +1,32 @@
 """What a task needs to know about a robot, beyond its MuJoCo model."""
 
+import dataclasses
+from typing import Any, Self
+
+import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
-from jaxrl_loco.errors import InputError
+from jaxrl_loco.errors import InputError, suggest
+
+_PER_JOINT = (
+    "home",
+    "kp",
+    "kd",
+    "top_speed",
+    "joint_feet",
+    "lift",
+    "mirror_joints",
+    "mirror_signs",
+)
 
 
 @settings
 class Robot:
     """A legged robot. Every per-joint value is in the order of `joint_names`."""
 
-    model: str = setting(REQUIRED, "The built-in MuJoCo model.")
-    joint_names: tuple[str, ...] = setting(REQUIRED, "The driven joints.")
+    model: str = setting(REQUIRED, "A built-in model's name, or the text of an imported scene.")
+    joint_names: tuple[str, ...] = setting(REQUIRED, "The joints with motors.")
     home: tuple[float, ...] = setting(REQUIRED, "The standing pose, rad.")
     kp: float | tuple[float, ...] = setting(
         REQUIRED, "Motor stiffness, N m/rad: one value, or one a joint.", above=0
@@ -19,18 +34,43 @@ class Robot:
     kd: float | tuple[float, ...] = setting(
         REQUIRED, "Motor damping, N m s/rad: one value, or one a joint.", at_least=0
     )
-    feet: tuple[str, ...] = setting(REQUIRED, "The geoms that it walks on.")
+    feet: tuple[str, ...] = setting(REQUIRED, "Each is a sphere, or those called NAME_0, NAME_1...")
     gait_offsets: tuple[float, ...] = setting(
         REQUIRED, "Each foot's place in the gait cycle.", at_least=0, at_most=1
     )
     joint_feet: tuple[int, ...] = setting(REQUIRED, "The foot that each joint moves.", at_least=0)
     lift: tuple[float, ...] = setting(REQUIRED, "The change from home that lifts that foot, rad.")
-    mirror_joints: tuple[int, ...] = setting(REQUIRED, "Each joint's twin on the other side.")
-    mirror_signs: tuple[float, ...] = setting(REQUIRED, "-1 where the twin turns the other way.")
+    mirror_joints: tuple[int, ...] = setting((), "Each joint's twin on the other side, if any.")
+    mirror_signs: tuple[float, ...] = setting((), "-1 where the twin turns the other way.")
+    driven: tuple[str, ...] = setting((), "Only these follow the policy; the rest hold at home.")
+    top_speed: float | tuple[float, ...] | None = setting(
+        None, "Where a motor's torque has fallen to nothing, rad/s; None is no such limit.", above=0
+    )
 
     def per_joint(self, value: float | tuple[float, ...]) -> np.ndarray:
         """One float32 for each joint, [J]."""
         return np.full(len(self.joint_names), value, np.float32)
+
+    def driven_indices(self) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.joint_names, self.driven or self.joint_names))
+
+    def only_driven(self) -> Self:
+        """The robot as its policy knows it."""
+        kept, changes = self.driven_indices().tolist(), {}
+        for name in ("joint_names", *_PER_JOINT):
+            if isinstance(value := getattr(self, name), tuple) and value:
+                changes[name] = tuple(value[index] for index in kept)
+        twins = changes.get("mirror_joints", ())
+        if set(twins) == set(kept):
+            changes["mirror_joints"] = tuple(map(kept.index, twins))
+        else:
+            changes |= {"mirror_joints": (), "mirror_signs": ()}
+        return dataclasses.replace(self, driven=(), **changes)  # type: ignore[arg-type]
+
+    def widen(self, driven: Any, others: float | tuple[float, ...]) -> Any:
+        """From values [..., D] of the driven joints to all [..., J]."""
+        everything = jnp.broadcast_to(self.per_joint(others), (*driven.shape[:-1], len(self.home)))
+        return everything.at[..., self.driven_indices()].set(driven)
 
     def sides_alternate(self) -> bool:
         """Whether each leg is half a gait cycle from its twin."""
@@ -40,10 +80,13 @@ class Robot:
 
     def check(self) -> None:
         joints = len(self.joint_names)
-        for name in ("home", "kp", "kd", "joint_feet", "lift", "mirror_joints", "mirror_signs"):
+        for name in _PER_JOINT:
             value = getattr(self, name)
-            if isinstance(value, tuple) and len(value) != joints:
+            is_unused = name.startswith("mirror") and not self.mirror_joints
+            if isinstance(value, tuple) and len(value) != joints and not is_unused:
                 raise InputError(f"{name} has {len(value)} values. Give {joints}, one a joint.")
+        for name in set(self.driven) - set(self.joint_names):
+            raise InputError(f"driven names {name!r}. {suggest(name, self.joint_names)}")
         if len(self.gait_offsets) != len(self.feet):
             raise InputError(f"gait_offsets needs {len(self.feet)} values, one a foot.")
         if max(self.joint_feet, default=0) >= len(self.feet):

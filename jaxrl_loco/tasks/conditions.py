@@ -3,6 +3,9 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
+from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.tasks.randomisation import Randomisation
 
 NOMINAL = Randomisation(
@@ -36,4 +39,19 @@ _STRESSES["all"] = {name: value for stress in _STRESSES.values() for name, value
 
 CONDITIONS = {"nominal": NOMINAL} | {
     name: dataclasses.replace(NOMINAL, **stress) for name, stress in _STRESSES.items()
+}
+
+# Crossed under nominal conditions. The risers are near upright, and the treads and bumps are not
+# those of the default terrain.
+_COURSE = Terrain(
+    levels=1,
+    step_height=0.08,
+    step_depth=0.34,
+    slope=float(np.radians(15)),
+    bump_height=0.06,
+    cell=0.02,
+    seed=1,
+)
+COURSES: dict[str, Terrain] = {
+    kind: dataclasses.replace(_COURSE, kinds=(kind,)) for kind in _COURSE.kinds
 }

@@ -1,9 +1,11 @@
-"""The joystick task's settings: follow a commanded velocity on flat ground."""
+"""The joystick task's settings: follow a commanded velocity."""
 
 from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.tasks import observations, rewards, terminations
 from jaxrl_loco.tasks.commands import Commands
+from jaxrl_loco.tasks.height_scan import HeightScan
 from jaxrl_loco.tasks.randomisation import Randomisation
 from jaxrl_loco.tasks.terms import ObservationGroup, ObservationTerm, Reward, Termination
 
@@ -59,6 +61,8 @@ class Joystick:
         0.05, "A command this small on every axis stops the gait clock.", at_least=0
     )
     commands: Commands = setting(Commands(), "What the robot is asked to do.")
+    terrain: Terrain | None = setting(None, "Rough ground; None is a flat floor.")
+    height_scan: HeightScan = setting(HeightScan(), "Where the ground's height is read.")
     observations: dict[str, ObservationGroup] = setting(_OBSERVATIONS, "Named groups of inputs.")
     rewards: dict[str, Reward] = setting(_REWARDS, "Named terms, which are summed.")
     floor_reward: bool = setting(True, "Keep a step's reward from below zero, so no fall pays.")

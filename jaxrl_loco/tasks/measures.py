@@ -25,6 +25,7 @@ UNITS = {
     "peak_torque": "N m",
     "peak_joint_speed": "rad/s",
     "return": "",
+    "crossed": "",
 }
 
 
@@ -41,6 +42,12 @@ class Moment(struct.PyTreeNode):
 def velocity(s: Any) -> np.ndarray:
     """In a command's terms: forward m/s, left m/s, yaw rad/s."""
     return np.concatenate([s.base_vel[..., :2], s.gyro[..., 2:]], axis=-1)
+
+
+def share_crossed(moments: Moment, distance: float) -> float:
+    """Of robots that got this far from the origin, along x or y, before any fall."""
+    is_across = np.abs(moments.situation.base_pos[..., :2]).max(axis=-1) > distance
+    return float((is_across & ~np.logical_or.accumulate(moments.ended)).any(axis=0).mean())
 
 
 def measure(moments: Moment, dt: float, mass: float) -> Figures:

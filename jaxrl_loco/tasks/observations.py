@@ -45,13 +45,20 @@ def clock(s: Senses) -> jax.Array:
 
 
 @built_in
+def height_scan(s: Senses) -> jax.Array:
+    if s.height_scan is None:
+        raise ValueError("only a privileged group has it, unless task.height_scan.measured is set")
+    return s.height_scan
+
+
+@built_in
 def base_velocity(s: Situation) -> jax.Array:
     return s.base_vel
 
 
 @built_in
 def base_height(s: Situation) -> jax.Array:
-    return s.base_pos[2]
+    return s.base_height
 
 
 @built_in

@@ -1,11 +1,13 @@
 """How simulated robots differ from the model, so that a real one is just one more."""
 
 import dataclasses
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 
 from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.errors import InputError
@@ -41,6 +43,12 @@ class Randomisation:
     gravity_noise: float = setting(0.05, "On each part of the unit vector.", at_least=0)
     joint_pos_noise: float = setting(0.01, "rad.", at_least=0)
     joint_vel_noise: float = setting(1.0, "rad/s.", at_least=0)
+    gyro_bias: float = setting(0.0, "Lasts for an episode, rad/s.", at_least=0)
+    gravity_bias: float = setting(0.0, "Likewise, as from a crooked IMU.", at_least=0)
+    joint_pos_bias: float = setting(0.0, "Likewise, as from a wrong zero, rad.", at_least=0)
+    sensor_delay: Range = setting(
+        (0.0, 0.0), "The age of every signal, s, between control steps.", at_least=0, at_most=1
+    )
     push_speed: float = setting(0.5, "Added to the base along x and y, m/s.", at_least=0)
     push_seconds: float = setting(4.0, "The mean time between pushes.", above=0)
     start_pose: float = setting(0.1, "Each joint's offset from home at a reset, rad.", at_least=0)
@@ -55,21 +63,37 @@ class Randomisation:
 _START_CLEARANCE = 0.01  # m
 
 
+class Sensors(struct.PyTreeNode):
+    """One robot's, for one episode."""
+
+    bias: dict[str, jax.Array]
+    delay: jax.Array  # [] control steps, not always whole
+    past: Signals  # [D, ...] the true signals, newest first
+
+
 class Randomiser:
     """Declares ranges to draw from, and applies what was drawn to one robot."""
 
-    def __init__(self, config: Randomisation, robot: Robot, scene: Scene) -> None:
+    def __init__(self, config: Randomisation, robot: Robot, scene: Scene, dt: float) -> None:
         self._config, self._robot, self._scene = config, robot, scene
         joints = len(robot.joint_names)
         shortest, longest = (round(s / scene.model.opt.timestep) for s in config.action_delay)
         self.longest_delay = longest
-        self.episode_ranges = {
+        self.episode_ranges: dict[str, Any] = {
             "friction": Uniform(*np.transpose([config.friction, config.twist_friction])),
             "gains": Uniform(*config.gain_scale, shape=(2, joints)),
             "delay": Uniform(shortest, longest + 1),
             "pose": _around_zero(config.start_pose, joints),
             "speed": _around_zero(config.start_speed, 6),
         }
+        biases = {
+            "gyro": _around_zero(config.gyro_bias, 3),
+            "gravity": _around_zero(config.gravity_bias, 3),
+            "joint_pos": _around_zero(config.joint_pos_bias, joints),
+        }
+        self.episode_ranges["bias"] = {name: x for name, x in biases.items() if x.high.any()}
+        self.episode_ranges["sensor_delay"] = Uniform(*np.divide(config.sensor_delay, dt))
+        self._past_steps = math.ceil(config.sensor_delay[1] / dt - 1e-9)
         self.noise_ranges = {
             "gyro": _around_zero(config.gyro_noise, 3),
             "gravity": _around_zero(config.gravity_noise, 3),
@@ -105,8 +129,28 @@ class Randomiser:
         """In physics steps."""
         return jnp.minimum(drawn["delay"].astype(jnp.int32), self.longest_delay)
 
-    def add_noise(self, signals: Signals, drawn: dict[str, jax.Array]) -> Signals:
-        return jax.tree.map(jnp.add, signals, Signals(**drawn))
+    def limit_torque(self, hardware: Hardware, state: PhysicsState) -> Hardware:
+        """A motor's torque, in the way that it turns, falls evenly to nothing at top speed."""
+        if self._robot.top_speed is None:
+            return hardware
+        speed = state.qvel[self._scene.joint_qvel] / self._robot.per_joint(self._robot.top_speed)
+        shares = jnp.clip(jnp.stack([1 + speed, 1 - speed], axis=-1), 0, 1)
+        return hardware.replace(torque_range=shares * self._scene.model.actuator_forcerange)
+
+    def sensors(self, drawn: dict[str, Any], first: Signals) -> Sensors:
+        past = jax.tree.map(lambda x: jnp.tile(x, (self._past_steps, 1)), first)
+        return Sensors(drawn["bias"], drawn["sensor_delay"], past)
+
+    def measure(
+        self, sensors: Sensors, signals: Signals, noise: dict[str, jax.Array]
+    ) -> tuple[Sensors, Signals]:
+        if self._past_steps:
+            line = jax.tree.map(lambda now, past: jnp.vstack([now, past]), signals, sensors.past)
+            weights = jnp.maximum(1 - jnp.abs(np.arange(self._past_steps + 1) - sensors.delay), 0)
+            signals = jax.tree.map(lambda x: (weights[:, None] * x).sum(axis=0), line)
+            sensors = sensors.replace(past=jax.tree.map(lambda x: x[:-1], line))
+        errors = {name: x + sensors.bias.get(name, 0) for name, x in noise.items()}
+        return sensors, jax.tree.map(jnp.add, signals, Signals(**errors))
 
     def push(self, state: PhysicsState, drawn: dict[str, jax.Array], dt: float) -> PhysicsState:
         pushed = drawn["when"] < dt / self._config.push_seconds

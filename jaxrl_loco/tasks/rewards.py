@@ -54,7 +54,7 @@ def wobble(s: Situation) -> jax.Array:
 
 @built_in
 def height_error(s: Situation) -> jax.Array:
-    return _squared(s.base_pos[2] - s.standing_height)
+    return _squared(s.base_height - s.standing_height)
 
 
 @built_in

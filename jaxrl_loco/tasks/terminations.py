@@ -16,4 +16,4 @@ def tipped(s: Situation, angle: float = 1.0) -> jax.Array:
 @built_in
 def sunk(s: Situation, share: float = 0.5) -> jax.Array:
     """The base is below this share of its standing height."""
-    return s.base_pos[2] < share * s.standing_height
+    return s.base_height < share * s.standing_height

@@ -80,8 +80,8 @@ class ObservationTerm(_Term):
     """A few numbers for a network to read."""
 
     function: Callable[..., Any] = setting(REQUIRED, "From Senses to a vector.")
-    mirror: Literal["same", "negated", "vector", "rotation", "command", "joints"] | None = setting(
-        None, "How it changes when left and right swap."
+    mirror: Literal["same", "negated", "vector", "rotation", "command", "joints", "scan"] | None = (
+        setting(None, "How it changes when left and right swap.")
     )
     params: Params = setting({}, _PARAMS)
 

@@ -5,12 +5,13 @@ from flax import struct
 
 
 class Senses(struct.PyTreeNode):
-    """What the controller knows. In training, the first four carry noise."""
+    """What the controller knows. In training, the first five carry noise."""
 
     gyro: jax.Array  # [3] rad/s, base frame
     gravity: jax.Array  # [3] unit vector, base frame; (0, 0, -1) when level
     joint_pos: jax.Array  # [J] rad
     joint_vel: jax.Array  # [J] rad/s
+    height_scan: jax.Array  # [S] m; in Senses it is None, unless task.height_scan.measured
     command: jax.Array  # [3] forward m/s, left m/s, yaw rad/s
     moving: jax.Array  # [] bool: the command is not to stand
     phase: jax.Array  # [] the gait clock, in [0, 1)
@@ -22,6 +23,7 @@ class Situation(Senses):
     """All of `Senses` without noise, and what only a simulator knows."""
 
     base_pos: jax.Array  # [3] m, world frame
+    base_height: jax.Array  # [] m, above the ground under it
     base_vel: jax.Array  # [3] m/s, base frame
     foot_height: jax.Array  # [F] m, of each sole above the floor
     foot_vel: jax.Array  # [F, 3] m/s, world frame

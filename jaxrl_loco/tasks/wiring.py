@@ -31,10 +31,12 @@ class WiringState(struct.PyTreeNode):
 
 class Wiring:
     def __init__(self, task: Joystick, robot: Robot) -> None:
+        """Every joint vector here is of the driven joints alone."""
+        robot = robot.only_driven()
         self._task, self._robot = task, robot
         self._home = robot.per_joint(robot.home)
         mirror = Mirror(np.array(robot.mirror_joints), np.array(robot.mirror_signs))
-        self.action_space = Space(len(robot.joint_names), mirror)
+        self.action_space = Space(len(robot.joint_names), mirror if robot.mirror_joints else None)
 
     def observation_spaces(
         self, groups: Iterable[str], example: Senses, privileged_example: Senses | None = None
@@ -114,6 +116,8 @@ class Wiring:
             return Space(size)
         if term.mirror == "joints":
             space = self.action_space
+        elif term.mirror == "scan":
+            space = Space(self._task.height_scan.size, self._task.height_scan.mirror())
         else:
             uniform_signs = np.full(size, -1 if term.mirror == "negated" else 1)
             signs = np.array(_AXIS_SIGNS.get(term.mirror, uniform_signs))

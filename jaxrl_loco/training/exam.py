@@ -15,9 +15,10 @@ from jaxrl_loco.networks.actor_critic import Actor, Weights
 from jaxrl_loco.networks.spaces import Observation
 from jaxrl_loco.networks.torsos import NO_MEMORY
 from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.tasks.joystick import Joystick
 from jaxrl_loco.tasks.joystick_env import JoystickEnv, JoystickState
-from jaxrl_loco.tasks.measures import SECONDS, Figures, Moment, measure
+from jaxrl_loco.tasks.measures import SECONDS, Figures, Moment, measure, share_crossed
 from jaxrl_loco.tasks.randomisation import Randomisation
 from jaxrl_loco.training.devices import compiler_options
 from jaxrl_loco.training.experiment import Config
@@ -72,6 +73,7 @@ class Exam:
         conditions: Randomisation,
         command: tuple[float, float, float] | None = None,
         hold_seconds: float | None = None,
+        terrain: Terrain | None = None,
     ) -> None:
         """Without a `command`, each is drawn as in training, and held for about `hold_seconds`."""
         commands = dataclasses.replace(config.task.commands, hold_seconds=hold_seconds)
@@ -79,8 +81,11 @@ class Exam:
             commands = type(commands)(command, command, 0.0, 0.0, None)
         task = _bare_task(config.task, driver.groups)
         self._has_own_rewards = task.rewards is config.task.rewards
-        task = dataclasses.replace(task, commands=commands, randomisation=conditions)
-        self._driver, self.dt = driver, task.control_dt
+        task = dataclasses.replace(
+            task, commands=commands, randomisation=conditions, terrain=terrain
+        )
+        self._driver, self._robot, self.dt = driver, config.robot, task.control_dt
+        self._terrain = terrain
         self.env = JoystickEnv(task, config.robot, _fine_physics(config))
         jit = functools.partial(jax.jit, compiler_options=compiler_options())
         self._play = jit(self._scan, static_argnums=3)
@@ -99,7 +104,9 @@ class Exam:
             trial.traits, trial.state, action, step_key, next_command
         )
         ended = outcome.terminated | outcome.failed
-        moment = Moment(trial.state.signals(), situation, state.physics.qpos, outcome.reward, ended)
+        moment = Moment(
+            trial.state.signals(self._robot), situation, state.physics.qpos, outcome.reward, ended
+        )
         return Trial(trial.traits, state, outcome.observation, memory, key), moment
 
     def record(self, weights: Any, episodes: int, steps: int, seed: int = 0) -> Moment:
@@ -110,6 +117,8 @@ class Exam:
     def judge(self, weights: Any, episodes: int, seed: int = 0) -> Figures:
         moments = self.record(weights, episodes, round(SECONDS / self.dt), seed)
         figures = measure(moments, self.dt, self.env.scene.mass)
+        if self._terrain:
+            figures["crossed"] = share_crossed(moments, self._terrain.crossing)
         return figures if self._has_own_rewards else figures | {"return": None}
 
     def _scan(self, weights: Any, traits: Any, seed: jax.Array, steps: int) -> Moment:
@@ -125,6 +134,7 @@ def _bare_task(task: Joystick, groups: tuple[str, ...]) -> Joystick:
         observations={name: task.observations[name] for name in groups},
         rewards=Joystick().rewards if lacks_code else task.rewards,
         terminations=Joystick().terminations,
+        terrain=None,
     )
 
 
@@ -137,5 +147,6 @@ def _fine_physics(config: Config) -> Physics:
         friction_cone="elliptic",
         friction_hardness=100.0,
         solver_iterations=50,
+        weld_undriven=False,
         threads=config.physics.threads,
     )

@@ -64,7 +64,13 @@ class Config:
                 f"task.control_dt ({self.task.control_dt}) must be a whole number of "
                 f"physics.timestep ({self.physics.timestep}). Change one of them."
             )
-        if self.networks.symmetric and not self.robot.sides_alternate():
+        driven = self.robot.only_driven()
+        if self.networks.symmetric and not driven.mirror_joints:
+            raise InputError(
+                "networks.symmetric needs robot.mirror_joints to pair every driven joint with "
+                "another. Give them, or set networks.symmetric=False."
+            )
+        if self.networks.symmetric and not driven.sides_alternate():
             raise InputError(
                 "networks.symmetric needs robot.gait_offsets that put left and right half a cycle "
                 "apart. For another gait, set networks.symmetric=False."
@@ -105,7 +111,8 @@ def load_config(name_or_path: PathLike, overrides: Mapping[str, Any] | None = No
         config = get_config(**arguments)
     if not isinstance(config, Config):
         raise InputError(f"{path}: get_config() must return a Config, not {type(config).__name__}.")
-    return override(config, {"name": path.stem, **overrides})
+    name = path.absolute().parent.name if path.stem == "config" else path.stem
+    return override(config, {"name": name or path.stem, **overrides})
 
 
 def resolve(config: Config) -> Config:

@@ -120,7 +120,7 @@ def _meaning_of_weights(config: Config) -> dict[str, Any]:
     """The settings without which a run's weights mean something else."""
     meaning: dict[str, Any] = {
         f"robot.{name}": getattr(config.robot, name)
-        for name in ("model", "joint_names", "home", "lift", "mirror_joints", "mirror_signs")
+        for name in ("joint_names", "driven", "home", "lift", "mirror_joints", "mirror_signs")
     }
     for path, value in leaves(config.networks, "networks"):
         meaning[path] = function_name(value) if callable(value) else value

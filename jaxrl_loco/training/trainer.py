@@ -14,6 +14,7 @@ from jaxrl_loco.envs.episodes import Tally, begin
 from jaxrl_loco.networks.actor_critic import Actor, Critic, Weights
 from jaxrl_loco.networks.normaliser import Normaliser
 from jaxrl_loco.networks.torsos import NO_MEMORY
+from jaxrl_loco.robots.symmetry import check_mirror
 from jaxrl_loco.tasks.joystick_env import JoystickEnv
 from jaxrl_loco.training import devices, hosts
 from jaxrl_loco.training.experiment import Config
@@ -57,6 +58,8 @@ class Trainer:
         config.check_split(devices.count())
         self.config = config
         self.env: Env = JoystickEnv(config.task, config.robot, config.physics)
+        if config.networks.symmetric:
+            check_mirror(config.robot)
         self.actor = Actor(config.networks, self.env.observation_spaces, self.env.action_space)
         self.critic = Critic(config.networks, self.env.observation_spaces)
         self.learner: Learner = config.algorithm.learner(self.actor, self.critic, devices.mean)

@@ -34,7 +34,7 @@ def test_it_sees_and_does_what_the_rollout_does_step_by_step(small_run, controll
         transition = jax.tree.map(lambda x: x[0, 0], rollout.transitions)
         if transition.start:
             state = controller.initial_state()
-        signals = robot.signals()
+        signals = robot.signals(small_run.config.robot)
         seen = observe(state, signals)[1]["sensors"]
         np.testing.assert_allclose(seen, transition.observation["sensors"], atol=1e-5)
 

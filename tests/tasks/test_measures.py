@@ -30,6 +30,7 @@ def test_the_figures_are_those_worked_by_hand_and_a_fall_ends_the_return():
         {
             "episodes": 2,
             "falls": 1,
+            "crossed": None,
             "return": (4 + 1) / 2,
             "speed_error": 0.5,
             "turn_error": 0.2,

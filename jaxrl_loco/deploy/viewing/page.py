@@ -44,7 +44,7 @@ def render(title: str, model: mujoco.MjModel, qpos: np.ndarray, dt: float) -> st
     system = json.dumps({"opt": {"timestep": dt}, "geoms": geoms, "states": {"x": poses}})
     text = _brax_html().render_from_json(system, height="100vh", colab=False, base_url=None)
     # Brax's camera starts ten metres off.
-    distance = 1.4 * viewing_distance(model)
+    distance = 1.9 * viewing_distance(model)
     eye = qpos[0, :3] + distance * np.array([0.55, -0.78, 0.3])
     camera = f"viewer.camera.position.set{tuple(eye.round(2).tolist())};"
     camera += f" viewer.camera.followDistance = {distance:.2f};"
@@ -64,7 +64,28 @@ def _describe(model: mujoco.MjModel, index: int) -> dict[str, Any]:
         mesh = model.mesh(geom.dataid[0])
         fields["vert"] = model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]]
         fields["face"] = model.mesh_face[mesh.faceadr[0] :][: mesh.facenum[0]]
+    if kind == "Hfield":
+        kind, (fields["vert"], fields["face"]) = "Mesh", _terrain_mesh(model.hfield(geom.dataid[0]))
     return {"name": kind} | {key: value.tolist() for key, value in fields.items()}
+
+
+def _terrain_mesh(field: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Its rough part, thinned to the 65,536 vertices that the viewer can index."""
+    half_x, half_y, top, _ = field.size
+    ys, xs = (
+        np.linspace(-half, half, n)
+        for half, n in zip((half_y, half_x), field.data.shape, strict=True)
+    )
+    rough = np.argwhere(field.data != field.data[0, 0])
+    rows, columns = (
+        np.r_[0, np.linspace(low - 1, high + 1, 200).round().astype(int), -1]
+        for low, high in zip(rough.min(axis=0), rough.max(axis=0), strict=True)
+    )
+    grid = [*np.meshgrid(xs[columns], ys[rows]), top * field.data[np.ix_(rows, columns)]]
+    width = len(columns)
+    corners = np.arange(width * width).reshape(width, width)[:-1, :-1].reshape(-1, 1)
+    faces = (corners + np.array([0, 1, width + 1, 0, width + 1, width])).reshape(-1, 3)
+    return np.stack(grid, axis=-1).reshape(-1, 3).round(3), faces
 
 
 def _brax_html() -> Any:

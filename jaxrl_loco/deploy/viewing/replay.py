@@ -11,7 +11,8 @@ from jaxrl_loco.deploy.subjects import Subject, open_subject
 from jaxrl_loco.deploy.viewing import page, video
 from jaxrl_loco.deploy.viewing.stage import dress
 from jaxrl_loco.paths import PathLike
-from jaxrl_loco.tasks.conditions import NOMINAL
+from jaxrl_loco.physics.terrain import Kind
+from jaxrl_loco.tasks.conditions import COURSES, NOMINAL
 from jaxrl_loco.training.exam import Exam
 from jaxrl_loco.training.experiment import Config
 
@@ -22,6 +23,7 @@ Command = tuple[float, float, float]
 class Performance:
     command: Command | None = setting(REQUIRED, "What to follow.", at_least=-100, at_most=100)
     seconds: float = setting(REQUIRED, "How long for.", at_least=0.1, at_most=600)
+    course: Kind | None = setting(None, "Rough ground to start on.")
 
 
 class Replay:
@@ -59,6 +61,7 @@ def record_replay(
     *,
     command: Command | None = None,
     seconds: float = 8.0,
+    course: Kind | None = None,
     config: Config | PathLike | None = None,
 ) -> Replay:
     """Have the nominal robot follow a command, on finer physics than training's.
@@ -67,15 +70,22 @@ def record_replay(
         run: a run, `"latest"`, or a `controller.onnx`.
         command: forward m/s, left m/s, yaw rad/s. The default is straight ahead.
         seconds: for how long.
+        course: one of `evaluate_run`'s, in place of a flat floor.
         config: if the actor uses your own functions, the config that defines them.
     """
-    performance = validate(Performance(command, seconds))
+    performance = validate(Performance(command, seconds, course))
     return perform(open_subject(run, config), performance)
 
 
 def perform(subject: Subject, performance: Performance) -> Replay:
     command = performance.command or subject.config.task.commands.cruising()
-    exam = Exam(subject.config, subject.driver, NOMINAL, command)
+    exam = Exam(
+        subject.config,
+        subject.driver,
+        NOMINAL,
+        command,
+        terrain=COURSES.get(performance.course or ""),
+    )
     moments = exam.record(subject.weights, 1, max(1, round(performance.seconds / exam.dt)))
     qpos, ended = np.asarray(moments.qpos[:, 0]), moments.ended[:, 0]
     fell_at = exam.dt * (1 + int(ended.argmax())) if ended.any() else None

@@ -11,10 +11,11 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.deploy.subjects import Subject
+from jaxrl_loco.deploy.viewing.replay import Performance
 from jaxrl_loco.deploy.viewing.stage import dress, follow
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.tasks.commands import Commands
-from jaxrl_loco.tasks.conditions import NOMINAL
+from jaxrl_loco.tasks.conditions import COURSES, NOMINAL
 from jaxrl_loco.training.exam import Exam
 
 # GLFW's codes. The viewer keeps the letters for its own switches.
@@ -51,11 +52,17 @@ def has_display() -> bool:
     return "SSH_CONNECTION" not in os.environ
 
 
-def show(subject: Subject, command: tuple[float, float, float] | None) -> None:
+def show(subject: Subject, performance: Performance) -> None:
     """Until the window is closed."""
     viewer = _import_viewer()
-    command = command or (0.0, 0.0, 0.0)
-    exam = Exam(subject.config, subject.driver, NOMINAL, command)
+    command = performance.command or (0.0, 0.0, 0.0)
+    exam = Exam(
+        subject.config,
+        subject.driver,
+        NOMINAL,
+        command,
+        terrain=COURSES.get(performance.course or ""),
+    )
     keyboard, step = Keyboard(subject.config.task.commands, command), jax.jit(exam.step)
     trial = first = jax.jit(exam.begin)(exam.env.draw_traits(0, 1), jax.random.PRNGKey(0))
     step(subject.weights, trial, keyboard.command[None])  # Compile before the window opens.

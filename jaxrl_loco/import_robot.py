@@ -1,0 +1,52 @@
+"""Turn a maker's URDF or MJCF file into a scene and a config that are ready to train.
+
+python -m jaxrl_loco.import_robot FILE --out=DIR
+"""
+
+import math
+import shlex
+from collections.abc import Sequence
+
+from absl import flags
+
+from jaxrl_loco.command_line import parse_flags, run
+from jaxrl_loco.errors import InputError, printable
+from jaxrl_loco.paths import expand_home, writable
+
+_YAWS = {"x": 0.0, "y": -math.pi / 2, "-x": math.pi, "-y": math.pi / 2}
+
+
+def main(arguments: Sequence[str]) -> None:
+    given = flags.FlagValues()
+    flags.DEFINE_string("out", None, "The folder for scene.xml and config.py.", given)
+    flags.DEFINE_string("mesh_dir", None, "Where else to look for meshes.", given)
+    flags.DEFINE_list("feet", [], "The links that it walks on, if not those found.", given)
+    flags.DEFINE_float("height", None, "Of the base when standing, m.", 0.01, 10, flag_values=given)
+    flags.DEFINE_enum("forward", "x", list(_YAWS), "The axis that the robot faces along.", given)
+    files = parse_flags(given, arguments, __doc__, most_files=1)
+    if not files or not given.out:
+        raise InputError("Say which file to import, and where to, as in: robot.urdf --out=my_robot")
+    out = expand_home(given.out)
+    if (out / "scene.xml").exists() or (out / "config.py").exists():
+        raise InputError(f"{out} already has a scene.xml or a config.py. Choose another --out.")
+
+    from jaxrl_loco.robots.importing.config_text import config_text
+    from jaxrl_loco.robots.importing.importer import import_file
+
+    mesh_dir = expand_home(given.mesh_dir) if given.mesh_dir else None
+    if mesh_dir and not mesh_dir.is_dir():
+        raise InputError(f"--mesh_dir: {mesh_dir} is not a folder. Check the path.")
+    imported = import_file(
+        expand_home(files[0]), mesh_dir, given.feet, given.height, _YAWS[given.forward]
+    )
+    writable(out / "scene.xml").write_text(imported.robot.model, encoding="utf-8")
+    writable(out / "config.py").write_text(config_text(imported), encoding="utf-8")
+
+    for title, lines in (("Found", imported.findings), ("Repaired", imported.repairs)):
+        print(f"{title}:", *(f"  {printable(line)}" for line in lines), sep="\n")
+    config = shlex.quote(printable(out / "config.py"))
+    print(f"Train it with:\n  python -m jaxrl_loco.train --config={config}")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,110 @@
+"""Rough ground: a height field of square tiles, a row for each level and a column for each kind.
+
+A robot starts on the platform in a tile's middle, so a pit leads up and a pyramid leads down.
+"""
+
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from scipy import ndimage
+
+from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.errors import InputError
+
+Kind = Literal["stairs_up", "stairs_down", "slope_up", "slope_down", "bumps"]
+
+_PLATFORM, _RIM, _MARGIN = 0.6, 0.3, 5.0  # m: flat in a tile's middle, at its edge, and around all
+_BUMP_SPACING = 0.2
+_MOST_CELLS = 10**7
+
+
+@settings
+class Terrain:
+    """Sizes are those of the top level. Each level below has an even share of them."""
+
+    kinds: tuple[Kind, ...] = setting(
+        ("stairs_up", "stairs_down", "slope_up", "slope_down", "bumps"),
+        "Each robot keeps to one. Repeat a kind to give it more robots.",
+    )
+    levels: int = setting(6, "Steps of the curriculum.", at_least=1, at_most=100)
+    step_height: float = setting(0.1, "m.", at_least=0, at_most=1)
+    step_depth: float = setting(0.3, "m.", at_least=0.05)
+    slope: float = setting(0.33, "rad.", at_least=0, at_most=1)
+    bump_height: float = setting(0.08, "From lowest to highest, m.", at_least=0, at_most=1)
+    tile: float = setting(6.0, "A tile's width, m.", at_least=2, at_most=100)
+    cell: float = setting(
+        0.05, "The grid, m. A riser leans by one cell.", at_least=0.005, at_most=1
+    )
+    seed: int = setting(0, "The source of the bumps.", at_least=0, at_most=2**32 - 1)
+
+    @property
+    def crossing(self) -> float:
+        """How far from a tile's middle, along x or y, its rough part ends."""
+        return self.tile / 2 - _RIM
+
+    def check(self) -> None:
+        if not self.kinds:
+            raise InputError("kinds is empty. Name one, or set the terrain to None.")
+        extent = np.array([self.levels, len(self.kinds)]) * self.tile + 2 * _MARGIN
+        if (cells := np.prod(extent / self.cell)) > _MOST_CELLS:
+            raise InputError(f"that is {cells:.2g} cells, and the limit is 1e7. Use a larger cell.")
+
+
+class FlatGround:
+    def height(self, xy: jax.Array) -> jax.Array:
+        """At points [..., 2]."""
+        return jnp.zeros(xy.shape[:-1])
+
+    def add_to(self, spec: mujoco.MjSpec) -> None:
+        spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
+
+
+class RoughGround:
+    def __init__(self, terrain: Terrain) -> None:
+        self._terrain, self._cells = terrain, 2 * round(terrain.tile / terrain.cell / 2)
+        rng = np.random.default_rng(terrain.seed)
+        tiles = [
+            [self._tile(kind, (level + 1) / terrain.levels, rng) for kind in terrain.kinds]
+            for level in range(terrain.levels)
+        ]
+        margin = round(_MARGIN / terrain.cell)
+        self._heights = np.pad(np.block(tiles), (margin, margin + 1)).astype(np.float32)  # [x, y]
+        self._half_size = terrain.cell * (np.array(self._heights.shape) - 1) / 2
+
+    def middle(self, level: jax.Array, kind: jax.Array) -> jax.Array:
+        """Of a tile, [2]."""
+        counts = np.array([self._terrain.levels, len(self._terrain.kinds)])
+        return (jnp.stack([level, kind]) - (counts - 1) / 2) * (self._cells * self._terrain.cell)
+
+    def height(self, xy: jax.Array) -> jax.Array:
+        """From the grid, since MJX cannot cast rays at a height field."""
+        places = jnp.moveaxis((xy + self._half_size) / self._terrain.cell, -1, 0)
+        return jax.scipy.ndimage.map_coordinates(self._heights, list(places), 1, mode="nearest")
+
+    def add_to(self, spec: mujoco.MjSpec) -> None:
+        (columns, rows), lowest = self._heights.shape, self._heights.min()
+        size = (*self._half_size, max(np.ptp(self._heights), 1e-3), 0.5)
+        spec.add_hfield(
+            name="floor", size=size, nrow=rows, ncol=columns, userdata=self._heights.T.ravel()
+        )
+        spec.worldbody.add_geom(
+            name="floor", type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname="floor", pos=(0, 0, lowest)
+        )
+
+    def _tile(self, kind: Kind, share: float, rng: np.random.Generator) -> Any:
+        terrain = self._terrain
+        along = terrain.cell * np.abs(np.arange(self._cells) - self._cells / 2)
+        radius = np.maximum.outer(along, along)
+        inward = terrain.crossing - np.clip(radius, _PLATFORM, terrain.crossing)
+        if kind == "bumps":
+            knots = rng.uniform(-0.5, 0.5, [round(terrain.tile / _BUMP_SPACING)] * 2)
+            bumps = ndimage.zoom(knots, self._cells / len(knots), order=1)
+            return share * terrain.bump_height * bumps * (radius > _PLATFORM) * (inward > 0)
+        if kind.startswith("stairs"):
+            pyramid = share * terrain.step_height * np.ceil(inward / terrain.step_depth - 1e-6)
+        else:
+            pyramid = np.tan(share * terrain.slope) * inward
+        return -pyramid if kind.endswith("up") else pyramid

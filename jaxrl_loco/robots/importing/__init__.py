@@ -1,0 +1,1 @@
+"""From a maker's URDF or MJCF file to a scene and a config that walk."""

@@ -1,0 +1,116 @@
+"""An imported robot's config.py: a built-in robot's recipe, scaled to its size."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from jaxrl_loco.robots.importing.importer import Imported
+
+
+@dataclasses.dataclass(frozen=True)
+class _Recipe:
+    """A bundled config, and the figures of its robot and task that others are scaled from."""
+
+    config: str
+    height: float
+    kp: float
+    gait_frequency: float
+    low: tuple[float, float, float]
+    high: tuple[float, float, float]
+    torque_weight: float
+    timestep: float
+
+
+_BIPED = _Recipe("appo_g1", 0.77, 100, 1.5, (-0.5, -0.35, -0.5), (0.9, 0.35, 0.5), -2e-5, 0.005)
+_OTHERS = _Recipe("appo_go1", 0.28, 35, 2.5, (-0.6, -0.4, -0.8), (1.0, 0.4, 0.8), -2e-4, 0.01)
+
+_COMMENTS = {
+    "joint_names": "Each tuple of one value a joint is in this order, as are the controller's.",
+    "driven": "The policy drives these. The other joints are held at home.",
+    "home": "The standing pose, rad.",
+    "kp": "The motors' gains, in N m/rad and N m s/rad.",
+    "feet": "Spheres in scene.xml, and each foot's place in the gait cycle.",
+    "joint_feet": "The foot that each joint moves, and the change from home that lifts it.",
+    "mirror_joints": "Each joint's twin on the other side, and -1 where that turns the other way.",
+}
+_TEMPLATE = '''\
+"""An imported robot. Every value here is a first guess, and yours to change."""
+
+from pathlib import Path
+
+from jaxrl_loco import Config, Robot, load_config
+
+ROBOT = Robot(
+    model=Path(__file__).with_name("scene.xml").read_text(encoding="utf-8-sig"),
+{robot}
+)
+
+
+def get_config() -> Config:
+    # A built-in robot's recipe, scaled to {mass:.3g} kg and {height:.2f} m.
+    changes = {{
+        "robot": ROBOT,
+{changes}
+    }}
+    return load_config("{recipe}", changes)
+'''
+
+
+def config_text(imported: Imported) -> str:
+    recipe = _BIPED if len(imported.robot.feet) == 2 else _OTHERS
+    lines = []
+    for field in dataclasses.fields(imported.robot)[1:]:
+        if (value := getattr(imported.robot, field.name)) not in ((), None):
+            lines += [f"    # {_COMMENTS[field.name]}"] if field.name in _COMMENTS else []
+            lines += _wrap(field.name, value)
+    changes = [f'        "{path}": {value!r},' for path, value in _scaled(imported, recipe).items()]
+    return _TEMPLATE.format(
+        robot="\n".join(lines),
+        changes="\n".join(changes),
+        recipe=recipe.config,
+        mass=imported.mass,
+        height=imported.height,
+    )
+
+
+def _scaled(imported: Imported, recipe: _Recipe) -> dict[str, Any]:
+    """Similar gaits have speeds and periods that go as the root of the height."""
+    robot, size = imported.robot.only_driven(), imported.height / recipe.height
+    pace = min(1, size**0.5)
+    speeds = np.array([pace * min(1, size / 0.8) ** 0.5] * 2 + [1])
+    changes: dict[str, Any] = {
+        "task.commands.low": tuple(map(_tidy, speeds * recipe.low)),
+        "task.commands.high": tuple(map(_tidy, speeds * recipe.high)),
+        "task.gait_frequency": _tidy(min(recipe.gait_frequency / size**0.5, 3.5)),
+        "task.rewards.track_speed.params.width": _tidy(0.45 * speeds[0]),
+        "task.rewards.foot_lift.params.height": _tidy(0.85 * imported.lift_height),
+        "task.rewards.foot_lift.params.width": _tidy(0.5 * imported.lift_height),
+        "task.rewards.torque.weight": _tidy(
+            recipe.torque_weight * (recipe.kp / np.median(robot.kp)) ** 2
+        ),
+        "task.randomisation.push_speed": _tidy(0.5 * speeds[0]),
+    }
+    if recipe is _OTHERS:
+        changes |= {"total_steps": 1_000_000, "algorithm.decay_steps": 1_000_000}
+    if size < 0.5:
+        changes["physics.timestep"] = recipe.timestep / 2
+    if not robot.mirror_joints:
+        changes["networks.symmetric"] = False
+    return changes
+
+
+def _tidy(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _wrap(name: str, value: Any) -> list[str]:
+    """Lines break only between items, so a name with spaces stays whole."""
+    if len(line := f"    {name}={value!r},") <= 100:
+        return [line]
+    rows = [""]
+    for item in value:
+        if rows[-1] and len(rows[-1]) + len(repr(item)) > 89:
+            rows.append("")
+        rows[-1] += f" {item!r},"
+    return [f"    {name}=(", *(f"       {row}" for row in rows), "    ),"]

@@ -1,0 +1,69 @@
+"""Which tile of rough ground each robot starts on, by how it did in its last episode."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from jaxrl_loco.physics.state import PhysicsState
+from jaxrl_loco.physics.terrain import RoughGround, Terrain
+from jaxrl_loco.tasks.chance import Uniform
+from jaxrl_loco.tasks.views import Situation
+
+_GOOD, _POOR = 0.65, 0.35  # shares of the commanded distance
+
+
+class Progress(struct.PyTreeNode):
+    """One robot's, in this episode."""
+
+    level: jax.Array
+    kind: jax.Array
+    asked: jax.Array  # m that it has been told to go
+    made: jax.Array  # m that it has gone that way
+    farthest: jax.Array  # m from its tile's middle, along x or y
+    fell: jax.Array
+
+
+class Curriculum:
+    def __init__(self, terrain: Terrain, ground: RoughGround) -> None:
+        self._terrain, self._ground = terrain, ground
+        self.ranges = {
+            "kind": Uniform(0, len(terrain.kinds)),
+            "level": Uniform(0, terrain.levels),
+            "heading": Uniform(-np.pi, np.pi),
+        }
+
+    def begin(self, last: Progress | None, drawn: dict[str, jax.Array]) -> Progress:
+        """A robot that passes the top level goes to any level, so that none is forgotten."""
+        level, kind = jnp.int32(0), drawn["kind"].astype(jnp.int32)
+        if last is not None:
+            share, far = last.made / last.asked, last.farthest > self._terrain.crossing / 2
+            failed = last.fell | ((last.asked > 1) & (share < _POOR))
+            level, kind = (
+                jnp.where(failed, last.level - 1, last.level + (far & (share > _GOOD))),
+                last.kind,
+            )
+            level = jnp.where(level < self._terrain.levels, level, drawn["level"].astype(jnp.int32))
+        zero = jnp.zeros(())
+        return Progress(jnp.maximum(level, 0), kind, zero, zero, zero, jnp.array(False))
+
+    def place(
+        self, state: PhysicsState, progress: Progress, drawn: dict[str, jax.Array]
+    ) -> PhysicsState:
+        """Move a robot from the origin to its tile, facing any way."""
+        xy, half = self._ground.middle(progress.level, progress.kind), drawn["heading"] / 2
+        rest = jnp.array(
+            [state.qpos[2] + self._ground.height(xy), jnp.cos(half), 0, 0, jnp.sin(half)]
+        )
+        return state.replace(qpos=jnp.concatenate([xy, rest, state.qpos[7:]]))
+
+    def follow(self, progress: Progress, s: Situation, dt: float) -> Progress:
+        speed = jnp.linalg.norm(s.command[:2])
+        away = jnp.abs(s.base_pos[:2] - self._ground.middle(progress.level, progress.kind)).max()
+        return progress.replace(
+            asked=progress.asked + dt * speed,
+            made=progress.made
+            + dt * (s.base_vel[:2] * s.command[:2]).sum() / jnp.maximum(speed, 1e-6),
+            farthest=jnp.maximum(progress.farthest, away),
+            fell=s.fallen,
+        )

@@ -1,0 +1,42 @@
+"""The ground's height on a small grid that moves and turns with the base."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.networks.spaces import Mirror
+
+
+@settings
+class HeightScan:
+    """Each value is the base's height over a point, m. They go by `ahead`, and then by `left`."""
+
+    ahead: tuple[float, ...] = setting((-0.3, -0.15, 0.0, 0.15, 0.3, 0.45), "Of the base, m.")
+    left: tuple[float, ...] = setting((-0.15, 0.0, 0.15), "Of the base, m.")
+    measured: bool = setting(False, "The robot has such a sensor, so the actor may read it.")
+    noise: float = setting(0.02, "Uniform, on what is measured, m.", at_least=0)
+
+    @property
+    def size(self) -> int:
+        return len(self.ahead) * len(self.left)
+
+    def mirror(self) -> Mirror:
+        return Mirror(
+            np.arange(self.size).reshape(-1, len(self.left))[:, ::-1].ravel(), np.ones(self.size)
+        )
+
+    def read(self, qpos: jax.Array, ground_height: Callable[[jax.Array], jax.Array]) -> jax.Array:
+        w, x, y, z = qpos[3:7]
+        yaw = jnp.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        ahead, left = (grid.ravel() for grid in np.meshgrid(self.ahead, self.left, indexing="ij"))
+        cos, sin = jnp.cos(yaw), jnp.sin(yaw)
+        offsets = jnp.stack([cos * ahead - sin * left, sin * ahead + cos * left], axis=-1)
+        return qpos[2] - ground_height(qpos[:2] + offsets)
+
+    def check(self) -> None:
+        if not 0 < self.size <= 10_000 or not np.allclose(self.left, np.negative(self.left[::-1])):
+            raise InputError("give 1 to 10,000 points, with `left` the same on both sides of 0.")

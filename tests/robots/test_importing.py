@@ -1,0 +1,146 @@
+import re
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import pytest
+
+from jaxrl_loco import fit, import_robot, load_config, load_controller
+from jaxrl_loco.command_line import exit_status
+from jaxrl_loco.robots.importing.importer import import_file
+from tests.robots import makers
+from tests.small import SMALL
+
+
+def write(name, text, encoding="utf-8"):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text, encoding=encoding, newline="")
+    return Path(name)
+
+
+def standing(imported):
+    model = mujoco.MjModel.from_xml_string(imported.robot.model)
+    data = mujoco.MjData(model)
+    mujoco.mj_resetDataKeyframe(model, data, 0)
+    mujoco.mj_forward(model, data)
+    return model, data
+
+
+def test_a_hexapod_gets_tripods_level_feet_and_a_lift_straight_up():
+    imported = import_file(write("bug.urdf", makers.hexapod()))
+    robot, (model, data) = imported.robot, standing(imported)
+    assert imported.mass == pytest.approx(6.7, abs=1e-3) and not robot.driven
+    assert robot.gait_offsets == (0, 0.5, 0, 0.5, 0, 0.5)
+    assert robot.mirror_joints == (*range(9, 18), *range(9))
+    assert robot.mirror_signs == (-1, 1, 1) * 6
+    assert model.jnt_actfrcrange[1:, 1].tolist() == [12] * 18 and model.dof_armature[6:].all()
+
+    feet = np.array([data.geom(foot).xpos for foot in robot.feet])
+    np.testing.assert_allclose(feet[:, 2], 0.015, atol=1e-3)
+    assert data.body("l0_tibia").xpos[2] > imported.height  # The knee is up.
+    data.qpos[7:] += robot.lift
+    mujoco.mj_kinematics(model, data)
+    raised = np.array([data.geom(foot).xpos for foot in robot.feet]) - feet
+    np.testing.assert_allclose(raised, [[0, 0, 0.3 * imported.height]] * 6, atol=3e-3)
+
+
+def test_a_bipeds_soles_come_from_its_package_and_its_arms_are_held():
+    path = write("biped/urdf/biped.urdf", makers.biped())
+    guessed = import_file(path)
+    assert any("WARNING" in r and "foot.stl" in r and "--mesh_dir" in r for r in guessed.repairs)
+
+    write("biped/Meshes/FOOT.STL", makers.foot_mesh())
+    imported = import_file(path)
+    robot, (_, data) = imported.robot, standing(imported)
+    assert not any("WARNING" in r for r in imported.repairs)
+    assert any("left hip, right hip" in r for r in imported.repairs)  # They were massless.
+    assert len(robot.driven) == 8 and not any("arm" in name for name in robot.driven)
+    corners = np.array([data.geom(f"foot_L1_{index}").xpos for index in range(4)])
+    np.testing.assert_allclose(np.ptp(corners, axis=0), [0.184, 0.064, 0], atol=0.003)
+    assert corners[:, 0].mean() == pytest.approx(data.subtree_com[1, 0], abs=0.005)
+    assert robot.home[robot.joint_names.index("left shin_joint")] > 0.3
+
+
+def test_an_included_mjcf_with_torque_motors_trains_and_needs_its_folder_no_more(capsys):
+    write("é dog/parts/dog.xml", makers.dog())
+    scene = write("é dog/scene.xml", '<mujoco><include file="parts\\Dog.xml"/></mujoco>')
+    assert exit_status(import_robot.main, [str(scene), "--out=my dog"]) == 0
+    printed = capsys.readouterr().out
+    for text in (
+        "4 legs, for a trot",
+        "Set the base free",
+        "13 torque motors",
+        "1 visual mesh",
+        "'my dog/config.py'",
+    ):
+        assert text in printed
+    assert mujoco.MjModel.from_xml_path("my dog/scene.xml").joint("a3").id == 3
+    assert 'actuatorfrcrange="-20 20"' in Path("my dog/scene.xml").read_text()
+
+    run = fit(load_config("my dog/config.py", SMALL), quiet=True)
+    assert run.path.parent.name == "my dog"
+    Path("my dog/scene.xml").unlink()
+    controller = load_controller(run.path)
+    signals = {"gyro": [0, 1, 0], "gravity": [0, 0, -1], "command": [1, 0, 0]}
+    signals |= {"joint_pos": controller.home, "joint_vel": np.ones(13)}
+    moved = controller.step(controller.initial_state(), signals)[1] != controller.home
+    assert controller.joint_names[-1] == "tail" and moved.tolist() == [True] * 12 + [False]
+
+    assert exit_status(import_robot.main, [str(scene), "--out=my dog"]) == 2
+
+
+def test_a_lopsided_robot_has_its_symmetry_turned_off():
+    text = makers.dog().replace(
+        '<body name="a" pos="0.2 0.1 0">',
+        '<body name="a" pos="0.2 0.1 0"><geom size="0.05" type="sphere" pos="0 0 -0.15"/>',
+    )
+    imported = import_file(write("dog.xml", text))
+    assert imported.robot.mirror_joints == () and any("turned off" in f for f in imported.findings)
+
+
+def test_flags_override_the_guesses():
+    turned = makers.dog().replace('pos="0 0 1"', 'pos="0 0 1" euler="0 0 90"')
+    imported = import_file(write("dog.xml", turned), height=0.33, yaw=-np.pi / 2)
+    assert imported.height == pytest.approx(0.33, abs=2e-3) and imported.robot.mirror_joints
+    toes = ["l0_toe", "r0_toe", "l2_toe", "r2_toe"]
+    assert len(import_file(write("bug.urdf", makers.hexapod()), feet=toes).robot.driven) == 12
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_from_windows_is_the_same_robot(encoding):
+    clean = import_file(write("bug.urdf", makers.hexapod()))
+    saved = write("é/My Bug.URDF", makers.hexapod().replace("\n", "\r\n"), encoding)
+    assert import_file(saved) == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "flag", "message"),
+    [
+        ('<robot xmlns:xacro="x"><xacro:leg/></robot>', "", "Expand it first"),
+        ('<robot><link name="a"/></robot>', "", "no legs' joints"),
+        ("<robot>\n<link></robot>", "", "not well-formed.*line 2"),
+        ("", "", "not well-formed"),
+        ("<sdf/>", "", "Give a URDF"),
+        ('<mujoco><include file="robot.xml"/></mujoco>', "", "includes itself"),
+        ('<mujoco><include file="gone.xml"/></mujoco>', "", "'gone.xml', which is not there"),
+        (makers.dog().replace(' density="0"', ""), "", "shell.obj.*mass of 'trunk'.*--mesh_dir"),
+        (makers.dog().replace('gear="10"', 'gear="0.01"'), "", "collapses.*N m"),
+        (
+            makers.dog().replace('name="tail" axis', 'name="tail" type="ball" axis'),
+            "",
+            "'tail' is a ball",
+        ),
+        (
+            makers.hexapod().replace('<parent link="root"', '<parent link="x"'),
+            "",
+            "MuJoCo cannot read",
+        ),
+        (makers.hexapod(), "--feet=l0_to,r0_toe", "Did you mean 'l0_toe'"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_an_unusable_file_gets_one_line_and_writes_nothing(text, flag, message, capsys):
+    write("robot.xml", text)
+    assert exit_status(import_robot.main, ["robot.xml", "--out=out", *flag.split()]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert re.search(message, line) and list(Path().iterdir()) == [Path("robot.xml")]

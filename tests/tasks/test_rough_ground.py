@@ -1,0 +1,99 @@
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+import pytest
+
+import jaxrl_loco
+from jaxrl_loco import InputError, ObservationTerm, Physics, Terrain, go1
+from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.simulator import Simulator
+from jaxrl_loco.physics.terrain import RoughGround
+from jaxrl_loco.tasks.curriculum import Curriculum, Progress
+from jaxrl_loco.tasks.height_scan import HeightScan
+from jaxrl_loco.tasks.observations import height_scan
+from tests.small import read_checkpoint, read_metrics, small_config
+
+TERRAIN = Terrain(levels=2)
+
+
+def test_looked_up_heights_are_those_that_mujoco_collides_with():
+    scene = Scene(go1(), Physics(), TERRAIN)
+    data = mujoco.MjData(scene.model)
+    mujoco.mj_forward(scene.model, data)
+    points = np.random.default_rng(0).uniform(-1, 1, (300, 2)) * (6, 15)
+    floor, down = scene.model.geom("floor").id, np.array([0.0, 0, -1])
+    cast = [5 - mujoco.mj_rayHfield(scene.model, data, floor, np.r_[xy, 5], down) for xy in points]
+    misses = np.abs(scene.ground.height(points) - np.array(cast))
+    assert np.ptp(cast) > 1 and np.median(misses) < 1e-4 and misses.max() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("level", "kind", "rise"),
+    [
+        (1, 0, 0.3),
+        (0, 0, 0.15),
+        (1, 1, -0.3),
+        (1, 2, 0.9 * np.tan(0.33)),
+        (0, 3, -0.9 * np.tan(0.165)),
+    ],
+)
+def test_a_tile_rises_by_three_steps_or_its_slope_in_90_cm(level, kind, rise):
+    ground = RoughGround(TERRAIN)
+    near, far = ground.height(ground.middle(level, kind) + np.array([[1.05, 0], [1.95, 0]]))
+    assert far - near == pytest.approx(rise, abs=1e-4)
+
+
+def test_the_scan_turns_with_the_base():
+    facing_y = jnp.array([1, 2, 3, 0.5**0.5, 0, 0, 0.5**0.5])
+    scan = HeightScan(ahead=(0.0, 1.0), left=(-0.5, 0.5))
+    heights = scan.read(facing_y, lambda xy: 0.1 * xy[:, 0] + xy[:, 1])
+    np.testing.assert_allclose(heights, [0.85, 0.95, -0.15, -0.05], atol=1e-5)
+    np.testing.assert_allclose(scan.mirror()(heights), [0.95, 0.85, -0.05, -0.15], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("level", "asked", "made", "farthest", "fell", "expected"),
+    [
+        (2, 5, 4, 2, False, 3),
+        (2, 5, 4, 1, False, 2),  # It never left the platform.
+        (2, 5, 1, 1, False, 1),
+        (2, 5, 4, 2, True, 1),
+        (2, 0, 0, 0, False, 2),  # It was told to stand.
+        (0, 5, 0, 0, True, 0),
+        (5, 5, 5, 3, False, 4),  # Past the top, it is drawn anew.
+    ],
+)
+def test_a_robots_level_follows_its_own_progress(level, asked, made, farthest, fell, expected):
+    last = Progress(*map(jnp.array, (level, 3, float(asked), made, farthest, fell)))
+    drawn = {"level": jnp.array(4.5), "kind": jnp.array(0.0)}
+    progress = Curriculum(Terrain(), None).begin(last, drawn)
+    assert (progress.level, progress.kind, progress.asked) == (expected, 3, 0)
+
+
+def test_a_shape_that_mjx_cannot_collide_is_named_with_its_substitute():
+    with pytest.raises(InputError, match=r"cylinder on 'FR_hip'.*round_shapes"):
+        Simulator(go1(), Physics(backend="mjx", contacts="all"), TERRAIN)
+
+
+def test_an_actor_that_scans_the_ground_trains_exports_and_meets_a_course():
+    changes = {
+        "task.terrain.levels": 2,
+        "task.height_scan.measured": True,
+        "task.observations.sensors.terms.scan": ObservationTerm(height_scan, "scan"),
+    }
+    run = jaxrl_loco.fit(small_config("appo_go1_rough", changes), quiet=True)
+    assert (
+        read_metrics(run)[-1]["terrain/level"] == 0
+        and not read_metrics(run)[-1]["episode/diverged"]
+    )
+    assert np.ptp(read_checkpoint(run)["actors:state:episodes:state:progress:kind"]) > 0
+    assert jaxrl_loco.export_run(run, "out")["onnx"] < 1e-5
+    figures = jaxrl_loco.evaluate_run("out/controller.onnx", conditions=["stairs_up"], episodes=1)
+    assert figures["stairs_up"]["crossed"] == 0
+    with pytest.raises(InputError, match="'height_scan' is missing"):
+        controller = jaxrl_loco.load_controller(run)
+        joints = dict.fromkeys(("joint_pos", "joint_vel"), controller.home)
+        controller.step(
+            controller.initial_state(),
+            joints | dict.fromkeys(("gyro", "gravity", "command"), (0, 0, 0)),
+        )
