@@ -1,8 +1,8 @@
 """MuJoCo's C engine on a thread pool, called back from compiled code once a control step."""
 
-import collections
 import copy
 import hashlib
+import weakref
 from typing import Any
 
 import jax
@@ -15,8 +15,11 @@ from jaxrl_loco.physics.cores import usable_cores
 from jaxrl_loco.physics.host_call import call_host
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
+from jaxrl_loco.robots.catalogue import log_to_no_file
 
 _LARGEST_INPUT = 1e9  # MuJoCo warns of anything past 1e10.
+
+_idle: dict[str, dict[int, list[Batch]]] = {}  # by engine, and then by size
 
 
 class NativeEngine:
@@ -28,11 +31,9 @@ class NativeEngine:
         self._model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
         self._threads = threads or max(1, usable_cores() // jax.local_device_count())
         self._name = f"mujoco {_fingerprint(self._model)} {self._feet} {self._threads}"
-        self._idle: dict[int, list[Batch]] = collections.defaultdict(list)
-        # Divergences are counted in the metrics, not in a MUJOCO_LOG.TXT in the user's folder.
-        logging = mujoco.MjLogConfig.get()
-        logging.logto_file = False
-        logging.set()
+        # `call_host` keeps an engine for good, but its memory and threads need not stay.
+        weakref.finalize(scene, _idle.pop, self._name, None)
+        log_to_no_file()  # Divergences are counted in the metrics.
 
     def __call__(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
@@ -43,7 +44,7 @@ class NativeEngine:
         return EngineOutput(outputs[0], outputs[1], outputs[2], jnp.zeros(len(targets), bool))
 
     def _serve(self, state: Any, *others: Any) -> tuple[Any, ...]:
-        idle = self._idle[len(state.qpos)]
+        idle = _idle.setdefault(self._name, {}).setdefault(len(state.qpos), [])
         try:
             batch = idle.pop()
         except IndexError:

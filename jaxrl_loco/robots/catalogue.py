@@ -32,3 +32,10 @@ def robot_spec(model: str) -> mujoco.MjSpec:
     ):
         raise InputError(f"robot.model must be a scene whose first body is free. {_IMPORT}")
     return spec
+
+
+def log_to_no_file() -> None:
+    """MuJoCo would leave its warnings in a MUJOCO_LOG.TXT in the user's folder."""
+    logging = mujoco.MjLogConfig.get()
+    logging.logto_file = False
+    logging.set()

@@ -45,8 +45,9 @@ def velocity(s: Any) -> np.ndarray:
 
 
 def share_crossed(moments: Moment, distance: float) -> float:
-    """Of robots that got this far from the origin, along x or y, before any fall."""
-    is_across = np.abs(moments.situation.base_pos[..., :2]).max(axis=-1) > distance
+    """Of robots that got this far from their start, along x or y, before any fall."""
+    places = moments.situation.base_pos[..., :2]
+    is_across = np.abs(places - places[0]).max(axis=-1) > distance
     return float((is_across & ~np.logical_or.accumulate(moments.ended)).any(axis=0).mean())
 
 

@@ -1,6 +1,7 @@
 """Named pytrees of arrays, written whole or not at all. Only this module knows Orbax."""
 
 import shutil
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +14,8 @@ from jaxrl_loco.errors import InputError
 from jaxrl_loco.training import hosts
 
 T = TypeVar("T")
+
+_ONE_SAVE_AT_A_TIME = threading.Lock()  # Orbax confuses two at once, even to different folders.
 
 
 class Checkpoints:
@@ -29,7 +32,8 @@ class Checkpoints:
     def save(self, iteration: int, parts: dict[str, Any], keep: int) -> None:
         """Every host must call this, with the same arrays. One of them writes."""
         arrays = {name: _by_path(jax.device_get(part)) for name, part in parts.items()}
-        _orbax().save_checkpointables(self._path(iteration), arrays)
+        with _ONE_SAVE_AT_A_TIME:
+            _orbax().save_checkpointables(self._path(iteration), arrays)
         if hosts.is_writer():
             for old in self.iterations()[:-keep]:
                 shutil.rmtree(self._path(old))

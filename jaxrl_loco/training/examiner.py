@@ -1,5 +1,7 @@
 """Evaluating as training goes on, and keeping the best weights."""
 
+import dataclasses
+
 import numpy as np
 
 from jaxrl_loco.algorithms.algorithm import Agent
@@ -15,7 +17,9 @@ class Examiner:
 
     def __init__(self, run: Run) -> None:
         self._best = Run(run.path / BEST, run.config)
-        self._exam = Exam(run.config, ActorDriver(run.config), NOMINAL)
+        if terrain := run.config.task.terrain:
+            terrain = dataclasses.replace(terrain, levels=1, seed=terrain.seed + 1)
+        self._exam = Exam(run.config, ActorDriver(run.config), NOMINAL, terrain=terrain)
         self._checkpoints = checkpoints_of(self._best)
         self._record = np.full(1, -np.inf)
         for iteration in self._checkpoints.iterations()[-1:]:

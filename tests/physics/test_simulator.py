@@ -90,12 +90,15 @@ def test_a_step_and_its_readings_match_plain_mujoco(scene, standing):
     data = mujoco.MjData(model)
     mujoco.mj_setConst(model, data)
     data.qpos, data.qvel, data.qacc_warmstart = state.qpos, state.qvel, state.warm_start
+    peak = 0
     for target in flailing()[3]:
         data.ctrl = target
         mujoco.mj_step(model, data)
+        peak = np.maximum(peak, np.abs(data.actuator_force))
 
     after, readings = jax.tree.map(lambda x: x[3], stepper("native")(*standing, flailing()))
     np.testing.assert_allclose(after.qvel, data.qvel, atol=1e-4)
+    np.testing.assert_allclose(readings.truth.peak_torque, peak, atol=1e-3)
     np.testing.assert_allclose(readings.truth.joint_torque, data.actuator_force, atol=1e-3)
     np.testing.assert_allclose(
         readings.truth.foot_height, data.geom_xpos[scene.feet, 2] - 0.023, atol=1e-5

@@ -99,11 +99,37 @@ def test_a_lopsided_robot_has_its_symmetry_turned_off():
 
 
 def test_flags_override_the_guesses():
-    turned = makers.dog().replace('pos="0 0 1"', 'pos="0 0 1" euler="0 0 90"')
+    turned = makers.dog().replace('pos="0 0 1">', '><frame euler="0 0 90">')
+    turned = turned.replace("</body>\n  </worldbody>", "</frame></body></worldbody>")
     imported = import_file(write("dog.xml", turned), height=0.33, yaw=-np.pi / 2)
     assert imported.height == pytest.approx(0.33, abs=2e-3) and imported.robot.mirror_joints
     toes = ["l0_toe", "r0_toe", "l2_toe", "r2_toe"]
     assert len(import_file(write("bug.urdf", makers.hexapod()), feet=toes).robot.driven) == 12
+
+
+def test_which_way_the_file_points_the_robot_is_no_matter():
+    turned = makers.dog().replace('pos="0 0 1"', 'pos="0 0 1" euler="0 0 180"')
+    _, data = standing(import_file(write("dog.xml", turned)))
+    np.testing.assert_allclose(data.body("a").xpos[:2], [0.2, 0.1], atol=1e-6)
+
+
+def test_push_rods_a_meshdir_gazebo_and_a_huge_mesh_are_coped_with():
+    extras = '<mujoco><compiler meshdir="parts/x"/></mujoco><gazebo><sensor:camera/></gazebo>'
+    for side in ("left", "right"):
+        extras += makers.link(f"{side} rod", 0.1)
+        extras += makers.joint(f"{side} shin", f"{side} rod", (-0.03, 0, -0.1), (0, 1, 0), (0, 0))
+    faces = np.zeros(200_001, [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("rest", "<u2")])
+    faces["corners"] = np.random.default_rng(0).uniform(
+        (-0.06, -0.04, -0.05), (0.14, 0.04, 0), (200_001, 3, 3)
+    )
+    write("parts/x/foot.stl", "").write_bytes(bytes(84) + faces.tobytes())
+    imported = import_file(
+        write("biped.urdf", makers.biped().replace("</robot>", f"{extras}</robot>"))
+    )
+    assert "foot_L1 on left foot" in imported.findings[1] and len(imported.robot.driven) == 8
+    assert not any("WARNING" in r for r in imported.repairs)
+    assert any("left rod_joint to turn freely" in r for r in imported.repairs)
+    assert not Path("MUJOCO_LOG.TXT").exists()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -134,6 +160,14 @@ def test_a_file_from_windows_is_the_same_robot(encoding):
             makers.hexapod().replace('<parent link="root"', '<parent link="x"'),
             "",
             "MuJoCo cannot read",
+        ),
+        (makers.hexapod(), "--height=0.9", "cannot stand 0.9 m"),
+        (
+            makers.dog().replace(
+                "<actuator>", '<equality><joint joint1="a3" joint2="b3"/></equality><actuator>'
+            ),
+            "",
+            "coupled joints",
         ),
         (makers.hexapod(), "--feet=l0_to,r0_toe", "Did you mean 'l0_toe'"),
     ],

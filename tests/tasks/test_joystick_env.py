@@ -164,3 +164,25 @@ def test_mirrored_senses_give_the_mirrored_observation():
     # The robot's mass is not quite symmetric.
     chex.assert_trees_all_close(mirrored, theirs.observation["sensors"], atol=0.05)
     assert np.abs(ours.observation["sensors"] - theirs.observation["sensors"]).max() > 1
+
+
+def test_sensors_can_be_biased_and_half_a_step_more_than_one_late():
+    errors = {"sensor_delay": (0.03, 0.03), "joint_pos_bias": 0.1}
+    env = make_env({"task.randomisation": dataclasses.replace(NOMINAL, **errors)})
+    state = play(env, np.ones((6, 50, 12), np.float32))[0].state
+    angles = state.physics.qpos[..., 7:]
+    bias = state.measured.joint_pos[2:] - (angles[1:-1] + angles[:-2]) / 2
+    assert np.ptp(bias, axis=0).max() < 1e-5
+    np.testing.assert_allclose([bias.min(), bias.max()], [-0.1, 0.1], atol=0.005)
+
+
+def test_a_motors_torque_falls_to_nothing_at_its_top_speed():
+    env = make_env(
+        {"robot.top_speed": 20.0, "task.randomisation": NOMINAL, "task.control_dt": 0.01}
+    )
+    traits = env.draw_traits(0, 3)
+    state, _ = jax.jit(env.reset)(traits, KEY)
+    qvel = state.physics.qvel.at[:, 6].set(jnp.array([5.0, 25, -5]))
+    state = state.replace(physics=state.physics.replace(qvel=qvel))
+    situation = jax.jit(env.step_in_detail)(traits, state, jnp.full((3, 12), 5.0), KEY)[2]
+    np.testing.assert_allclose(situation.joint_torque[:, 0], [0.75 * 23.7, 0, 23.7], atol=1e-4)

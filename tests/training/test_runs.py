@@ -1,11 +1,14 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from jaxrl_loco import Config, InputError, load_controller, resume
+from jaxrl_loco.training.checkpoints import Checkpoints
 from jaxrl_loco.training.runs import claim, create_run, open_run
 
 
@@ -57,3 +60,13 @@ def test_a_missing_or_damaged_checkpoint_is_named(small_run):
     shutil.rmtree("copy/checkpoints/00000006/agent")
     with pytest.raises(InputError, match="00000006 is damaged"):
         load_controller("copy")
+
+
+def test_a_save_does_not_cross_one_that_is_under_way_to_another_folder():
+    ours, theirs = Checkpoints(Path("ours")), Checkpoints(Path("theirs"))
+    for iteration in range(12):
+        ours.start_saving(iteration, {"state": {"x": np.ones(9)}}, keep=99)
+        time.sleep(0.004 * iteration)
+        theirs.save(iteration, {"state": {"x": np.zeros(9)}}, keep=99)
+    ours.wait()
+    assert ours.iterations() == theirs.iterations() == list(range(12))

@@ -20,10 +20,15 @@ class _Recipe:
     high: tuple[float, float, float]
     torque_weight: float
     timestep: float
+    cpu_steps: int
 
 
-_BIPED = _Recipe("appo_g1", 0.77, 100, 1.5, (-0.5, -0.35, -0.5), (0.9, 0.35, 0.5), -2e-5, 0.005)
-_OTHERS = _Recipe("appo_go1", 0.28, 35, 2.5, (-0.6, -0.4, -0.8), (1.0, 0.4, 0.8), -2e-4, 0.01)
+_BIPED = _Recipe(
+    "appo_g1", 0.77, 100, 1.5, (-0.5, -0.35, -0.5), (0.9, 0.35, 0.5), -2e-5, 0.005, 3_000_000
+)
+_OTHERS = _Recipe(
+    "appo_go1", 0.28, 35, 2.5, (-0.6, -0.4, -0.8), (1.0, 0.4, 0.8), -2e-4, 0.01, 1_000_000
+)
 
 _COMMENTS = {
     "joint_names": "Each tuple of one value a joint is in this order, as are the controller's.",
@@ -39,7 +44,9 @@ _TEMPLATE = '''\
 
 from pathlib import Path
 
-from jaxrl_loco import Config, Robot, load_config
+from jaxrl_loco import Config, Robot, has_accelerator, load_config
+
+STEPS = {gpu_steps:_} if has_accelerator() else {cpu_steps:_}
 
 ROBOT = Robot(
     model=Path(__file__).with_name("scene.xml").read_text(encoding="utf-8-sig"),
@@ -51,6 +58,8 @@ def get_config() -> Config:
     # A built-in robot's recipe, scaled to {mass:.3g} kg and {height:.2f} m.
     changes = {{
         "robot": ROBOT,
+        "total_steps": STEPS,
+        "algorithm.decay_steps": STEPS,
 {changes}
     }}
     return load_config("{recipe}", changes)
@@ -64,11 +73,13 @@ def config_text(imported: Imported) -> str:
         if (value := getattr(imported.robot, field.name)) not in ((), None):
             lines += [f"    # {_COMMENTS[field.name]}"] if field.name in _COMMENTS else []
             lines += _wrap(field.name, value)
-    changes = [f'        "{path}": {value!r},' for path, value in _scaled(imported, recipe).items()]
+    changes = [f'        "{path}": {value},' for path, value in _scaled(imported, recipe).items()]
     return _TEMPLATE.format(
         robot="\n".join(lines),
         changes="\n".join(changes),
         recipe=recipe.config,
+        cpu_steps=recipe.cpu_steps,
+        gpu_steps=20 * recipe.cpu_steps,
         mass=imported.mass,
         height=imported.height,
     )
@@ -91,8 +102,6 @@ def _scaled(imported: Imported, recipe: _Recipe) -> dict[str, Any]:
         ),
         "task.randomisation.push_speed": _tidy(0.5 * speeds[0]),
     }
-    if recipe is _OTHERS:
-        changes |= {"total_steps": 1_000_000, "algorithm.decay_steps": 1_000_000}
     if size < 0.5:
         changes["physics.timestep"] = recipe.timestep / 2
     if not robot.mirror_joints:

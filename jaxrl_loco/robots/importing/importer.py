@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.robots.catalogue import log_to_no_file
 from jaxrl_loco.robots.importing.legs import Leg, find_legs
 from jaxrl_loco.robots.importing.motors import DAMPING_SECONDS, find_stiffness, sag
 from jaxrl_loco.robots.importing.reading import read_source
@@ -38,6 +39,7 @@ def import_file(
     yaw: float = 0.0,
 ) -> Imported:
     repairs: list[str] = []
+    log_to_no_file()
     source = read_source(path, mesh_dir, repairs)
     skeleton = simplify(source, yaw, repairs)
     legs = find_legs(skeleton, feet)
@@ -48,10 +50,17 @@ def import_file(
     model = skeleton.spec.compile()
     limbs = [Limb(model, leg) for leg in legs]
     home, origin = _choose_home(model, skeleton, limbs, height)
-    height = -min(limb.foot(np.array([home[j] for j in limb.leg.joints]))[2] for limb in limbs)
+    asked, height = (
+        height,
+        -min(limb.foot(np.array([home[j] for j in limb.leg.joints]))[2] for limb in limbs),
+    )
     if height <= 0:
         raise InputError(
             "The feet cannot reach below the base. Check that z is up, or give --feet."
+        )
+    if asked and abs(height / asked - 1) > 0.05:
+        raise InputError(
+            f"The legs cannot stand {asked:g} m high. Give a --height nearer {height:.2f}."
         )
     lift_height = height * (0.1 if len(legs) == 2 else 0.3)
     kp = find_stiffness(model, limbs, home, skeleton.efforts, height)
@@ -170,7 +179,7 @@ def _make_stand(
             return dataclasses.replace(robot, model=scene), sunk
         robot = _with_gains(robot, 1.5 * robot.per_joint(robot.kp))
     raise InputError(
-        f"The robot collapses or tips over in a pose {height:.2f} m high. Check that its efforts "
+        f"The robot collapses, or is not on its feet, {height:.2f} m high. Check that its efforts "
         "are in N m and its masses in kg, or give another --height or --feet."
     )
 

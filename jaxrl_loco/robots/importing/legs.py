@@ -1,6 +1,7 @@
 """Which limbs are legs, and what each stands on."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 
 import mujoco
@@ -34,10 +35,8 @@ def find_legs(skeleton: Skeleton, feet: Sequence[str]) -> list[Leg]:
                 f"--feet: there is no link {name!r}. {suggest(name, filter(None, skeleton.owners))}"
             )
     ends = [model.body(skeleton.owners[name]).id for name in feet]
-    ends = ends or [body for body in range(2, model.nbody) if body not in model.body_parentid]
+    ends = ends or _lowest_reaching(model, data, skeleton)
     limbs = {end: joints for end in ends if (joints := _own_joints(model, skeleton, end, ends))}
-    if not feet:
-        limbs = _legs_among(model, data, limbs)
     if len(limbs) < max(2, len(feet)):
         raise InputError(
             "Found no two limbs, each with motors of its own, that reach down from the base. Name "
@@ -57,36 +56,45 @@ def find_legs(skeleton: Skeleton, feet: Sequence[str]) -> list[Leg]:
     return legs
 
 
+def _chain(model: mujoco.MjModel, skeleton: Skeleton, end: int) -> list[str]:
+    """The joints with motors, from the base down to a body."""
+    if end <= 1:
+        return []
+    own = (model.joint(joint).name for joint in np.flatnonzero(model.jnt_bodyid == end))
+    return _chain(model, skeleton, model.body_parentid[end]) + [
+        n for n in own if n in skeleton.efforts
+    ]
+
+
 def _own_joints(
     model: mujoco.MjModel, skeleton: Skeleton, end: int, ends: list[int]
 ) -> tuple[str, ...]:
-    def ancestors(body: int) -> set[int]:
-        return {body} | ancestors(model.body_parentid[body]) if body else set()
-
-    own = ancestors(end).difference(*(ancestors(other) for other in ends if other != end))
-    names = (model.joint(j).name for j in range(1, model.njnt) if model.jnt_bodyid[j] in own)
-    return tuple(name for name in names if name in skeleton.efforts)
+    shared = {name for other in ends if other != end for name in _chain(model, skeleton, other)}
+    return tuple(name for name in _chain(model, skeleton, end) if name not in shared)
 
 
-def _legs_among(
-    model: mujoco.MjModel, data: mujoco.MjData, limbs: dict[int, tuple[str, ...]]
-) -> dict[int, tuple[str, ...]]:
-    """Legs reach lower than arms do, and are off the centre line, unlike a neck or a tail."""
-    rng, reach = np.random.default_rng(0), {}
-    for end, joints in limbs.items():
+def _lowest_reaching(model: mujoco.MjModel, data: mujoco.MjData, skeleton: Skeleton) -> list[int]:
+    """Legs reach lower than arms do, and leave the centre line, unlike a neck or a tail.
+
+    A limb that forks, into toes or a push rod, counts once.
+    """
+    rng, limbs = np.random.default_rng(0), dict[str, tuple[float, int]]()
+    for end in (body for body in range(2, model.nbody) if body not in model.body_parentid):
         data.qpos = model.qpos0
         mujoco.mj_kinematics(model, data)
-        if len(joints) < 2 or abs(data.joint(joints[0]).xanchor[1]) + abs(data.xpos[end, 1]) < 0.01:
-            continue
-        for _ in range(_SAMPLES):
+        chain = _chain(model, skeleton, end)
+        joints = list(
+            itertools.dropwhile(lambda name: abs(data.joint(name).xanchor[1]) < 0.01, chain)
+        )
+        for _ in range(_SAMPLES if joints and len(chain) > 1 else 0):
             mujoco.mj_kinematics(model, data)
-            lowest = points_of(model, data, end)[:, 2].min(initial=data.xipos[end, 2])
-            reach[end] = max(reach.get(end, 0.0), -lowest)
+            reach = -points_of(model, data, end)[:, 2].min(initial=data.xipos[end, 2])
+            limbs[joints[0]] = max(limbs.get(joints[0], (0.0, end)), (reach, end))
             for joint in map(model.joint, joints):
                 data.qpos[joint.qposadr] = rng.uniform(
                     *(joint.range if joint.limited[0] else (-2, 2))
                 )
-    return {end: limbs[end] for end in reach if reach[end] > _LEAST_REACH * max(reach.values())}
+    return [end for reach, end in limbs.values() if reach > _LEAST_REACH * max(limbs.values())[0]]
 
 
 def _add_foot(

@@ -51,12 +51,17 @@ def find_stiffness(
 def sag(model: mujoco.MjModel, robot: Robot) -> float:
     """The share of its height that a scene's robot loses, held at home for two seconds.
 
-    It is 1 if it tips over. No biped balances with its joints held, so a biped's base is steadied.
+    It is 1 unless it ends upright, on all its feet and nothing else. No biped balances with its
+    joints held, so a biped's base is steadied.
     """
     data = mujoco.MjData(model)
     mujoco.mj_resetDataKeyframe(model, data, 0)
     if len(robot.feet) == 2:
         model.dof_armature[[0, 1, 3, 4, 5]] = 1e6
     mujoco.mj_step(model, data, nstep=round(2 / model.opt.timestep))
-    is_upright = data.xmat[1, 8] > 0.95 and not data.warning.number.any()
+    pressed = data.contact.geom[data.contact.dist < 0].ravel()
+    touching = {"_".join(model.geom(geom).name.split("_")[:2]) for geom in pressed} - {"floor"}
+    is_upright = (
+        data.xmat[1, 8] > 0.95 and touching == set(robot.feet) and not data.warning.number.any()
+    )
     return float(1 - data.qpos[2] / model.key_qpos[0, 2]) if is_upright else 1.0

@@ -4,6 +4,7 @@ import dataclasses
 import re
 import xml.etree.ElementTree as ET
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import mujoco
@@ -12,6 +13,7 @@ import numpy as np
 from jaxrl_loco.errors import InputError
 
 _LARGEST_FILE, _MOST_BODIES = 20_000_000, 500
+_MOST_FACES = 200_000
 _READABLE = (".stl", ".obj", ".msh")
 
 
@@ -25,8 +27,10 @@ def read_source(path: Path, mesh_dir: Path | None, repairs: list[str]) -> Source
     root = _parse(path)
     is_urdf = root.tag == "robot"
     try:
+        compiler = root.find("mujoco/compiler")
         if is_urdf:
             spec, files = _read_urdf(root, repairs)
+            spec.meshdir = "" if compiler is None else compiler.get("meshdir", "")
         else:
             spec = mujoco.MjSpec.from_string(ET.tostring(_inline(root, path), encoding="unicode"))
             files = {}
@@ -64,7 +68,11 @@ def _parse(path: Path) -> ET.Element:
         content = path.read_bytes().lstrip()
         if b"xacro:" in re.sub(rb"<!--.*?-->|xmlns:xacro", b"", content, flags=re.DOTALL):
             raise InputError(f"{path} uses xacro. Expand it first: xacro {path.name} > robot.urdf")
-        root = ET.fromstring(content)
+        # Gazebo's blocks are of no use here, and often have prefixes that were never declared.
+        blank = re.sub(
+            rb"(?s)<gazebo\b[^>]*(?<!/)>.*?</gazebo>", lambda m: b"\n" * m[0].count(b"\n"), content
+        )
+        root = ET.fromstring(blank)
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}). Check the path.") from None
     except (ET.ParseError, LookupError) as error:
@@ -111,6 +119,14 @@ def _read_urdf(root: ET.Element, repairs: list[str]) -> tuple[mujoco.MjSpec, dic
         repairs.append(f"Left out {len(visuals)} visual shapes. The collision shapes are shown.")
     if mimics := [j.get("name") for j in root.findall("joint") if j.find("mimic") is not None]:
         repairs.append(f"Gave mimic joints motors of their own: {', '.join(map(str, mimics))}.")
+    for joint in root.findall("joint[@type='revolute']"):
+        limit = joint.find("limit")
+        if limit is not None and float(limit.get("lower", 0)) == float(limit.get("upper", 0)):
+            repairs.append(
+                f"Took {joint.get('name')} to turn freely, since its two limits are equal."
+            )
+            joint.set("type", "continuous")
+            limit.attrib = {"effort": limit.get("effort", "0")}
     files = {}
     for index, mesh in enumerate(root.iter("mesh")):
         files[f"mesh{index}"] = mesh.get("filename", "")
@@ -148,6 +164,8 @@ def _settle_meshes(
                 lost[body.name] = written
             else:
                 visuals += 1
+            for pair in [p for p in spec.pairs if geom.name in (p.geomname1, p.geomname2)]:
+                spec.delete(pair)
             spec.delete(geom)
         spec.delete(mesh)
     if visuals:
@@ -159,8 +177,11 @@ def _attach(mesh: mujoco.MjsMesh, path: Path | None) -> bool:
     if path is None or path.suffix.lower() not in _READABLE:
         return False
     mesh.file = str(path.absolute())
-    if path.suffix.lower() == ".stl":  # MuJoCo reads only the binary kind.
-        corners = re.findall(rb"vertex\s+(\S+)\s+(\S+)\s+(\S+)", path.read_bytes())
+    if path.suffix.lower() == ".stl":  # MuJoCo reads neither a text one nor a large one.
+        content = path.read_bytes()
+        corners: Any = re.findall(rb"vertex\s+(\S+)\s+(\S+)\s+(\S+)", content)
+        if not corners and (faces := (len(content) - 84) // 50) > _MOST_FACES:
+            corners = np.ndarray((faces, 3), "<f4", content, offset=96, strides=(50, 4))
         if len(corners) >= 12:
             mesh.file, mesh.uservert = "", np.array(corners, float).ravel()
     return True

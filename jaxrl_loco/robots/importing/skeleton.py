@@ -35,12 +35,21 @@ def simplify(source: Source, yaw: float, repairs: list[str]) -> Skeleton:
         or model.jnt_type[model.body_jntadr[bodies[0]]] != _JOINT.mjJNT_FREE.value
     ):
         repairs.append("Set the base free.")
-    if yaw or abs(data.xquat[bodies[0], 0]) < 0.9999:
+    if rails := [
+        j for j in range(model.njnt) if model.jnt_bodyid[j] == bodies[0] and model.jnt_type[j] > 0
+    ]:
+        repairs.append(
+            f"Removed the base's own joints: {', '.join(model.joint(j).name for j in rails)}."
+        )
+    frame = data.xmat[bodies[0]].reshape(3, 3)
+    is_upright = frame[2, 2] > 0.999
+    heading = is_upright * np.arctan2(frame[1, 0], frame[0, 0])  # That is only how it was placed.
+    if yaw or not is_upright:
         repairs.append(
             "Turned the base's frame to x forward and z up. Give the IMU's signals in it."
         )
 
-    copier = _Copier(model, data, yaw)
+    copier = _Copier(model, data, yaw - heading)
     for body in bodies:
         copier.copy(
             body, is_base=body == bodies[0], lost_mesh=model.body(body).name in source.lost_meshes
@@ -89,11 +98,11 @@ def _refuse_linkages(model: mujoco.MjModel, bodies: list[int]) -> None:
         ):
             name = model.joint(joint).name
             raise InputError(f"The joint {name!r} is a ball or free joint. Replace it with hinges.")
-    loops = (model.eq_type == mujoco.mjtEq.mjEQ_CONNECT.value) & model.eq_active0
-    if loops.any() or not np.isin(model.actuator_trntype, _ON_A_JOINT).all():
+    couplings = (model.eq_type != mujoco.mjtEq.mjEQ_WELD.value) & model.eq_active0
+    if couplings.any() or not np.isin(model.actuator_trntype, _ON_A_JOINT).all():
         raise InputError(
-            "The robot has a closed linkage, or a motor that is not on a joint. Give a model in "
-            "which each leg is a plain chain, with a motor on each joint."
+            "The robot has a closed linkage or coupled joints (<equality>), or a motor that is not "
+            "on a joint. Give a model in which each limb is a plain chain of joints."
         )
 
 
@@ -194,9 +203,14 @@ def _efforts(model: mujoco.MjModel, joints: dict[int, str], repairs: list[str]) 
         if motor.biastype[0] == mujoco.mjtBias.mjBIAS_NONE.value:
             found.append(gear * motor.gainprm[0] * motor.ctrlrange[1])
             torque_motors += 1
-    verb = f"Replaced {torque_motors} torque motors with" if torque_motors else "Added"
-    if torque_motors or not model.nu:
-        repairs.append(f"{verb} PD motors, limited to the file's efforts.")
+    if torque_motors:
+        repairs.append(
+            f"Replaced {torque_motors} torque motors with PD motors, of the same efforts."
+        )
+    if model.nu > torque_motors:
+        repairs.append(f"Chose new gains for the file's {model.nu - torque_motors} servos.")
+    if not model.nu:
+        repairs.append("Added PD motors, limited to the file's efforts.")
     if passive := [name for joint, name in joints.items() if joint not in limits]:
         repairs.append(f"Left without motors, as in the file: {', '.join(passive)}.")
     return {

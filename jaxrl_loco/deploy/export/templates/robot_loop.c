@@ -55,6 +55,9 @@ static double now(void) {
     return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
 }
 
+/* If this does not compile, the controller has another signal, which signals_of must fill in. */
+typedef char signals_are_known[sizeof(controller_signals) == (9 + 2 * MOTORS) * sizeof(float) ? 1 : -1];
+
 static controller_signals signals_of(const reading *r, const int motor_of[]) {
     controller_signals s;
     float w = r->quaternion[0], x = r->quaternion[1], y = r->quaternion[2], z = r->quaternion[3];

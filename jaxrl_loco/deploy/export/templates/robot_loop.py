@@ -64,6 +64,10 @@ def main(seconds: float) -> None:
         sys.exit(f"The robot has no motors named {sorted(missing)}.")
     motors = [robot.motor_names.index(name) for name in facts["joint_names"]]
 
+    known = {"state", *signals_of(robot.read(), motors)}
+    if missing := {x.name for x in session.get_inputs()} - known:
+        sys.exit(f"This controller also needs {sorted(missing)}. Add that to signals_of.")
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     first, start, dt = robot.read()["position"][motors], time.monotonic(), facts["control_dt"]
     try:
