@@ -7,7 +7,6 @@ STEPS = 100_000_000 if has_accelerator() else 3_000_000
 
 
 def get_config() -> Config:
-    kinds = ("stairs_up", "stairs_up", "stairs_down", "slope_up", "slope_down", "bumps")
     changes = {
         "total_steps": STEPS,
         "algorithm.decay_steps": STEPS,
@@ -16,7 +15,8 @@ def get_config() -> Config:
         "physics": Physics(
             contacts="all", round_shapes=True, friction_cone="pyramidal", warp_contacts=64
         ),
-        "task.terrain": Terrain(kinds),
+        # Climbing stairs is the hardest, so it gets twice the robots.
+        "task.terrain": Terrain(("stairs_up", *Terrain().kinds)),
         "task.observations.privileged.terms.height_scan": ObservationTerm(height_scan, "scan"),
         "task.commands.hold_seconds": 8.0,
         "task.randomisation.friction": (0.6, 1.6),

@@ -34,13 +34,14 @@ def main(arguments: Sequence[str]) -> None:
 
     performance = validate(Performance(given.command, given.seconds, given.course))
     subject = open_subject(given.run, given.config)
-    if given.html is None and given.video is None:
+    html = given.html
+    if html is None and given.video is None:
         if window.has_display():
             window.show(subject, performance)
             return
         names = (f"replay{f'_{n}' * (n > 1)}.html" for n in itertools.count(1))
-        given.html = next(name for name in names if not Path(name).exists())
-    html = None if given.html is None else page.page_path(given.html)
+        html = next(name for name in names if not Path(name).exists())
+    html = None if html is None else page.page_path(html)
     film = None if given.video is None else video.video_path(given.video, given.width)
 
     replay = perform(subject, performance)

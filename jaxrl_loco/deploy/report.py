@@ -20,7 +20,7 @@ from jaxrl_loco.training.exam import Exam
 
 _SECONDS, _HOLD_SECONDS, _GAIT_SECONDS = 20.0, 4.0, 3.0
 _AXES = ("forward, m/s", "left, m/s", "yaw, rad/s")
-_LAYOUT = [
+_LAYOUT: Any = [
     ["table", "table"],
     ["return", "shares"],
     ["errors", "shares"],
@@ -44,7 +44,7 @@ def write_report(path: Path, subject: Subject, table: dict[str, Figures], seed: 
     with mpl.rc_context({"text.parse_math": False, "font.size": 8}):
         page = Figure(figsize=(8.27, 11.69), layout="constrained")  # A4
         page.suptitle(title, fontsize=14)
-        axes = page.subplot_mosaic(_LAYOUT, height_ratios=[1.5, 1.2, 1.2, 0.8, 0.8, 0.8, 0.8])  # type: ignore[call-overload]
+        axes = page.subplot_mosaic(_LAYOUT, height_ratios=[1.5, 1.2, 1.2, 0.8, 0.8, 0.8, 0.8])
         _draw_table(axes["table"], table)
         _draw_learning(axes, rows)
         _draw_following(axes, subject, seed)

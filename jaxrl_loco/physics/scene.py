@@ -18,7 +18,7 @@ from jaxrl_loco.robots.robot import Robot
 BASE_BODY = 1
 AWKWARD_SHAPES = (mujoco.mjtGeom.mjGEOM_CYLINDER, mujoco.mjtGeom.mjGEOM_ELLIPSOID)
 
-_UNDER_THE_BASE = np.float32([[0.15, 0], [-0.15, 0], [0, 0.15], [0, -0.15]])
+_UNDER_THE_BASE = np.array([[0.15, 0], [-0.15, 0], [0, 0.15], [0, -0.15]], np.float32)
 _DIVERGED_SPEED = 1e3  # m/s or rad/s
 _SENSOR, _OBJECT = mujoco.mjtSensor, mujoco.mjtObj
 

@@ -87,7 +87,7 @@ class JoystickEnv:
             return self._observe(*self._start(drawn, wiring, progress), drawn)
 
         drawn = draw(key, self._reset_ranges, len(traits["body_mass"]))
-        return jax.vmap(reset_one)(drawn, last and last.progress)
+        return jax.vmap(reset_one)(drawn, last.progress if last else None)
 
     def step(
         self, traits: Inertials, state: JoystickState, action: jax.Array, key: jax.Array

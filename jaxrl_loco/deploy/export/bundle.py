@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 from string import Template
+from typing import Any
 
 import jax
 import numpy as np
@@ -96,7 +97,7 @@ def _record(run: Run, law: JaxLaw) -> tuple[Vectors, Vectors]:
     )
     signals = {name: moments.signals[name] for name in law.signal_sizes}
 
-    def step(state: jax.Array, signals: Vectors) -> tuple[jax.Array, tuple[jax.Array, ...]]:
+    def step(state: Any, signals: Vectors) -> tuple[Any, tuple[Any, ...]]:
         next_state, targets = law(state, signals)
         return next_state, (state, targets, next_state)
 

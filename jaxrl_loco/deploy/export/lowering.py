@@ -151,7 +151,7 @@ class _Lowering(Builder):
         numbered = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
         origin = [np.zeros(np.shape(start), np.int32) for start in starts]
         from_origin = np.float32(equation.primitive.bind(numbered, *origin, **params))
-        strides = np.float32(numbered.strides) / numbered.itemsize
+        strides = np.array(numbered.strides, np.float32) / numbered.itemsize
         last = np.subtract(shape, params["slice_sizes"], dtype=np.float32)
         numbers = params.get("dimension_numbers")
         axes = list(numbers.start_index_map if numbers else range(len(shape)))

@@ -49,11 +49,11 @@ def _convolve(x: Array, kernel: Array, *, dimension_numbers: Any, **params: Any)
         kernel.transpose(kernel_axes),
         params["feature_group_count"],
     )
-    geometry = [params[k] for k in ("window_strides", "padding", "lhs_dilation", "rhs_dilation")]
+    geometry = {k: params[k] for k in ("window_strides", "padding", "lhs_dilation", "rhs_dilation")}
     with jax.ensure_compile_time_eval():
         numbered = np.arange(1, x.size + 1, dtype=np.float32).reshape(x.shape)  # 0 is the padding.
         places = lax.conv_general_dilated_patches(
-            numbered, kernel.shape[2:], *geometry, precision=lax.Precision.HIGHEST
+            numbered, kernel.shape[2:], **geometry, precision=lax.Precision.HIGHEST
         )
     patches = jnp.append(0.0, x)[np.asarray(places).round().astype(np.int32)]
     batch, _, *extent = patches.shape

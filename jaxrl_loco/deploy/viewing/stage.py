@@ -40,4 +40,4 @@ def follow(camera: mujoco.MjvCamera, model: mujoco.MjModel) -> None:
 def viewing_distance(model: mujoco.MjModel) -> float:
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
-    return 2.1 * float(np.ptp(data.geom_xpos[model.geom_bodyid > 0], axis=0).max() + 0.1)
+    return 0.3 + 1.65 * float(np.ptp(data.geom_xpos[model.geom_bodyid > 0], axis=0).max() + 0.1)

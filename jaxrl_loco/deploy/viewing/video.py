@@ -71,7 +71,7 @@ def _render(path: Path, frame_seconds: float, width: int) -> None:
             data.qpos = pose
             mujoco.mj_forward(model, data)
             eye.update_scene(data, camera)
-            out.append_data(eye.render())  # type: ignore[attr-defined]
+            out.append_data(eye.render())
 
 
 if __name__ == "__main__":

@@ -139,7 +139,7 @@ def _add_foot(
 
     # The maker's shapes there are now only to be seen, or they would touch the floor first.
     new = [geom for geom in body.geoms if geom.name.startswith(name)]
-    geoms = np.flatnonzero(model.geom_bodyid == end)
+    geoms = np.flatnonzero(model.geom_bodyid == end).tolist()
     for index, geom in zip(geoms, body.geoms, strict=False):
         gaps = [
             np.linalg.norm(origin + ours.pos - data.geom_xpos[index]) - ours.size[0] for ours in new

@@ -34,7 +34,7 @@ def outline(model: mujoco.MjModel, geom: int) -> np.ndarray:
 
 def points_of(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> np.ndarray:
     """Of a body's solid geoms, in the world's frame, [N, 3]."""
-    geoms = np.flatnonzero((model.geom_bodyid == body) & (model.geom_contype > 0))
+    geoms = np.flatnonzero((model.geom_bodyid == body) & (model.geom_contype > 0)).tolist()
     clouds = [
         data.geom_xpos[g] + outline(model, g) @ data.geom_xmat[g].reshape(3, 3).T for g in geoms
     ]

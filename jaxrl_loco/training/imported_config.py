@@ -5,30 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.robots.importing.importer import Imported
-
-
-@dataclasses.dataclass(frozen=True)
-class _Recipe:
-    """A bundled config, and the figures of its robot and task that others are scaled from."""
-
-    config: str
-    height: float
-    kp: float
-    gait_frequency: float
-    low: tuple[float, float, float]
-    high: tuple[float, float, float]
-    torque_weight: float
-    timestep: float
-    cpu_steps: int
-
-
-_BIPED = _Recipe(
-    "appo_g1", 0.77, 100, 1.5, (-0.5, -0.35, -0.5), (0.9, 0.35, 0.5), -2e-5, 0.005, 3_000_000
-)
-_OTHERS = _Recipe(
-    "appo_go1", 0.28, 35, 2.5, (-0.6, -0.4, -0.8), (1.0, 0.4, 0.8), -2e-4, 0.01, 1_000_000
-)
+from jaxrl_loco.training.experiment import Config, load_config
 
 _COMMENTS = {
     "joint_names": "Each tuple of one value a joint is in this order, as are the controller's.",
@@ -67,43 +46,50 @@ def get_config() -> Config:
 
 
 def config_text(imported: Imported) -> str:
-    recipe = _BIPED if len(imported.robot.feet) == 2 else _OTHERS
+    name, steps = ("appo_g1", 5_000_000) if len(imported.robot.feet) == 2 else ("appo_go1", 10**6)
     lines = []
     for field in dataclasses.fields(imported.robot)[1:]:
         if (value := getattr(imported.robot, field.name)) not in ((), None):
             lines += [f"    # {_COMMENTS[field.name]}"] if field.name in _COMMENTS else []
             lines += _wrap(field.name, value)
-    changes = [f'        "{path}": {value},' for path, value in _scaled(imported, recipe).items()]
+    changes = [
+        f'        "{path}": {value},'
+        for path, value in _scaled(imported, load_config(name)).items()
+    ]
     return _TEMPLATE.format(
         robot="\n".join(lines),
         changes="\n".join(changes),
-        recipe=recipe.config,
-        cpu_steps=recipe.cpu_steps,
-        gpu_steps=20 * recipe.cpu_steps,
+        recipe=name,
+        cpu_steps=steps,
+        gpu_steps=20 * steps,
         mass=imported.mass,
         height=imported.height,
     )
 
 
-def _scaled(imported: Imported, recipe: _Recipe) -> dict[str, Any]:
+def _scaled(imported: Imported, recipe: Config) -> dict[str, Any]:
     """Similar gaits have speeds and periods that go as the root of the height."""
-    robot, size = imported.robot.only_driven(), imported.height / recipe.height
-    pace = min(1, size**0.5)
-    speeds = np.array([pace * min(1, size / 0.8) ** 0.5] * 2 + [1])
+    robot, task = imported.robot.only_driven(), recipe.task
+    size = imported.height / float(Scene(recipe.robot, recipe.physics).home_qpos[2])
+    pace = min(1, size / 0.6) ** 0.5  # The recipes leave room for a somewhat smaller robot.
+    speeds, stiffness = (
+        np.array([pace, pace, 1]),
+        np.median(robot.kp) / np.median(recipe.robot.only_driven().kp),
+    )
     changes: dict[str, Any] = {
-        "task.commands.low": tuple(map(_tidy, speeds * recipe.low)),
-        "task.commands.high": tuple(map(_tidy, speeds * recipe.high)),
-        "task.gait_frequency": _tidy(min(recipe.gait_frequency / size**0.5, 3.5)),
-        "task.rewards.track_speed.params.width": _tidy(0.45 * speeds[0]),
+        "task.commands.low": tuple(map(_tidy, speeds * task.commands.low)),
+        "task.commands.high": tuple(map(_tidy, speeds * task.commands.high)),
+        "task.gait_frequency": _tidy(min(task.gait_frequency / size**0.5, 3.5)),
+        "task.rewards.track_speed.params.width": _tidy(
+            np.multiply(pace, task.rewards["track_speed"].params["width"])
+        ),
         "task.rewards.foot_lift.params.height": _tidy(0.85 * imported.lift_height),
         "task.rewards.foot_lift.params.width": _tidy(0.5 * imported.lift_height),
-        "task.rewards.torque.weight": _tidy(
-            recipe.torque_weight * (recipe.kp / np.median(robot.kp)) ** 2
-        ),
-        "task.randomisation.push_speed": _tidy(0.5 * speeds[0]),
+        "task.rewards.torque.weight": _tidy(task.rewards["torque"].weight / stiffness**2),
+        "task.randomisation.push_speed": _tidy(pace * task.randomisation.push_speed),
     }
     if size < 0.5:
-        changes["physics.timestep"] = recipe.timestep / 2
+        changes["physics.timestep"] = recipe.physics.timestep / 2
     if not robot.mirror_joints:
         changes["networks.symmetric"] = False
     return changes
