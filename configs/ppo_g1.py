@@ -3,7 +3,7 @@
 from jaxrl_loco import Config, Physics, Reward, g1, has_accelerator, load_config
 from jaxrl_loco.tasks.rewards import track_speed
 
-STEPS = 100_000_000 if has_accelerator() else 5_000_000
+STEPS = 100_000_000 if has_accelerator() else 4_000_000
 
 
 def get_config() -> Config:
@@ -18,7 +18,9 @@ def get_config() -> Config:
         "physics": Physics(timestep=0.005, friction_cone="pyramidal", warm_start=False),
         "task.commands.low": (-0.5, -0.35, -0.5),
         "task.commands.high": (0.9, 0.35, 0.5),
-        "task.commands.standing_share": 0.15,
+        # It marks time when told to stand. With the clock stopped, a symmetric policy could not
+        # choose a foot to step with, and would fall when pushed.
+        "task.standing_below": None,
         "task.gait_frequency": 1.8,
         "task.terminations.tipped.params.angle": 0.7,
         "task.terminations.sunk.params.share": 0.7,
@@ -31,5 +33,5 @@ def get_config() -> Config:
         "task.rewards.pose_error.weight": -0.3,
     }
     if not has_accelerator():
-        changes |= {"networks.actor_sizes": (128, 64), "algorithm.learning_rate": 1.5e-3}
+        changes |= {"networks.actor_sizes": (128, 64), "algorithm.learning_rate": 1.2e-3}
     return load_config("ppo_go1", changes)

@@ -57,8 +57,10 @@ class Joystick:
     gait_assist: float = setting(
         1.0, "The share of robot.lift added to a swinging leg's targets; 0 is none.", at_least=0
     )
-    standing_below: float = setting(
-        0.05, "A command this small on every axis stops the gait clock.", at_least=0
+    standing_below: float | None = setting(
+        0.05,
+        "A command this small on every axis stops the gait clock; None never does.",
+        at_least=0,
     )
     commands: Commands = setting(Commands(), "What the robot is asked to do.")
     terrain: Terrain | None = setting(None, "Rough ground; None is a flat floor.")

@@ -108,6 +108,8 @@ class Wiring:
         return moving * jnp.maximum(jnp.sin(2 * jnp.pi * foot_phase), 0)
 
     def _moving(self, command: jax.Array) -> jax.Array:
+        if self._task.standing_below is None:
+            return jnp.array(True)
         return jnp.abs(command).max() > self._task.standing_below
 
     def _term_space(self, path: str, term: ObservationTerm, value: jax.Array) -> Space:
