@@ -48,6 +48,8 @@ def render(title: str, model: mujoco.MjModel, qpos: np.ndarray, dt: float) -> st
     eye = qpos[0, :3] + distance * np.array([0.55, -0.78, 0.3])
     camera = f"viewer.camera.position.set{tuple(eye.round(2).tolist())};"
     camera += f" viewer.camera.followDistance = {distance:.2f};"
+    # It also trails by a share of each frame, and so loses the robot in a slow browser.
+    camera += " viewer.controls.target.lerp = viewer.controls.target.copy;"
     heading = f'<meta charset="utf-8"><title>{html.escape(printable(title))}</title>'
     return text.replace(_VIEWER, f"{_VIEWER} {camera}").replace(
         "<title>Brax visualizer</title>", heading
