@@ -25,10 +25,8 @@ from jaxrl_loco.physics.scene import Scene
 from tests.small import ROOT, run_python, small_config
 
 
-@pytest.mark.jax_sensitive
 def test_go1_learns_to_walk_and_to_stand():
-    flags = ["--config.total_steps=300000", "--config.algorithm.decay_steps=300000"]
-    run_python("-m", "jaxrl_loco.train", f"--config={ROOT}/configs/appo_go1.py", *flags)
+    run_python("-m", "jaxrl_loco.train", f"--config={ROOT}/configs/appo_go1.py")
     result = json.loads(
         run_python("-m", "jaxrl_loco.evaluate", "--run=latest", "--json", "--conditions=nominal")
     )["nominal"]
@@ -68,7 +66,7 @@ def test_go1_learns_to_walk_and_to_stand():
         ("--config.networks.actor_inputs=sensor", "Did you mean 'sensors'"),
         ("--config.networks.actor_inputs=privileged", "networks.symmetric=False"),
         ("--config.task.randomisation.friction=(1,0.5)", "smaller number first"),
-        ("--config.robot.model=go", "Did you mean 'go1'"),
+        ("--config.robot.model=go11", "Did you mean 'go1'"),
         ("--config=configs/apo_go1.py", "no config.*Did you mean 'appo_go1'"),
         ("--checkpoint=latest", "no run under"),
         ("--checkpoint=.", "is not a run"),
