@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
-from scipy import ndimage
 
 from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.errors import InputError
@@ -100,6 +99,8 @@ class RoughGround:
         radius = np.maximum.outer(along, along)
         inward = terrain.crossing - np.clip(radius, _PLATFORM, terrain.crossing)
         if kind == "bumps":
+            from scipy import ndimage  # Slow to import, and flat ground has no use for it.
+
             knots = rng.uniform(-0.5, 0.5, [round(terrain.tile / _BUMP_SPACING)] * 2)
             bumps = ndimage.zoom(knots, self._cells / len(knots), order=1)
             return share * terrain.bump_height * bumps * (radius > _PLATFORM) * (inward > 0)
