@@ -25,6 +25,10 @@ class Performance:
     seconds: float = setting(REQUIRED, "How long for.", at_least=0.1, at_most=600)
     course: Kind | None = setting(None, "Rough ground to start on.")
 
+    def exam(self, subject: Subject, command: Command) -> Exam:
+        terrain = COURSES[self.course] if self.course else None
+        return Exam(subject.config, subject.driver, NOMINAL, command, terrain=terrain)
+
 
 class Replay:
     """As the last value of a notebook's cell, it shows itself in Brax's viewer.
@@ -79,13 +83,7 @@ def record_replay(
 
 def perform(subject: Subject, performance: Performance) -> Replay:
     command = performance.command or subject.config.task.commands.cruising()
-    exam = Exam(
-        subject.config,
-        subject.driver,
-        NOMINAL,
-        command,
-        terrain=COURSES.get(performance.course or ""),
-    )
+    exam = performance.exam(subject, command)
     moments = exam.record(subject.weights, 1, max(1, round(performance.seconds / exam.dt)))
     qpos, ended = np.asarray(moments.qpos[:, 0]), moments.ended[:, 0]
     fell_at = exam.dt * (1 + int(ended.argmax())) if ended.any() else None

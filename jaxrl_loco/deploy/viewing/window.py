@@ -15,8 +15,6 @@ from jaxrl_loco.deploy.viewing.replay import Performance
 from jaxrl_loco.deploy.viewing.stage import dress, follow
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.tasks.commands import Commands
-from jaxrl_loco.tasks.conditions import COURSES, NOMINAL
-from jaxrl_loco.training.exam import Exam
 
 # GLFW's codes. The viewer keeps the letters for its own switches.
 _RIGHT, _LEFT, _DOWN, _UP, _COMMA, _PERIOD, _SPACE, _BACKSPACE = 262, 263, 264, 265, 44, 46, 32, 259
@@ -56,13 +54,7 @@ def show(subject: Subject, performance: Performance) -> None:
     """Until the window is closed."""
     viewer = _import_viewer()
     command = performance.command or (0.0, 0.0, 0.0)
-    exam = Exam(
-        subject.config,
-        subject.driver,
-        NOMINAL,
-        command,
-        terrain=COURSES.get(performance.course or ""),
-    )
+    exam = performance.exam(subject, command)
     keyboard, step = Keyboard(subject.config.task.commands, command), jax.jit(exam.step)
     trial = first = jax.jit(exam.begin)(exam.env.draw_traits(0, 1), jax.random.PRNGKey(0))
     step(subject.weights, trial, keyboard.command[None])  # Compile before the window opens.
