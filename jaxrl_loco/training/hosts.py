@@ -6,7 +6,7 @@ import re
 import traceback
 import zlib
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -21,11 +21,9 @@ _HEARTBEAT_SECONDS = 30
 
 def join(coordinator: str | None, hosts: int | None, host_index: int | None) -> None:
     """Wait for the other hosts, as named by these arguments or else by SLURM's `srun`."""
-    # That service would swallow SIGTERM, which the training loop handles.
-    jax.config.update("jax_enable_preemption_service", False)
     if coordinator is None and hosts is None and host_index is None:
         if int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1:
-            jax.distributed.initialize(heartbeat_timeout_seconds=_HEARTBEAT_SECONDS)
+            _initialise()
         return
     if coordinator is None or hosts is None or host_index is None:
         raise InputError("Give --coordinator, --hosts and --host_index together.")
@@ -34,13 +32,8 @@ def join(coordinator: str | None, hosts: int | None, host_index: int | None) -> 
         raise InputError(f"--coordinator is {coordinator!r}. Write it as HOST:PORT.")
     if not 0 <= host_index < hosts:
         raise InputError(f"--host_index must be from 0 to {hosts - 1}, not {host_index}.")
-    jax.distributed.initialize(
-        coordinator,
-        hosts,
-        host_index,
-        coordinator_bind_address=coordinator,  # JAX would listen on every interface.
-        heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
-    )
+    # JAX would listen on every interface.
+    _initialise(coordinator, hosts, host_index, coordinator_bind_address=coordinator)
 
 
 def is_writer() -> bool:
@@ -105,3 +98,12 @@ def watching_peers() -> Iterator[None]:
         else:
             problem = f"This host failed.\n{traceback.format_exc()}Mend that"
         raise PeerError(f"{problem}, then start them all again with --resume.") from error
+
+
+def _initialise(*arguments: Any, **options: Any) -> None:
+    # That service would swallow SIGTERM, which the training loop handles.
+    jax.config.update("jax_enable_preemption_service", False)
+    # On JAX 0.12, CPU collectives wait for ever unless the hosts' programs match even in their
+    # source locations, which vary with the install's path and with which thread traced first.
+    jax.config.update("jax_traceback_in_locations_limit", 0)
+    jax.distributed.initialize(*arguments, heartbeat_timeout_seconds=_HEARTBEAT_SECONDS, **options)

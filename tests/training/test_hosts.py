@@ -6,7 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.small import BATCH, SMALL_FLAGS, read_checkpoint, read_metrics, run_python, start_python
+from tests.small import (
+    BATCH,
+    ROOT,
+    SMALL_FLAGS,
+    read_checkpoint,
+    read_metrics,
+    run_python,
+    start_python,
+)
 
 TRAIN = ("-m", "jaxrl_loco.train")
 
@@ -23,7 +31,11 @@ def two_hosts(*flags, slurm=False):
         processes = [start_python(*TRAIN, *flags, **job, SLURM_PROCID=i) for i in "01"]
     else:
         flags = [f"--coordinator=127.0.0.1:{port}", "--hosts=2", *flags]
-        processes = [start_python(*TRAIN, *flags, f"--host_index={i}") for i in "01"]
+        Path("elsewhere").symlink_to(ROOT)  # Hosts need not be installed at the same path.
+        processes = [
+            start_python(*TRAIN, *flags, f"--host_index={i}", PYTHONPATH=str(path.absolute()))
+            for i, path in enumerate([ROOT, Path("elsewhere")])
+        ]
     try:
         yield processes
     finally:
@@ -32,7 +44,7 @@ def two_hosts(*flags, slurm=False):
 
 
 def wait_for_iteration(run, iteration, processes):
-    path, deadline = Path(run, "metrics.jsonl"), time.monotonic() + 300
+    path, deadline = Path(run, "metrics.jsonl"), time.monotonic() + 150
     while not path.exists() or path.read_text().count("\n") < iteration:
         assert time.monotonic() < deadline
         for process in processes:
