@@ -11,15 +11,21 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from jaxrl_loco.algorithms.appo import APPO
+    from jaxrl_loco.algorithms.distillation import Distillation
     from jaxrl_loco.algorithms.ppo import PPO
     from jaxrl_loco.algorithms.returns import gae, vtrace
+    from jaxrl_loco.algorithms.sac import SAC
+    from jaxrl_loco.algorithms.td3 import TD3
     from jaxrl_loco.config.overrides import override
     from jaxrl_loco.deploy.controller import Controller, load_controller
     from jaxrl_loco.deploy.evaluation import evaluate_run
     from jaxrl_loco.deploy.export.bundle import export_run
     from jaxrl_loco.deploy.viewing.replay import Replay, record_replay
+    from jaxrl_loco.envs.adapters.multi_agent import PettingZoo
+    from jaxrl_loco.envs.adapters.pure_jax import Brax, Playground, PureJax
+    from jaxrl_loco.envs.adapters.vector import EnvPool, Gymnasium
     from jaxrl_loco.errors import ExportError, InputError, Interrupted, TrainingError
-    from jaxrl_loco.networks.actor_critic import Networks
+    from jaxrl_loco.networks.settings import Networks
     from jaxrl_loco.physics.settings import Physics, has_accelerator
     from jaxrl_loco.physics.terrain import Terrain
     from jaxrl_loco.reporting.logger import Logger
@@ -36,15 +42,21 @@ if TYPE_CHECKING:
 
 _PUBLIC = {
     "algorithms.appo": ["APPO"],
+    "algorithms.distillation": ["Distillation"],
     "algorithms.ppo": ["PPO"],
     "algorithms.returns": ["gae", "vtrace"],
+    "algorithms.sac": ["SAC"],
+    "algorithms.td3": ["TD3"],
     "config.overrides": ["override"],
     "deploy.controller": ["Controller", "load_controller"],
     "deploy.evaluation": ["evaluate_run"],
     "deploy.export.bundle": ["export_run"],
     "deploy.viewing.replay": ["Replay", "record_replay"],
+    "envs.adapters.multi_agent": ["PettingZoo"],
+    "envs.adapters.pure_jax": ["Brax", "Playground", "PureJax"],
+    "envs.adapters.vector": ["EnvPool", "Gymnasium"],
     "errors": ["ExportError", "InputError", "Interrupted", "TrainingError"],
-    "networks.actor_critic": ["Networks"],
+    "networks.settings": ["Networks"],
     "physics.settings": ["Physics", "has_accelerator"],
     "physics.terrain": ["Terrain"],
     "reporting.logger": ["Logger"],

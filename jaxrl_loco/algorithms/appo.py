@@ -17,12 +17,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from jaxrl_loco.algorithms.algorithm import Agent, Metrics, Transition
-from jaxrl_loco.algorithms.ppo import PPO, Batch, PPOLearner, PPOState
+from jaxrl_loco.algorithms.algorithm import Agent, Metrics, Setup, Transition
+from jaxrl_loco.algorithms.ppo import PPO, Batch, PPOLearner, PPOState, Values
 from jaxrl_loco.algorithms.returns import vtrace
 from jaxrl_loco.config.schema import setting, settings
-from jaxrl_loco.networks.actor_critic import Actor, Critic
-from jaxrl_loco.networks.normaliser import DeviceMean
+from jaxrl_loco.networks.memory import Memory
 
 
 @settings
@@ -47,13 +46,13 @@ class APPO(PPO):
     def rollouts_held(self) -> int:
         return self.lag + self.window
 
-    def learner(self, actor: Actor, critic: Critic, device_mean: DeviceMean) -> "APPOLearner":
-        return APPOLearner(self, actor, critic, device_mean)
+    def learner(self, setup: Setup) -> "APPOLearner":
+        return APPOLearner(self, setup)
 
 
 class APPOState(PPOState):
     target: Any  # the target policy's parameters; it shares the actor's normaliser
-    recent: tuple[Transition, ...]  # the rest of the window, newest first
+    recent: tuple[tuple[Transition, Memory], ...]  # the rest of the window, newest first
     updates: jax.Array
 
 
@@ -61,44 +60,46 @@ class APPOLearner(PPOLearner):
     config: APPO
 
     def init(self, agent: Agent, rollout_shapes: Callable[[], Transition]) -> APPOState:
+        state = super().init(agent, rollout_shapes)
         blanks = (optax.tree.zeros_like(rollout_shapes()) for _ in range(self.config.window - 1))
+        recent = tuple((blank, state.critic_memory) for blank in blanks)
         return APPOState(
-            **vars(super().init(agent, rollout_shapes)),
-            target=agent.actor.params,
-            recent=tuple(blanks),
-            updates=jnp.int32(0),
+            **vars(state), target=agent.actor.params, recent=recent, updates=jnp.int32(0)
         )
 
     def update(
         self, state: APPOState, rollout: Transition, steps: jax.Array, key: jax.Array
     ) -> tuple[APPOState, Metrics]:
-        config = self.config
+        config, newest = self.config, (rollout, state.critic_memory)
         # Until the window has filled, the first rollout stands in for those before it.
-        older = [optax.tree.where(state.updates == 0, rollout, old) for old in state.recent]
-        window = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), rollout, *older)
-        state, metrics = self.improve(state, self.batch(state, window), steps, key)
+        held = (newest, *(optax.tree.where(state.updates == 0, newest, x) for x in state.recent))
+        rollouts, memories = zip(*held, strict=True)
+        window = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), *rollouts)
+        state = state.replace(critic_memory=jnp.concatenate(memories))
+        state, metrics = super().update(state, window, steps, key)
 
         updates = state.updates + 1
         tau = jnp.where(updates % config.target_period == 0, config.tau, 0.0)
-        target = optax.incremental_update(state.agent.actor.params, state.target, tau)
-        recent = (rollout, *older)[:-1]
-        return state.replace(target=target, recent=recent, updates=updates), metrics
+        return state.replace(
+            target=optax.incremental_update(state.agent.actor.params, state.target, tau),
+            recent=held[:-1],
+            critic_memory=state.critic_memory[: self.setup.envs],
+            updates=updates,
+        ), metrics
 
-    def batch(self, state: APPOState, rollout: Transition) -> Batch:
+    def batch(self, state: APPOState, rollout: Transition, values: Values) -> Batch:
+        """The values are the learner's. Any as stale as the rollout would make it diverge."""
         config, behaviour, sample = self.config, rollout.decision.policy, rollout.decision.sample
         weights = state.agent.actor.replace(params=state.target)
-        _, target = self.actor(weights, rollout.memory, rollout.observation, rollout.start)
+        target = self.actor(weights, rollout.memory[0], rollout.observation, rollout.start).policy
         log_target, log_behaviour = target.log_prob(sample), behaviour.log_prob(sample)
-
-        # Values as stale as the rollout would make training diverge, so the collector has none.
-        values, next_values = self.values(state.agent, rollout)
         advantages, value_targets = vtrace(
-            rollout.reward, values, next_values, rollout.terminated, rollout.truncated,
+            rollout.reward, values.now, values.after, rollout.terminated, rollout.truncated,
             log_rhos=log_target - log_behaviour,
             gamma=config.gamma, lam=config.lam, rho_max=config.rho_max, c_max=config.c_max,
         )  # fmt: skip
         log_denominator = jnp.maximum(log_target, log_behaviour - np.log(config.ratio_cap))
-        return Batch(
-            rollout.observation, rollout.memory, rollout.start, sample,
-            target, log_denominator, advantages, values, value_targets,
+        return Batch.of(
+            rollout, values, anchor=target, anchor_log_prob=log_denominator,
+            advantage=advantages, value_target=value_targets,
         )  # fmt: skip

@@ -63,12 +63,14 @@ def _conform(value: Any, hint: Any, path: str) -> Any:
         )
         return _convert(parse_text(value) if spelt else value, hint, path)
     except _WrongType:
+        if isinstance(value, str) and _is_union(hint) and str in typing.get_args(hint):
+            return value  # Such as a path that is all digits.
         raise InputError(f"{path} must be {_describe(hint)}, not {value!r}.") from None
 
 
 def _convert(value: Any, hint: Any, path: str) -> Any:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (types.UnionType, typing.Union):
+    if _is_union(hint):
         for option in sorted(arguments, key=lambda option: option is not type(value)):
             try:
                 return _convert(value, option, path)
@@ -121,14 +123,21 @@ def _check_bounds(value: Any, field: dataclasses.Field[Any], path: str) -> None:
         if bound is None:
             continue
         for where, leaf in leaves(value, path):
-            items = leaf if isinstance(leaf, tuple) else (leaf,)
-            if not all(item is None or holds(item, bound) for item in items):
+            if not all(item is None or holds(item, bound) for item in _numbers(leaf)):
                 raise InputError(f"{where} must be {rule.replace('_', ' ')} {bound}, not {leaf}.")
+
+
+def _is_union(hint: Any) -> bool:
+    return typing.get_origin(hint) in (types.UnionType, typing.Union)
+
+
+def _numbers(value: Any) -> list[Any]:
+    return [x for item in value for x in _numbers(item)] if isinstance(value, tuple) else [value]
 
 
 def _describe(hint: Any) -> str:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (types.UnionType, typing.Union):
+    if _is_union(hint):
         return " or ".join(map(_describe, arguments))
     if origin is Literal:
         return f"one of {', '.join(arguments)}"

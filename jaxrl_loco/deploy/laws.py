@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.networks.actor_critic import Actor
 from jaxrl_loco.networks.spaces import Observation
-from jaxrl_loco.networks.torsos import NO_MEMORY
 from jaxrl_loco.physics.state import Signals
 from jaxrl_loco.tasks.wiring import Wiring, WiringState
 from jaxrl_loco.training.runs import Run, load_actor, stored_config
@@ -57,16 +55,17 @@ class JaxLaw:
 
         self._actor = Actor(networks, spaces, wiring.action_space)
         self._weights = load_actor(run, self._actor)
-        started = jnp.zeros(())
-        flat, self._unflatten = ravel_pytree((wiring.initial_state(spaces), NO_MEMORY, started))
+        flat, self._unflatten = ravel_pytree(
+            (wiring.initial_state(spaces), self._actor.first_memory())
+        )
         self.state_size = flat.size
 
     def __call__(self, state: Any, signals: Mapping[str, Any]) -> tuple[jax.Array, jax.Array]:
-        _, memory, started = self._unflatten(state)
+        _, memory = self._unflatten(state)
         wiring, observation = self.observe(state, signals)
-        memory, policy = self._actor(self._weights, memory, observation, started == 0)
+        memory, policy, _ = self._actor.step(self._weights, memory, observation, np.False_)
         wiring, targets = self._wiring.act(wiring, policy.mode(), signals["command"])
-        state = ravel_pytree((wiring, memory, jnp.ones(())))[0]
+        state = ravel_pytree((wiring, memory))[0]
         return state, self.config.robot.widen(targets, self.config.robot.home)
 
     def observe(self, state: Any, signals: Mapping[str, Any]) -> tuple[WiringState, Observation]:

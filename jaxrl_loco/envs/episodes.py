@@ -9,9 +9,12 @@ import jax.numpy as jnp
 from flax import struct
 
 from jaxrl_loco.envs.env import Env
+from jaxrl_loco.networks.normaliser import Real
 from jaxrl_loco.networks.spaces import Observation
 
 T = TypeVar("T")
+
+_NO_LIMIT = 2**31 - 1
 
 
 class Episodes(struct.PyTreeNode):
@@ -32,6 +35,7 @@ class Step(struct.PyTreeNode):
     next_observation: Observation  # what the step really led to, before any reset
     terminated: jax.Array
     truncated: jax.Array  # never together with `terminated`
+    real: Real  # false on a step that only reset the environment, which nothing may learn from
 
 
 class Tally(struct.PyTreeNode):
@@ -47,7 +51,9 @@ def begin(env: Env, traits: Any, key: jax.Array) -> Episodes:
     """First episodes, cut to evenly spread lengths so that they never all time out together."""
     state, observation = env.reset(traits, key)
     count = len(jax.tree.leaves(observation)[0])
-    limit = jnp.ceil(jnp.arange(1, count + 1) / count * env.episode_steps).astype(jnp.int32)
+    limit = jnp.full(count, _NO_LIMIT)
+    if env.episode_steps:
+        limit = jnp.ceil(jnp.arange(1, count + 1) / count * env.episode_steps).astype(jnp.int32)
     return Episodes(traits, state, observation, jnp.zeros_like(limit), limit, jnp.zeros(count))
 
 
@@ -60,14 +66,20 @@ def advance(
 
     # A broken environment ends as if it had fallen, and none of its numbers gets out.
     results = (outcome.observation, outcome.reward, outcome.metrics)
-    diverged = outcome.failed | ~_all_finite(results)
+    real = None if outcome.idle is None else ~outcome.idle
+    counts = jnp.ones_like(outcome.failed) if real is None else real
+    broken = outcome.failed | ~_all_finite(results)
     observation, reward, metrics = _replace(
-        diverged, results, lambda: jax.tree.map(jnp.zeros_like, results)
+        broken, results, lambda: jax.tree.map(jnp.zeros_like, results)
     )
 
     length, total_reward = episodes.length + 1, episodes.total_reward + reward
-    terminated = outcome.terminated | diverged
-    truncated = (length >= episodes.limit) & ~terminated
+    timed_out = length >= episodes.limit
+    if outcome.truncated is not None:
+        timed_out |= outcome.truncated
+    diverged = broken & counts
+    terminated = (outcome.terminated & counts) | diverged
+    truncated = timed_out & counts & ~terminated
     ended = terminated | truncated
     summary = {
         "episode/return": total_reward,
@@ -78,15 +90,16 @@ def advance(
     tally = Tally(metrics, {tag: ended * value for tag, value in summary.items()}, ended, diverged)
 
     restart = functools.partial(env.reset, episodes.traits, reset_key, state)
-    state, first_observation = _replace(ended, (state, observation), restart)
+    anew = ended | ~counts
+    state, first_observation = _replace(anew, (state, observation), restart)
     episodes = episodes.replace(
         state=state,
         observation=first_observation,
-        length=jnp.where(ended, 0, length),
-        limit=jnp.where(ended, env.episode_steps, episodes.limit),
-        total_reward=jnp.where(ended, 0.0, total_reward),
+        length=jnp.where(anew, 0, length),
+        limit=jnp.where(ended, env.episode_steps or _NO_LIMIT, episodes.limit),
+        total_reward=jnp.where(anew, 0.0, total_reward),
     )
-    return episodes, Step(reward, observation, terminated, truncated), tally
+    return episodes, Step(reward, observation, terminated, truncated, real), tally
 
 
 def _all_finite(tree: Any) -> jax.Array:

@@ -1,43 +1,26 @@
-"""The actor and the critic, from raw observation groups to a distribution and a value."""
+"""The actor and the critics, from raw observation groups to a distribution or a value.
 
-from collections.abc import Callable
-from typing import Any, Literal
+Each is called on a time-major sequence [T, ...], with the memory from before its first step and a
+flag on each episode's first step. A `key` turns on dropout.
+"""
+
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.errors import InputError, suggest
-from jaxrl_loco.networks.distributions import Gaussian, SquashedGaussian
-from jaxrl_loco.networks.normaliser import DeviceMean, Normaliser
+from jaxrl_loco.networks.distributions import Gaussian, Mixed, Policy, SquashedGaussian
+from jaxrl_loco.networks.memory import Memory, memory_size
+from jaxrl_loco.networks.normaliser import DeviceMean, Normaliser, Real
+from jaxrl_loco.networks.settings import Networks
 from jaxrl_loco.networks.spaces import Observation, Space
-from jaxrl_loco.networks.torsos import MLP, NO_MEMORY, Memory
+from jaxrl_loco.networks.torsos import Extras, Inputs, Torso
 
 _INPUT_LIMIT = 10.0  # standard deviations
-
-
-@settings
-class Networks:
-    actor_inputs: tuple[str, ...] = setting(("sensors",), "The observation groups that it reads.")
-    critic_inputs: tuple[str, ...] = setting(
-        ("sensors", "privileged"), "The observation groups that it reads."
-    )
-    actor_sizes: tuple[int, ...] = setting((64, 64), "Hidden layers.", at_least=1, at_most=8192)
-    critic_sizes: tuple[int, ...] = setting((128, 64), "Hidden layers.", at_least=1, at_most=8192)
-    actor_encoder: Callable[..., Any] | None = setting(
-        None, "Makes your own Flax module, which comes before the hidden layers."
-    )
-    critic_encoder: Callable[..., Any] | None = setting(None, "The same for the critic.")
-    activation: Literal["elu", "relu", "silu", "tanh"] = setting("elu", "In every hidden layer.")
-    distribution: Literal["gaussian", "tanh"] = setting(
-        "gaussian", "The policy's noise. tanh squashes actions into (-1, 1)."
-    )
-    initial_std: float = setting(0.45, "The policy's noise at the start.", above=0)
-    symmetric: bool = setting(True, "Average the actor with its left-right mirror image.")
-    normalise_observations: bool = setting(True, "Standardise inputs by their running moments.")
-    normalise_values: bool = setting(True, "Have the critic predict standardised returns.")
+_LOG_STD_RANGE = (-5.0, 1.0)
 
 
 class Weights(struct.PyTreeNode):
@@ -47,88 +30,206 @@ class Weights(struct.PyTreeNode):
     inputs: Normaliser
 
 
-class _Network:
-    """A torso over some observation groups, joined and normalised."""
+class Thought(NamedTuple):
+    memory: Memory  # after the step
+    policy: Policy
+    extras: Extras
 
-    def __init__(
-        self, config: Networks, groups: tuple[str, ...], spaces: dict[str, Space], torso: MLP
-    ) -> None:
+
+class _Network:
+    """A torso over some observation groups. Vectors are joined and normalised."""
+
+    def __init__(self, config: Networks, role: str, spaces: dict[str, Space], **head: Any) -> None:
+        self._config = config = config.reading(spaces)
+        groups, convolutions, encoder, memory, sizes = (
+            getattr(config, f"{role}_{part}")
+            for part in ("inputs", "convolutions", "encoder", "memory", "sizes")
+        )
         for group in groups or ("",):
             if group not in spaces:
                 raise InputError(
-                    f"networks: the {type(self).__name__.lower()}'s input {group!r} is not in "
-                    f"task.observations. {suggest(group, spaces)}"
+                    f"networks.{role}_inputs: the task has no observation group {group!r}. "
+                    + suggest(group, spaces)
                 )
-        self._config, self._groups, self._torso = config, groups, torso
-        self._input_space = Space.concatenate([spaces[group] for group in groups])
+        self.spaces = {group: spaces[group] for group in groups}
+        self._vectors = [group for group in groups if not spaces[group].image]
+        self._vector_space = Space.concatenate([spaces[group] for group in self._vectors])
+        self._torso = Torso(
+            convolutions, encoder, config.cell, memory, sizes, config.activation, **head
+        )
+        self.memory_size = memory_size(config.cell, memory)
 
-    def init(self, key: jax.Array) -> Weights:
-        x = jnp.zeros(self._input_space.size)
-        params = self._torso.init(key, NO_MEMORY, x, jnp.array(True))["params"]
-        return Weights(params, Normaliser.create(x.shape))
+    def first_memory(self, *batch: int) -> Memory:
+        return jnp.zeros((*batch, self.memory_size))
 
-    def adapt(self, weights: Weights, seen: Observation, device_mean: DeviceMean) -> Weights:
+    def adapt(
+        self, weights: Weights, seen: Observation, device_mean: DeviceMean, real: Real = None
+    ) -> Weights:
         """Take these observations into the input normaliser."""
-        if not self._config.normalise_observations:
+        if not (self._config.normalise_observations and self._vectors):
             return weights
-        return weights.replace(inputs=weights.inputs.update(self._join(seen), device_mean))
+        return weights.replace(inputs=weights.inputs.update(self._join(seen), device_mean, real))
+
+    def _init(self, key: jax.Array, action: jax.Array | None = None) -> Weights:
+        blank = {group: jnp.zeros((1, *space.shape)) for group, space in self.spaces.items()}
+        inputs = self._inputs(blank, jnp.ones(1, bool))._replace(action=action)
+        memory = jnp.zeros(memory_size(self._torso.cell, self._torso.memory_sizes))
+        variables = self._torso.init(key, memory, inputs)
+        if others := set(variables) - {"params"}:
+            raise InputError(
+                f"An encoder keeps state in {others.pop()!r}, as BatchNorm does, and only "
+                "parameters are kept. Use a layer without state, such as LayerNorm."
+            )
+        return Weights(variables["params"], Normaliser.create((self._vector_space.size,)))
 
     def _join(self, observation: Observation) -> jax.Array:
-        return jnp.concatenate([observation[group] for group in self._groups], axis=-1)
+        return jnp.concatenate([observation[group] for group in self._vectors], axis=-1)
+
+    def _inputs(self, observation: Observation, start: jax.Array) -> Inputs:
+        vector = self._join(observation) if self._vectors else jnp.zeros((*start.shape, 0))
+        images = {group: observation[group] for group in self.spaces if group not in self._vectors}
+        images = {group: x / 255 if x.dtype == np.uint8 else x for group, x in images.items()}
+        return Inputs(vector, images, start)
 
     def _apply(
-        self, weights: Weights, memory: Memory, x: jax.Array, start: jax.Array
-    ) -> tuple[Memory, jax.Array]:
+        self, weights: Weights, memory: Memory, inputs: Inputs, key: jax.Array | None
+    ) -> tuple[Memory, jax.Array, Extras]:
         if self._config.normalise_observations:
-            x = jnp.clip(weights.inputs.normalise(x), -_INPUT_LIMIT, _INPUT_LIMIT)
-        outputs: Any = self._torso.apply({"params": weights.params}, memory, x, start)
+            vector = jnp.clip(weights.inputs.normalise(inputs.vector), -_INPUT_LIMIT, _INPUT_LIMIT)
+            inputs = inputs._replace(vector=vector)
+        rngs = None if key is None else {"dropout": key}
+        outputs: Any = self._torso.apply({"params": weights.params}, memory, inputs, rngs=rngs)
         return outputs
 
 
 class Actor(_Network):
     def __init__(self, config: Networks, spaces: dict[str, Space], actions: Space) -> None:
+        outputs = actions.size * (2 if config.varying_std else 1) + sum(actions.choices)
         # A small last layer starts the robot near its standing pose.
-        torso = MLP(config.actor_sizes, config.activation, actions.size, 0.01, config.actor_encoder)
-        super().__init__(config, config.actor_inputs, spaces, torso)
-        self._actions = actions
-        if config.symmetric and not (self._input_space.mirror and actions.mirror):
-            raise InputError(
-                "networks.symmetric needs a mirror image of all that the actor reads. Give each "
-                "of its observation terms a `mirror`, or set networks.symmetric=False."
-            )
+        super().__init__(config, "actor", spaces, outputs=outputs, output_gain=0.01)
+        self.actions = actions
+        self._mirrors = None
+        if config.symmetric and actions.mirror:
+            if not self._vector_space.mirror:
+                raise InputError(
+                    "networks.symmetric needs a mirror image of all that the actor reads. Give "
+                    "each of its observation terms a `mirror`, or set networks.symmetric=False."
+                )
+            self._mirrors = self._vector_space.mirror, actions.mirror
+            self.memory_size *= 2  # The mirror image has a memory of its own.
 
     def init(self, key: jax.Array) -> Weights:
-        weights = super().init(key)
-        log_std = jnp.full(self._actions.size, np.log(self._config.initial_std), jnp.float32)
+        weights = self._init(key)
+        log_std = jnp.full(self.actions.size, np.log(self._config.initial_std), jnp.float32)
         return weights.replace(params={**weights.params, "log_std": log_std})
 
     def __call__(
+        self,
+        weights: Weights,
+        memory: Memory,
+        observation: Observation,
+        start: jax.Array,
+        key: jax.Array | None = None,
+    ) -> Thought:
+        inputs = self._inputs(observation, start)
+        if self._mirrors is None:
+            memories, y, extras = self._apply(weights, memory, inputs, key)
+            return Thought(memories, self._policy(*self._parts(weights, y)), extras)
+
+        mirror_input, mirror_action = self._mirrors
+        sides = jnp.stack([inputs.vector, mirror_input(inputs.vector)], axis=1)
+        inputs = Inputs(sides, {}, jnp.stack([start, start], axis=1))
+        memories, y, extras = self._apply(weights, jnp.stack(jnp.split(memory, 2, -1)), inputs, key)
+        (mean, log_std, _), (other_mean, other_log_std, _) = (
+            self._parts(weights, y[:, side]) for side in (0, 1)
+        )
+        policy = self._policy(
+            (mean + mirror_action(other_mean)) / 2,
+            (log_std + other_log_std[..., mirror_action.sources]) / 2,
+        )
+        memories = jnp.concatenate(jnp.unstack(memories, axis=1), axis=-1)
+        return Thought(memories, policy, jax.tree.map(lambda x: x[:, 0], extras))
+
+    def step(
         self, weights: Weights, memory: Memory, observation: Observation, start: jax.Array
-    ) -> tuple[Memory, Gaussian]:
-        x, log_std = self._join(observation), weights.params["log_std"]
-        mirror_input, mirror_action = self._input_space.mirror, self._actions.mirror
-        if self._config.symmetric and mirror_input and mirror_action:
-            memory, means = self._apply(weights, memory, jnp.stack([x, mirror_input(x)]), start)
-            mean = (means[0] + mirror_action(means[1])) / 2
-            log_std = (log_std + log_std[mirror_action.sources]) / 2
-        else:
-            memory, mean = self._apply(weights, memory, x, start)
-        family = SquashedGaussian if self._config.distribution == "tanh" else Gaussian
-        return memory, family(mean, jnp.broadcast_to(log_std, mean.shape))
+    ) -> Thought:
+        """A sequence of one, with no axis for time."""
+        sequence = jax.tree.map(lambda x: jnp.asarray(x)[None], (observation, start))
+        return jax.tree.map(lambda x: x[0], self(weights, memory, *sequence))
+
+    def _parts(self, weights: Weights, y: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """The floats' mean and log deviation, and all the choices' logits."""
+        size, log_std = self.actions.size, weights.params["log_std"]
+        if not self._config.varying_std:
+            return y[..., :size], log_std, y[..., size:]
+        log_std = jnp.clip(log_std + y[..., size : 2 * size], *_LOG_STD_RANGE)
+        return y[..., :size], log_std, y[..., 2 * size :]
+
+    def _policy(self, mean: jax.Array, log_std: jax.Array, logits: Any = None) -> Policy:
+        floats = Gaussian(mean, jnp.broadcast_to(log_std, mean.shape))
+        if self._config.distribution == "tanh":
+            floats = SquashedGaussian(floats.mean, floats.log_std, self._config.tanh_limit)
+        if not self.actions.choices:
+            return floats
+        each = jnp.split(logits, np.cumsum(self.actions.choices)[:-1], axis=-1)
+        return Mixed(floats, tuple(map(jax.nn.log_softmax, each)))
 
 
 class Critic(_Network):
     """Predicts the value in the units of a `Normaliser` of returns, which the learner keeps."""
 
     def __init__(self, config: Networks, spaces: dict[str, Space]) -> None:
-        torso = MLP(config.critic_sizes, config.activation, 1, 0.1, config.critic_encoder)
-        super().__init__(config, config.critic_inputs, spaces, torso)
+        super().__init__(config, "critic", spaces, outputs=1, output_gain=0.1)
 
-    def __call__(self, weights: Weights, observation: Observation) -> jax.Array:
-        _, value = self._apply(weights, NO_MEMORY, self._join(observation), jnp.array(False))
-        return value[..., 0]
+    def init(self, key: jax.Array) -> Weights:
+        return self._init(key)
+
+    def __call__(
+        self,
+        weights: Weights,
+        memory: Memory,
+        observation: Observation,
+        start: jax.Array,
+        key: jax.Array | None = None,
+    ) -> tuple[Memory, jax.Array, Extras]:
+        memories, y, extras = self._apply(weights, memory, self._inputs(observation, start), key)
+        return memories, y[..., 0], extras
 
     def adapt_returns(
-        self, returns: Normaliser, targets: jax.Array, device_mean: DeviceMean
+        self, returns: Normaliser, targets: jax.Array, device_mean: DeviceMean, real: Real
     ) -> Normaliser:
-        return returns.update(targets, device_mean) if self._config.normalise_values else returns
+        if not self._config.normalise_values:
+            return returns
+        return returns.update(targets, device_mean, real)
+
+
+class TwinCritics(_Network):
+    """Two judges of an action, with layer norm. They have no memory, so take any one batch axis."""
+
+    def __init__(
+        self, config: Networks, spaces: dict[str, Space], actions: Space, outputs: int
+    ) -> None:
+        head = {"outputs": outputs, "output_gain": 0.1, "layer_norm": True}
+        super().__init__(config, "critic", spaces, **head)
+        self._actions = actions
+
+    def init(self, key: jax.Array) -> Weights:
+        action = jnp.zeros((1, self._actions.size))
+        first, second = (self._init(key, action) for key in jax.random.split(key))
+        return first.replace(params=(first.params, second.params))
+
+    def __call__(
+        self,
+        weights: Weights,
+        observation: Observation,
+        action: jax.Array,
+        key: jax.Array | None = None,
+    ) -> jax.Array:
+        """[2, N, outputs]."""
+        inputs = self._inputs(observation, jnp.zeros(len(action), bool))._replace(action=action)
+        keys = (None, None) if key is None else jax.random.split(key)
+        outputs = [
+            self._apply(weights.replace(params=params), self.first_memory(), inputs, key)[1]
+            for params, key in zip(weights.params, keys, strict=True)
+        ]
+        return jnp.stack(outputs)

@@ -1,5 +1,6 @@
 """Running means and variances."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -10,7 +11,15 @@ from flax import struct
 # Averages a pytree over the devices that train together.
 DeviceMean = Callable[[Any], Any]
 
+# Which steps belong to an episode. None means all of them.
+Real = jax.Array | None
+
 _SMALLEST_VARIANCE = 1e-4
+
+
+def real_mean(x: jax.Array, real: Real) -> jax.Array:
+    """Over the real steps, and zero if there are none."""
+    return x.mean() if real is None else jnp.where(real, x, 0).sum() / jnp.maximum(real.sum(), 1)
 
 
 class Normaliser(struct.PyTreeNode):
@@ -30,15 +39,24 @@ class Normaliser(struct.PyTreeNode):
     def denormalise(self, x: jax.Array) -> jax.Array:
         return x * jnp.sqrt(jnp.maximum(self.variance, _SMALLEST_VARIANCE)) + self.mean
 
-    def update(self, samples: jax.Array, device_mean: DeviceMean) -> Self:
+    def update(self, samples: jax.Array, device_mean: DeviceMean, real: Real = None) -> Self:
         """Merge in `samples` [..., *shape], of which every device has the same number."""
-        samples = samples.reshape(-1, *self.mean.shape)
-        mean = device_mean(samples.mean(axis=0))
-        variance = device_mean(jnp.square(samples - mean).mean(axis=0))
-        count = self.count + len(samples)
-        share, shift = len(samples) / count, mean - self.mean
+        rows = math.prod(samples.shape[: samples.ndim - self.mean.ndim])
+        samples = samples.reshape(rows, *self.mean.shape)
+        weights = jnp.ones(rows) if real is None else real.ravel().astype(float)
+        added, total = device_mean((weights.sum(), _weighted_sum(weights, samples)))
+        mean = total / jnp.maximum(added, 1e-9)
+        variance = device_mean(_weighted_sum(weights, jnp.square(samples - mean)))
+        variance /= jnp.maximum(added, 1e-9)
+        count = self.count + added
+        share, shift = added / jnp.maximum(count, 1e-9), mean - self.mean
         return self.replace(
             mean=self.mean + share * shift,
             variance=(1 - share) * (self.variance + share * shift**2) + share * variance,
             count=count,
         )
+
+
+def _weighted_sum(weights: jax.Array, rows: jax.Array) -> jax.Array:
+    """Not a matrix product, which a GPU would round to ten bits."""
+    return (weights * rows.T).T.sum(axis=0)

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-# Named groups of observations, each [..., size].
+# Named groups of observations, each [..., size], or [..., height, width, size] for an image.
 Observation = dict[str, jax.Array]
 
 
@@ -30,14 +31,37 @@ class Mirror:
 
 @dataclasses.dataclass(frozen=True)
 class Space:
-    """A vector of floats."""
+    """A vector of floats, unless a field says otherwise."""
 
     size: int
     mirror: Mirror | None = None
+    privileged: bool = False  # an observation that only training has
+    image: tuple[int, ...] = ()  # an observation's height and width; `size` counts its channels
+    is_bytes: bool = False  # the image is uint8
+    choices: tuple[int, ...] = ()  # an action's floats are followed by an index below each of these
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.image, self.size + len(self.choices))
+
+    @property
+    def dtype(self) -> type:
+        return np.uint8 if self.is_bytes else np.float32
+
+    @classmethod
+    def of_batch(cls, x: Any) -> Self:
+        """Of the observations [B, ...]."""
+        return cls(x.shape[-1], image=x.shape[1:-1], is_bytes=x.dtype == np.uint8)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        """The whole has a mirror image only if every part has."""
+        """Of vectors. The whole has a mirror image only if every part has."""
         mirrors = [part.mirror for part in parts if part.mirror]
-        mirror = Mirror.concatenate(mirrors) if len(mirrors) == len(parts) else None
+        mirror = Mirror.concatenate(mirrors) if 0 < len(mirrors) == len(parts) else None
         return cls(sum(part.size for part in parts), mirror)
+
+
+def push_frame(frame: jax.Array, earlier: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """A frame with those before it, newest first on the last axis, and the next `earlier`."""
+    stacked = jnp.concatenate([frame, earlier], axis=-1)
+    return stacked, stacked[..., : earlier.shape[-1]]

@@ -1,18 +1,19 @@
-"""The layers between a network's normalised input and its output.
+"""The layers between a network's normalised input and its output."""
 
-A torso maps `(memory, x, start)` to `(memory, y)`, where `start` flags an episode's first step.
-A feed-forward torso has no memory.
-"""
-
+import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-Memory = Any
-NO_MEMORY: Memory = ()
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.networks.memory import Memory, Recurrent
+from jaxrl_loco.networks.settings import Convolutions
+
+# What a user's encoder gives besides its features.
+Extras = dict[str, jax.Array]
 
 
 @jax.custom_jvp
@@ -26,20 +27,71 @@ _elu.defjvps(lambda tangent, y, x: tangent * (jnp.minimum(y, 0) + 1))
 _ACTIVATIONS: dict[str, Any] = {"elu": _elu, "relu": nn.relu, "silu": nn.silu, "tanh": nn.tanh}
 
 
-class MLP(nn.Module):
+class Inputs(NamedTuple):
+    """Time-major."""
+
+    vector: jax.Array  # [T, ..., F]
+    images: dict[str, jax.Array]  # each [T, ..., H, W, C]
+    start: jax.Array  # [T, ...] bool: an episode's first step
+    action: jax.Array | None = None  # [T, ..., A], for a critic of actions
+
+
+class Torso(nn.Module):
+    convolutions: Convolutions
+    encoder: Callable[[], nn.Module] | None
+    cell: str
+    memory_sizes: tuple[int, ...]
     sizes: tuple[int, ...]
     activation: str
     outputs: int
     output_gain: float
-    encoder: Callable[[], nn.Module] | None = None  # makes the user's own first layers
+    layer_norm: bool = False
 
     @nn.compact
-    def __call__(self, memory: Memory, x: jax.Array, start: jax.Array) -> tuple[Memory, jax.Array]:
-        if self.encoder:
-            x = self.encoder()(x)
+    def __call__(self, memory: Memory, inputs: Inputs) -> tuple[Memory, jax.Array, Extras]:
+        """From the memory before the first step, to the memory and the output after each."""
+        x, extras = self._encode(inputs)
+        memories = jnp.zeros((*x.shape[:-1], 0))
+        if self.memory_sizes:
+            recurrent = Recurrent(self.cell, self.memory_sizes, name="memory")
+            memories, recalled = recurrent(memory, x, inputs.start)
+            x = jnp.concatenate([x, recalled], axis=-1)  # What is in sight need not be remembered.
+        if inputs.action is not None:
+            x = jnp.concatenate([x, inputs.action], axis=-1)
         for index, size in enumerate(self.sizes):
-            x = _ACTIVATIONS[self.activation](_dense(size, 1.0, f"hidden_{index}")(x))
-        return memory, _dense(self.outputs, self.output_gain, "output")(x)
+            x = _dense(size, 1.0, f"hidden_{index}")(x)
+            if self.layer_norm:
+                x = nn.LayerNorm(name=f"norm_{index}")(x)
+            x = _ACTIVATIONS[self.activation](x)
+        return memories, _dense(self.outputs, self.output_gain, "output")(x), extras
+
+    def _encode(self, inputs: Inputs) -> tuple[jax.Array, Extras]:
+        encoder: Any = self.encoder() if self.encoder else None
+        wanted = inspect.signature(type(encoder).__call__).parameters if encoder else {}
+        x = inputs.vector
+        if "images" not in wanted:
+            features = [self._convolve(name, image) for name, image in inputs.images.items()]
+            x = jnp.concatenate([x, *features], axis=-1)
+        if encoder is None:
+            return x, {}
+        if not isinstance(encoder, nn.Module):
+            raise InputError(f"An encoder must make a Flax linen Module, not {encoder!r}.")
+
+        # The user's module sees one plain batch.
+        batch = inputs.start.shape
+        x, images = jax.tree.map(
+            lambda x: x.reshape(inputs.start.size, *x.shape[len(batch) :]), (x, inputs.images)
+        )
+        offered = {"images": images, "train": self.has_rng("dropout")}
+        result = encoder(x, **{name: value for name, value in offered.items() if name in wanted})
+        result = result if isinstance(result, tuple) else (result, {})
+        return jax.tree.map(lambda x: x.reshape(*batch, *x.shape[1:]), result)
+
+    def _convolve(self, name: str, x: jax.Array) -> jax.Array:
+        for index, (channels, kernel, stride) in enumerate(self.convolutions):
+            x = nn.Conv(channels, (kernel, kernel), stride, name=f"convolution_{name}_{index}")(x)
+            x = _ACTIVATIONS[self.activation](x)
+        return x.reshape(*x.shape[:-3], -1)
 
 
 def _dense(size: int, gain: float, name: str) -> nn.Dense:

@@ -72,6 +72,14 @@ class Robot:
         everything = jnp.broadcast_to(self.per_joint(others), (*driven.shape[:-1], len(self.home)))
         return everything.at[..., self.driven_indices()].set(driven)
 
+    def mirror_feet(self) -> np.ndarray:
+        """Each foot's twin on the other side."""
+        twins = np.arange(len(self.feet))
+        for joint, twin in enumerate(self.mirror_joints):
+            if twin != joint:
+                twins[self.joint_feet[joint]] = self.joint_feet[twin]
+        return twins
+
     def sides_alternate(self) -> bool:
         """Whether each leg is half a gait cycle from its twin."""
         offsets = np.take(self.gait_offsets, self.joint_feet)

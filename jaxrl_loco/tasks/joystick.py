@@ -22,8 +22,8 @@ _SENSORS = {
 _PRIVILEGED = {
     "base_velocity": ObservationTerm(observations.base_velocity, mirror="vector"),
     "base_height": ObservationTerm(observations.base_height, mirror="same"),
-    "foot_contacts": ObservationTerm(observations.foot_contacts),
-    "foot_heights": ObservationTerm(observations.foot_heights),
+    "foot_contacts": ObservationTerm(observations.foot_contacts, mirror="feet"),
+    "foot_heights": ObservationTerm(observations.foot_heights, mirror="feet"),
     "friction": ObservationTerm(observations.friction, mirror="same"),
 }
 _OBSERVATIONS = {
@@ -49,6 +49,8 @@ _TERMINATIONS = {"tipped": Termination(terminations.tipped), "sunk": Termination
 
 @settings
 class Joystick:
+    ACTION_SETTINGS = ("control_dt", "action_scale", "gait_assist")
+
     control_dt: float = setting(0.02, "The controller's period, s.", above=0, at_most=1)
     episode_seconds: float = setting(10.0, "The time limit.", above=0, at_most=1e5)
     action_scale: float = setting(0.3, "Radians of joint target for a unit of action.", above=0)

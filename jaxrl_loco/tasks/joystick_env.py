@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from jaxrl_loco.envs.env import Outcome
+from jaxrl_loco.envs.env import Env, Outcome
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.spaces import Observation
 from jaxrl_loco.physics.settings import Physics
@@ -45,7 +45,7 @@ class JoystickState(struct.PyTreeNode):
         }
 
 
-class JoystickEnv:
+class JoystickEnv(Env):
     def __init__(self, task: Joystick, robot: Robot, physics: Physics) -> None:
         self._simulator = Simulator(robot, physics, task.terrain)
         robot = robot.only_driven()

@@ -14,6 +14,7 @@ from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.tasks.views import Senses
 
 Params = dict[str, bool | int | float | tuple[float, ...]]
+Reflection = Literal["same", "negated", "vector", "rotation", "command", "joints", "feet", "scan"]
 
 _PARAMS = "A keyword argument of the function."
 
@@ -80,9 +81,7 @@ class ObservationTerm(_Term):
     """A few numbers for a network to read."""
 
     function: Callable[..., Any] = setting(REQUIRED, "From Senses to a vector.")
-    mirror: Literal["same", "negated", "vector", "rotation", "command", "joints", "scan"] | None = (
-        setting(None, "How it changes when left and right swap.")
-    )
+    mirror: Reflection | None = setting(None, "How it changes when left and right swap.")
     params: Params = setting({}, _PARAMS)
 
 

@@ -3,6 +3,7 @@
 Training and the deployed controller both run this code, on one robot at a time.
 """
 
+import dataclasses
 from collections.abc import Iterable
 
 import jax
@@ -11,7 +12,7 @@ import numpy as np
 from flax import struct
 
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.networks.spaces import Mirror, Observation, Space
+from jaxrl_loco.networks.spaces import Mirror, Observation, Space, push_frame
 from jaxrl_loco.physics.state import Signals
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.tasks.joystick import Joystick
@@ -50,7 +51,8 @@ class Wiring:
                 self._term_space(f"{name}.terms.{label}", term, jax.eval_shape(term.evaluate, view))
                 for label, term in group.terms.items()
             ]
-            spaces[name] = Space.concatenate(frame * group.history)
+            space = Space.concatenate(frame * group.history)
+            spaces[name] = dataclasses.replace(space, privileged=group.privileged)
         return spaces
 
     def initial_state(self, spaces: dict[str, Space]) -> WiringState:
@@ -79,8 +81,7 @@ class Wiring:
             group = self._task.observations[name]
             view = situation if group.privileged and situation else senses
             frame = [term.evaluate(view).ravel() for term in group.terms.values()]
-            observation[name] = jnp.concatenate([*frame, earlier])
-            history[name] = observation[name][: len(earlier)]
+            observation[name], history[name] = push_frame(jnp.concatenate(frame), earlier)
         return state.replace(history=history), observation
 
     def act(
@@ -118,6 +119,9 @@ class Wiring:
             return Space(size)
         if term.mirror == "joints":
             space = self.action_space
+        elif term.mirror == "feet":
+            twins = self._robot.mirror_feet()
+            space = Space(len(twins), Mirror(twins, np.ones(len(twins))))
         elif term.mirror == "scan":
             space = Space(self._task.height_scan.size, self._task.height_scan.mirror())
         else:

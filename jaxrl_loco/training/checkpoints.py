@@ -29,6 +29,9 @@ class Checkpoints:
         """Oldest first. Orbax gives a checkpoint its number only once it is complete."""
         return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
 
+    def has_part(self, part: str) -> bool:
+        return any((self._path(iteration) / part).exists() for iteration in self.iterations())
+
     def save(self, iteration: int, parts: dict[str, Any], keep: int) -> None:
         """Every host must call this, with the same arrays. One of them writes."""
         arrays = {name: _by_path(jax.device_get(part)) for name, part in parts.items()}

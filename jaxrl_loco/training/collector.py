@@ -12,6 +12,7 @@ import jax
 class Collected(NamedTuple):
     rollout: Any
     policy_version: int  # the number of updates behind the weights that acted
+    logs: dict[str, float]
     seconds: float | None = None  # unknown for a rollout from a checkpoint
 
 
@@ -25,10 +26,11 @@ class Collector:
     def __init__(
         self,
         collect: Callable[[Any, Any], tuple[Any, Any]],
+        take_logs: Callable[[], dict[str, float]],
         actors: Any,
         queued: Sequence[Collected],
     ) -> None:
-        self._collect, self._actors = collect, actors
+        self._collect, self._take_logs, self._actors = collect, take_logs, actors
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="collector")
         self._queue: collections.deque[Future[Collected]] = collections.deque()
         for collected in queued:
@@ -63,4 +65,4 @@ class Collector:
     def _run(self, weights: Any, policy_version: int) -> Collected:
         start = time.perf_counter()
         self._actors, rollout = jax.block_until_ready(self._collect(weights, self._actors))
-        return Collected(rollout, policy_version, time.perf_counter() - start)
+        return Collected(rollout, policy_version, self._take_logs(), time.perf_counter() - start)

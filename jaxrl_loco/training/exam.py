@@ -13,7 +13,6 @@ from flax import struct
 from jaxrl_loco.config.storage import AbsentFunction
 from jaxrl_loco.networks.actor_critic import Actor, Weights
 from jaxrl_loco.networks.spaces import Observation
-from jaxrl_loco.networks.torsos import NO_MEMORY
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.tasks.joystick import Joystick
@@ -45,14 +44,15 @@ class ActorDriver:
         self.actor = Actor(config.networks, env.observation_spaces, env.action_space)
 
     def first_memory(self, count: int) -> Any:
-        return NO_MEMORY, jnp.ones(count, bool)
+        return self.actor.first_memory(count)
 
     def __call__(
         self, weights: Weights, memory: Any, state: JoystickState, observation: Observation
     ) -> tuple[Any, jax.Array]:
-        memory, start = memory
-        memory, policy = self.actor(weights, memory, observation, start)
-        return (memory, jnp.zeros_like(start)), policy.mode()
+        memory, policy, _ = self.actor.step(
+            weights, memory, observation, jnp.zeros(len(memory), bool)
+        )
+        return memory, policy.mode()
 
 
 class Trial(struct.PyTreeNode):

@@ -5,18 +5,31 @@ import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from jaxrl_loco.algorithms.appo import APPO
+from jaxrl_loco.algorithms.distillation import Distillation
 from jaxrl_loco.algorithms.ppo import PPO
+from jaxrl_loco.algorithms.sac import SAC
+from jaxrl_loco.algorithms.td3 import TD3
 from jaxrl_loco.config.description import describe
 from jaxrl_loco.config.files import blaming, find_config, read_get_config
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.envs.adapters.multi_agent import PettingZoo
+from jaxrl_loco.envs.adapters.outside import Outside
+from jaxrl_loco.envs.adapters.pure_jax import Brax, Playground, PureJax
+from jaxrl_loco.envs.adapters.vector import EnvPool, Gymnasium
+from jaxrl_loco.envs.env import Env
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.networks.actor_critic import Networks
+from jaxrl_loco.networks.settings import Networks
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.robots.go1 import go1
 from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.robots.symmetry import check_mirror
 from jaxrl_loco.tasks.joystick import Joystick
+from jaxrl_loco.tasks.joystick_env import JoystickEnv
+
+OutsideTask = PureJax | Brax | Playground | Gymnasium | EnvPool | PettingZoo
 
 _LARGEST_BATCH = 2**23  # transitions that one iteration holds
 
@@ -30,7 +43,7 @@ class Config:
     total_steps: int = setting(
         500_000, "Environment steps to stop at, rounded up to an iteration.", at_least=1
     )
-    num_envs: int = setting(256, "Robots simulated, over all devices.", at_least=1, at_most=2**17)
+    num_envs: int = setting(256, "Environments, over all devices.", at_least=1, at_most=2**17)
     checkpoint_every: int = setting(50, "Iterations between checkpoints.", at_least=1)
     keep_checkpoints: int = setting(3, "The number of newest checkpoints kept.", at_least=1)
     evaluate_every: int = setting(
@@ -42,10 +55,10 @@ class Config:
     )
     monitor_hardware: bool = setting(True, "Log the use of CPU, memory and GPUs.")
     robot: Robot = setting(go1(), "Who walks.")
-    task: Joystick = setting(Joystick(), "What it senses, and what it is paid for.")
+    task: Joystick | OutsideTask = setting(Joystick(), "What it senses, and what it is paid for.")
     physics: Physics = setting(Physics(), "How it is simulated.")
     networks: Networks = setting(Networks(), "The actor and the critic.")
-    algorithm: PPO = setting(PPO(), "How it learns.")
+    algorithm: PPO | APPO | SAC | TD3 | Distillation = setting(PPO(), "How it learns.")
 
     @property
     def steps_per_iteration(self) -> int:
@@ -58,10 +71,41 @@ class Config:
     def check(self) -> None:
         if self.name.strip(".") == "" or {"/", "\\", "\0"} & set(self.name):
             raise InputError(f"name {self.name!r} cannot name a folder. Leave out the slashes.")
-        substeps = self.task.control_dt / self.physics.timestep
+        if not isinstance(self.task, Outside):
+            self._check_robot(self.task)
+        held = self.steps_per_iteration * self.algorithm.rollouts_held
+        if held > _LARGEST_BATCH:
+            raise InputError(
+                f"An iteration would hold {held:,} transitions, and the limit is "
+                f"{_LARGEST_BATCH:,}. Lower num_envs or algorithm.rollout_steps."
+            )
+        self.check_split(devices=1)
+
+    def check_split(self, devices: int) -> None:
+        if self.num_envs % devices:
+            raise InputError(f"num_envs ({self.num_envs}) must be a multiple of {devices} devices.")
+        self.algorithm.check_fit(self.networks, self.num_envs // devices, devices)
+
+    def build_env(self) -> Env:
+        if isinstance(self.task, Outside):
+            return self.task.build()
+        if self.networks.symmetric:
+            check_mirror(self.robot)
+        return JoystickEnv(self.task, self.robot, self.physics)
+
+    def robot_task(self) -> Joystick:
+        if isinstance(self.task, Outside):
+            raise InputError(
+                f"That is for our robot tasks, and this run's is {type(self.task).__name__}. "
+                "Use load_controller, with the environment's own tools."
+            )
+        return self.task
+
+    def _check_robot(self, task: Joystick) -> None:
+        substeps = task.control_dt / self.physics.timestep
         if not math.isclose(substeps, round(substeps)):
             raise InputError(
-                f"task.control_dt ({self.task.control_dt}) must be a whole number of "
+                f"task.control_dt ({task.control_dt}) must be a whole number of "
                 f"physics.timestep ({self.physics.timestep}). Change one of them."
             )
         driven = self.robot.only_driven()
@@ -74,24 +118,6 @@ class Config:
             raise InputError(
                 "networks.symmetric needs robot.gait_offsets that put left and right half a cycle "
                 "apart. For another gait, set networks.symmetric=False."
-            )
-        held = self.steps_per_iteration * self.algorithm.rollouts_held
-        if held > _LARGEST_BATCH:
-            raise InputError(
-                f"An iteration would hold {held:,} transitions, and the limit is "
-                f"{_LARGEST_BATCH:,}. Lower num_envs or algorithm.rollout_steps."
-            )
-        self.check_split(devices=1)
-
-    def check_split(self, devices: int) -> None:
-        if self.num_envs % devices:
-            raise InputError(f"num_envs ({self.num_envs}) must be a multiple of {devices} devices.")
-        envs, steps = self.num_envs // devices, self.algorithm.rollout_steps
-        if envs * steps % self.algorithm.minibatches:
-            raise InputError(
-                f"A device's batch of {envs * steps} ({envs} of num_envs, for {steps} "
-                f"algorithm.rollout_steps) does not divide into {self.algorithm.minibatches} "
-                "algorithm.minibatches. Change one of the three."
             )
 
 

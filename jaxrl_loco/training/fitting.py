@@ -3,24 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import leaves
-from jaxrl_loco.config.storage import function_name
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.reporting.logger import Logger
 from jaxrl_loco.training.experiment import Config, resolve
 from jaxrl_loco.training.loop import Callback, check_logger, train
-from jaxrl_loco.training.runs import (
-    BEST,
-    Run,
-    checkpoints_of,
-    claim,
-    create_run,
-    load_agent,
-    open_run,
-)
+from jaxrl_loco.training.runs import Run, checkpoints_of, claim, create_run, open_run, origin_of
+from jaxrl_loco.training.sources import borrow_agent
 from jaxrl_loco.training.trainer import Trainer
 
 _FREE_ON_RESUME = (
@@ -57,8 +48,16 @@ def fit(
         raise InputError(f"fit needs a Config, not {config!r}. Get one from load_config(...).")
     trainer = Trainer(resolve(config))
     check_logger(trainer.config)
-    agent = None if checkpoint is None else _borrow_agent(open_run(checkpoint), trainer)
-    run = create_run(trainer.config, run_dir, agent)
+    agent = None
+    if checkpoint is not None:
+        agent = borrow_agent(open_run(checkpoint), trainer.config, trainer.learner)
+
+    def furnish(run: Run) -> None:
+        trainer.sources.copy_to(run.path)
+        if agent is not None:
+            origin_of(run).save(0, {"agent": agent}, keep=1)
+
+    run = create_run(trainer.config, run_dir, furnish)
     with claim(run):
         train(run, trainer, on_iteration, loggers, quiet)
     return run
@@ -84,7 +83,7 @@ def resume(
         quiet: as for `fit`.
     """
     stored = open_run(run, config)
-    if stored.path.name == BEST and not (stored.path / "metrics.jsonl").exists():
+    if checkpoints_of(stored).iterations() and not checkpoints_of(stored).has_part("state"):
         raise InputError(f"{stored.path} has only weights. Resume its parent, or use --checkpoint.")
     continued = Run(stored.path, override(stored.config, overrides or {}))
     before, after = dict(leaves(stored.config)), dict(leaves(continued.config))
@@ -100,36 +99,5 @@ def resume(
         raise InputError(f"The run has already taken {steps:,} steps. Raise total_steps past that.")
     check_logger(continued.config)
     with claim(continued):
-        train(continued, Trainer(continued.config), on_iteration, loggers, quiet)
+        train(continued, Trainer(continued.config, continued.path), on_iteration, loggers, quiet)
     return continued
-
-
-def _borrow_agent(source: Run, trainer: Trainer) -> Agent:
-    theirs, ours = _meaning_of_weights(source.config), _meaning_of_weights(trainer.config)
-    for path in ours | theirs:
-        if theirs.get(path) != ours.get(path):
-            raise InputError(
-                f"The checkpoint {source.path} is for another task or network: its {path} is "
-                f"{theirs.get(path)}, and this config's is {ours.get(path)}. Make them the same, "
-                "or train without the checkpoint."
-            )
-    return load_agent(source, trainer.agent_shapes())
-
-
-def _meaning_of_weights(config: Config) -> dict[str, Any]:
-    """The settings without which a run's weights mean something else."""
-    meaning: dict[str, Any] = {
-        f"robot.{name}": getattr(config.robot, name)
-        for name in ("joint_names", "driven", "home", "lift", "mirror_joints", "mirror_signs")
-    }
-    for path, value in leaves(config.networks, "networks"):
-        meaning[path] = function_name(value) if callable(value) else value
-    del meaning["networks.initial_std"]
-    for name in config.networks.actor_inputs + config.networks.critic_inputs:
-        group = config.task.observations[name]
-        terms = [(function_name(term.function), term.params) for term in group.terms.values()]
-        meaning[f"task.observations.{name}.terms"] = terms
-        meaning[f"task.observations.{name}.history"] = group.history
-    for name in ("control_dt", "action_scale", "gait_assist"):
-        meaning[f"task.{name}"] = getattr(config.task, name)
-    return meaning

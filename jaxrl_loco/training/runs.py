@@ -9,7 +9,7 @@ import json
 import os
 import platform
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,8 +17,6 @@ import filelock
 import jax
 
 from jaxrl_loco import __version__
-from jaxrl_loco.algorithms import appo  # noqa: F401  (A stored config may name its class.)
-from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.config.storage import from_json, restore_functions, to_json
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError
@@ -72,7 +70,9 @@ def load_actor(run: Run, actor: Actor) -> Weights:
     return load_agent(run, {"actor": like})["actor"]
 
 
-def create_run(config: Config, path: PathLike | None, origin: Agent | None = None) -> Run:
+def create_run(
+    config: Config, path: PathLike | None, furnish: Callable[[Run], None] = lambda run: None
+) -> Run:
     def make_folder() -> str:
         try:
             folder = _new_folder(config.name) if path is None else _empty_folder(path)
@@ -82,8 +82,7 @@ def create_run(config: Config, path: PathLike | None, origin: Agent | None = Non
         return str(folder)
 
     run = Run(Path(hosts.from_writer(make_folder)), config)
-    if origin is not None:
-        origin_of(run).save(0, {"agent": origin}, keep=1)
+    furnish(run)
     if hosts.is_writer():
         write_config(run)  # Last, because this is what makes the folder a run.
     return run

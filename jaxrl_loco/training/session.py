@@ -21,7 +21,8 @@ class Session:
 
     def __init__(self, trainer: Trainer, run: Run) -> None:
         """Continue from the newest checkpoint, or else begin."""
-        self._config = config = trainer.config
+        self._config, self._env = trainer.config, trainer.env
+        config = trainer.config
         self._checkpoints = checkpoints_of(run)
         self._lag = config.algorithm.rollouts_ahead
         saved = self._checkpoints.iterations()
@@ -32,7 +33,8 @@ class Session:
         if not saved and origin_of(run).iterations():
             agent = origin_of(run).load(0, "agent", trainer.agent_shapes())
         traits = devices.divide(trainer.env.draw_traits(config.seed, config.num_envs))
-        seeds = (devices.replicate(np.uint32(config.seed)), traits, devices.replicate(agent))
+        given = devices.replicate((agent, trainer.sources.demonstrations))
+        seeds = (devices.replicate(np.uint32(config.seed)), traits, *given)
         begin = devices.on_each(trainer.begin)
         collect = devices.on_each(trainer.collect, donate=(1,))
         update = devices.on_each(trainer.update, donate=(0,))
@@ -54,7 +56,7 @@ class Session:
                 self.learner, actors, queued = self._load(learner, actors, rollout)
         self._weights = devices.place(jax.device_get(self.learner.state.agent.actor))
         self._update = updating.result()
-        self._collector = Collector(collecting.result(), actors, queued)
+        self._collector = Collector(collecting.result(), self._env.take_logs, actors, queued)
 
     def iterate(self) -> Row:
         start = time.perf_counter()
@@ -67,7 +69,7 @@ class Session:
         metrics, tally = devices.first(report).unpack()
         end = time.perf_counter()
 
-        row: Row = metrics | self._summarise(tally)
+        row: Row = metrics | self._summarise(tally) | collected.logs
         row["queue/occupancy"] = occupancy
         row["queue/policy_lag"] = self.iteration - collected.policy_version
         row["time/wait"], row["time/train"] = taken - start, end - taken
@@ -94,6 +96,7 @@ class Session:
 
     def close(self) -> None:
         self._collector.close()
+        self._env.close()
         self._checkpoints.wait()
 
     def _load(self, learner: Any, actors: Any, rollout: Any) -> tuple[Any, Any, list[Collected]]:
@@ -102,7 +105,7 @@ class Session:
             self._checkpoints.load(self.iteration, "state", like, devices.respread)
         )
         queued = [
-            Collected(rollout, policy_version=max(0, k - self._lag))
+            Collected(rollout, policy_version=max(0, k - self._lag), logs={})
             for k, rollout in enumerate(state["queue"], start=self.iteration)
         ]
         return state["learner"], state["actors"], queued

@@ -1,24 +1,24 @@
 """A config turned into three pure functions: begin, collect and update."""
 
+import dataclasses
 import json
+from pathlib import Path
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 
-from jaxrl_loco.algorithms.algorithm import Agent, Learner, Metrics, Transition
+from jaxrl_loco.algorithms.algorithm import Agent, Metrics, Setup, Transition
 from jaxrl_loco.config.storage import to_json
-from jaxrl_loco.envs.env import Env
-from jaxrl_loco.envs.episodes import Tally, begin
-from jaxrl_loco.networks.actor_critic import Actor, Critic, Weights
-from jaxrl_loco.networks.normaliser import Normaliser
-from jaxrl_loco.networks.torsos import NO_MEMORY
-from jaxrl_loco.robots.symmetry import check_mirror
-from jaxrl_loco.tasks.joystick_env import JoystickEnv
+from jaxrl_loco.envs.episodes import Tally
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.training import devices, hosts
+from jaxrl_loco.training.capacity import check_capacity
 from jaxrl_loco.training.experiment import Config
 from jaxrl_loco.training.rollout import Actors, Rollout, unroll
+from jaxrl_loco.training.sources import Sources
 
 
 class Keyed(struct.PyTreeNode):
@@ -53,49 +53,61 @@ class Trainer:
     Each function is written for one device, to be run through `devices.on_each`.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, folder: Path | None = None) -> None:
+        """A run's `folder` has its own copy of any teacher and demonstrations."""
         hosts.require_same_config(json.dumps(to_json(config)))
         config.check_split(devices.count())
-        self.config = config
-        self.env: Env = JoystickEnv(config.task, config.robot, config.physics)
-        if config.networks.symmetric:
-            check_mirror(config.robot)
-        self.actor = Actor(config.networks, self.env.observation_spaces, self.env.action_space)
-        self.critic = Critic(config.networks, self.env.observation_spaces)
-        self.learner: Learner = config.algorithm.learner(self.actor, self.critic, devices.mean)
-
-    def new_agent(self, key: jax.Array) -> Agent:
-        actor_key, critic_key = jax.random.split(key)
-        return Agent(
-            self.actor.init(actor_key), self.critic.init(critic_key), Normaliser.create(())
-        )
+        self.env = env = config.build_env()
+        spaces, envs = env.observation_spaces, config.num_envs // devices.count()
+        if envs % env.team_size:
+            raise InputError(
+                f"num_envs counts agents, so it must be a multiple of "
+                f"{env.team_size * devices.count()}. A game has {env.team_size}."
+            )
+        networks = config.algorithm.complete(config.networks.reading(spaces))
+        self.config = config = dataclasses.replace(config, networks=networks)
+        self.sources = Sources(config, env, folder)
+        setup = Setup(
+            networks, spaces, env.action_space, envs, devices.count(), devices.mean,
+            self.sources.teacher,
+        )  # fmt: skip
+        self.learner = config.algorithm.learner(setup)
+        check_capacity(config, spaces, env.action_space)
 
     def agent_shapes(self) -> Agent:
-        return jax.eval_shape(lambda: self.new_agent(jax.random.PRNGKey(0)))
+        return jax.eval_shape(lambda: self.learner.new_agent(jax.random.PRNGKey(0)))
 
-    def begin(self, seed: jax.Array, traits: Any, agent: Agent | None) -> tuple[Learning, Keyed]:
+    def begin(
+        self, seed: jax.Array, traits: Any, agent: Agent | None, demonstrations: Any = None
+    ) -> tuple[Learning, Keyed]:
         """The learner's and the collector's first states."""
         agent_key, start_key, learn_key, act_key = jax.random.split(jax.random.PRNGKey(seed), 4)
-        agent = agent or self.new_agent(agent_key)
-        actors = Keyed(
-            Actors(begin(self.env, traits, devices.own_key(start_key)), NO_MEMORY), act_key
-        )
+        agent = agent or self.learner.new_agent(agent_key)
+        start_key = devices.own_key(start_key)
+        actors = Keyed(Actors.begin(self.env, self.learner.actor, traits, start_key), act_key)
 
         def rollout_shapes() -> Transition:
             return jax.eval_shape(self.collect, agent.actor, actors)[1].transitions
 
-        return Learning(self.learner.init(agent, rollout_shapes), learn_key, jnp.int32(0)), actors
+        state = self.learner.init(agent, rollout_shapes)
+        if demonstrations is not None:
+            state = state.replace(demonstrations=demonstrations)
+        return Learning(state, learn_key, jnp.int32(0)), actors
 
     def collect(self, weights: Weights, actors: Keyed) -> tuple[Keyed, Rollout]:
         key, rollout_key = jax.random.split(actors.key)
-        steps, rollout_key = self.config.algorithm.rollout_steps, devices.own_key(rollout_key)
-        state, rollout = unroll(self.env, self.learner, steps, weights, actors.state, rollout_key)
+        state, rollout = unroll(
+            self.env, self.learner.actor, self.learner.explore, self.config.algorithm.rollout_steps,
+            weights, actors.state, devices.own_key(rollout_key),
+        )  # fmt: skip
         return Keyed(state, key), rollout
 
     def update(self, learner: Learning, rollout: Rollout) -> tuple[Learning, Weights, Report]:
         """Also returns the collector's own copy of the actor, so that `learner` can be donated."""
         key, update_key = jax.random.split(learner.key)
         steps = learner.iteration * float(self.config.steps_per_iteration)  # An int would overflow.
-        state, metrics = self.learner.update(learner.state, rollout.transitions, steps, update_key)
+        state, metrics = self.learner.update(
+            learner.state, rollout.transitions, steps, devices.own_key(update_key)
+        )
         report = Report.pack(metrics, devices.mean(jax.tree.map(jnp.mean, rollout.tally)))
         return Learning(state, key, learner.iteration + 1), state.agent.actor, report

@@ -1,0 +1,19 @@
+"""A student with only the Go1's sensors, and a memory, imitates a run of `ppo_go1_teacher`.
+
+Name that run with --config.algorithm.teacher=RUN.
+"""
+
+from jaxrl_loco import Config, Distillation, load_config
+
+STEPS = 200_000
+
+
+def get_config() -> Config:
+    changes = {
+        "total_steps": STEPS,
+        "num_envs": 128,
+        "algorithm": Distillation(decay_steps=STEPS, epochs=2),
+        "networks.actor_inputs": ("sensors",),
+        "networks.actor_memory": (32,),
+    }
+    return load_config("ppo_go1_teacher", changes)

@@ -1,0 +1,96 @@
+"""Learning from a rollout in shuffled minibatches of sequences, as PPO and distillation do."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+
+from jaxrl_loco.algorithms.algorithm import Algorithm, Metrics
+from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.networks.normaliser import Real, real_mean
+from jaxrl_loco.networks.settings import Networks
+from jaxrl_loco.networks.spaces import Observation
+from jaxrl_loco.networks.torsos import Extras
+
+State = TypeVar("State")
+
+
+@settings
+class OnPolicy(Algorithm):
+    epochs: int = setting(4, "Passes over the data in an iteration.", at_least=1, at_most=1000)
+    minibatches: int = setting(4, "Gradient steps in an epoch.", at_least=1)
+    sequence_length: int | None = setting(
+        None, "Steps that a memory's gradient goes back; None is the whole rollout.", at_least=1
+    )
+    auxiliary_loss: Callable[..., Any] | None = setting(
+        None, "Your own loss for each step, from (extras, kept_extras, observation)."
+    )
+
+    def steps_in_sequence(self, networks: Networks) -> int:
+        return (self.sequence_length or self.rollout_steps) if networks.is_recurrent else 1
+
+    def check_fit(self, networks: Networks, envs: int, devices: int) -> None:
+        steps, length = self.rollout_steps, self.steps_in_sequence(networks)
+        if steps % length:
+            raise InputError(
+                f"algorithm.rollout_steps ({steps}) must be a multiple of "
+                f"algorithm.sequence_length ({length}). Change one of them."
+            )
+        if (count := envs * steps // length) % self.minibatches:
+            raise InputError(
+                f"A device's batch of {count}{' sequences' * (length > 1)} ({envs} of num_envs, "
+                f"for {steps} algorithm.rollout_steps) does not divide into {self.minibatches} "
+                "algorithm.minibatches. Change one of the three."
+            )
+
+    def auxiliary(
+        self, extras: Extras, kept: Extras, observation: Observation, real: Real
+    ) -> Metrics:
+        """The user's loss by its tag, if there is one."""
+        if self.auxiliary_loss is None:
+            return {}
+        loss = jnp.asarray(self.auxiliary_loss(extras, kept, observation))
+        steps = next(iter(observation.values())).shape[:2]
+        if loss.shape != steps:
+            raise InputError(
+                f"algorithm.auxiliary_loss gave shape {loss.shape}. Give one number for each "
+                f"step, {steps}, by summing over the last axis alone."
+            )
+        return {"loss/auxiliary": real_mean(loss, real)}
+
+    def run_epochs(
+        self,
+        networks: Networks,
+        descend: Callable[[State, Any, jax.Array], tuple[State, Metrics]],
+        state: State,
+        batch: Any,
+        key: jax.Array,
+        after_epoch: Callable[[State, Metrics], State] = lambda state, _: state,
+    ) -> tuple[State, Metrics]:
+        """Cut a batch [T, B, ...] into sequences, and descend on minibatches [L, N, ...] of them.
+
+        The metrics are [epochs, minibatches].
+        """
+        length = self.steps_in_sequence(networks)
+
+        def cut(x: jax.Array) -> jax.Array:
+            steps, envs, *rest = x.shape
+            pieces = x.reshape(steps // length, length, envs, *rest).swapaxes(0, 1)
+            return pieces.reshape(length, steps // length * envs, *rest)
+
+        sequences = jax.tree.map(cut, batch)
+
+        def take(state: State, drawn: tuple[jax.Array, jax.Array]) -> tuple[State, Metrics]:
+            return descend(state, jax.tree.map(lambda x: x[:, drawn[0]], sequences), drawn[1])
+
+        def epoch(state: State, drawn: tuple[jax.Array, jax.Array]) -> tuple[State, Metrics]:
+            state, metrics = jax.lax.scan(take, state, drawn)
+            return after_epoch(state, metrics), metrics
+
+        # One sort shuffles. `jax.random.permutation` takes several, to break the rarest of ties.
+        count, shape = jax.tree.leaves(sequences)[0].shape[1], (self.epochs, self.minibatches)
+        orders = jnp.argsort(jax.random.bits(key, (self.epochs, count))).reshape(*shape, -1)
+        dropout_keys = jax.random.split(jax.random.fold_in(key, 1), shape)
+        return jax.lax.scan(epoch, state, (orders, dropout_keys))

@@ -1,0 +1,230 @@
+"""What SAC and TD3 share: replay, and twin critics that are fitted to n-step targets.
+
+The choices follow FastTD3 and FastSAC (Seo et al., 2025): many environments, layer norm, and no
+target actor.
+"""
+
+import abc
+from collections.abc import Callable
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+
+from jaxrl_loco.algorithms.algorithm import Agent, Algorithm, Learner, Metrics, Setup, Transition
+from jaxrl_loco.algorithms.optimiser import Adam
+from jaxrl_loco.algorithms.q_values import CategoricalValue, PointValue
+from jaxrl_loco.algorithms.replay import Experience, Replay, Sample
+from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.networks.actor_critic import TwinCritics, Weights
+from jaxrl_loco.networks.distributions import Policy
+from jaxrl_loco.networks.normaliser import real_mean
+from jaxrl_loco.networks.settings import Networks
+from jaxrl_loco.networks.spaces import Observation
+
+_MOST_UPDATES = 100_000  # in an iteration
+
+
+@settings
+class OffPolicy(Algorithm):
+    learning_rate: float = setting(1e-3, "Adam's step size at the start.", above=0, at_most=1)
+    gamma: float = setting(0.96, "The discount.", at_least=0, at_most=1)
+    n_steps: int = setting(3, "Rewards summed before the critic's guess.", at_least=1, at_most=100)
+    reward_scale: float = setting(1.0, "Best if it brings values to between 1 and 10.", above=0)
+    replay_size: int = setting(200_000, "Transitions kept, over all devices.", at_least=1)
+    warmup_steps: int = setting(2000, "Environment steps before any update.", at_least=0)
+    batch_size: int = setting(256, "Over all devices.", at_least=1, at_most=2**20)
+    updates_per_step: float = setting(0.125, "Critic updates for each environment step.", above=0)
+    actor_period: int = setting(2, "Critic updates for each of the actor's.", at_least=1)
+    tau: float = setting(0.02, "How far the target critics move each time.", above=0, at_most=1)
+    twins: Literal["min", "mean"] = setting("min", "How the two critics' values are combined.")
+    atoms: int | None = setting(
+        None, "Predict a distribution over this many returns.", at_least=2, at_most=1001
+    )
+    value_range: tuple[float, float] = setting((-10.0, 10.0), "Those returns' span, once scaled.")
+    lag: int = setting(
+        0, "Rollouts that the collector runs ahead by; 0 is synchronous.", at_least=0, at_most=16
+    )
+    demonstrations: str | None = setting(None, "A file of recorded transitions to mix in.")
+    demonstration_share: float = setting(0.5, "Their share of each batch.", above=0, at_most=1)
+
+    @property
+    def rollouts_ahead(self) -> int:
+        return self.lag
+
+    def replay_rows(self, num_envs: int) -> int:
+        return max(-(-self.replay_size // num_envs), self.rollout_steps)
+
+    def check(self) -> None:
+        if self.value_range[0] >= self.value_range[1]:
+            raise InputError(f"value_range is {self.value_range}. Put the smaller number first.")
+
+    def check_fit(self, networks: Networks, envs: int, devices: int) -> None:
+        name = type(self).__name__
+        if networks.is_recurrent:
+            raise InputError(
+                f"{name} replays single steps, so it cannot train a memory. Give an observation "
+                "group some history instead, or use PPO or APPO."
+            )
+        if networks.distribution == "gaussian":
+            raise InputError(f"{name} needs bounded actions. Set networks.distribution=tanh.")
+        if self.batch_size % devices:
+            raise InputError(f"algorithm.batch_size must be a multiple of {devices} devices.")
+        if self.updates_per_step * self.rollout_steps * envs * devices > _MOST_UPDATES:
+            raise InputError(
+                f"An iteration would make over {_MOST_UPDATES:,} updates. Lower "
+                "algorithm.updates_per_step, algorithm.rollout_steps or num_envs."
+            )
+
+
+class OffPolicyState(struct.PyTreeNode):
+    agent: Agent
+    target: Any  # the target critics' parameters; they share the critics' normaliser
+    actor_optimiser: optax.OptState
+    critic_optimiser: optax.OptState
+    temperature: Any  # SAC's
+    replay: Replay
+    demonstrations: Experience | None
+
+
+class OffPolicyLearner(Learner):
+    config: OffPolicy
+
+    def __init__(self, config: OffPolicy, setup: Setup) -> None:
+        if setup.actions.choices:
+            raise InputError(
+                f"{type(config).__name__} needs continuous actions, and this task has discrete "
+                "ones. Use PPO or APPO."
+            )
+        super().__init__(config, setup)
+        self._value: PointValue | CategoricalValue = PointValue()
+        if config.atoms:
+            self._value = CategoricalValue(config.atoms, *config.value_range)
+        self.critics = TwinCritics(
+            setup.networks, setup.observations, setup.actions, self._value.outputs
+        )
+        self.adam = Adam(config.max_gradient_norm, setup.device_mean)
+
+    @abc.abstractmethod
+    def next_action(self, state: Any, policy: Policy, key: jax.Array) -> tuple[jax.Array, Any]:
+        """The action whose value a target takes, and any bonus that is added to that value."""
+
+    @abc.abstractmethod
+    def improve_actor(
+        self, state: Any, batch: Sample, rate: jax.Array, key: jax.Array
+    ) -> tuple[Any, Metrics]: ...
+
+    def new_agent(self, key: jax.Array) -> Agent:
+        keys = jax.random.split(key)
+        return Agent(self.actor.init(keys[0]), self.critics.init(keys[1]))
+
+    def init(self, agent: Agent, rollout_shapes: Callable[[], Transition]) -> OffPolicyState:
+        rows = self.config.replay_rows(self.setup.envs * self.setup.devices)
+        optimisers = self.adam.init(agent.actor.params), self.adam.init(agent.critic.params)
+        replay = Replay.empty(Experience.of(rollout_shapes()), rows)
+        return OffPolicyState(agent, agent.critic.params, *optimisers, None, replay, None)
+
+    def update(
+        self, whole: OffPolicyState, rollout: Transition, steps: jax.Array, key: jax.Array
+    ) -> tuple[OffPolicyState, Metrics]:
+        config, agent, rate = self.config, whole.agent, self.config.decayed_rate(steps)
+        seen = (rollout.observation, self.device_mean, rollout.real)
+        agent = Agent(self.actor.adapt(agent.actor, *seen), self.critics.adapt(agent.critic, *seen))
+        whole = whole.replace(agent=agent, replay=whole.replay.add(Experience.of(rollout)))
+
+        def criticise(state: Any, key: jax.Array) -> tuple[Any, tuple[Metrics, Sample]]:
+            keys = jax.random.split(key)
+            batch = self._draw(whole, keys[0])
+            state, metrics = self.improve_critics(state, batch, rate, keys[1])
+            return state, (metrics, batch)
+
+        def cycle(state: Any, keys: jax.Array) -> tuple[Any, Metrics]:
+            state, (metrics, batches) = jax.lax.scan(criticise, state, keys[1:])
+            batch = jax.tree.map(lambda x: x[-1], batches)
+            state, actor_metrics = self.improve_actor(state, batch, rate, keys[0])
+            return state, actor_metrics | metrics
+
+        def learn(state: Any) -> tuple[Any, Metrics]:
+            updates = config.updates_per_step * rollout.reward.size * self.setup.devices
+            shape = max(1, round(updates / config.actor_period)), 1 + config.actor_period
+            state, history = jax.lax.scan(cycle, state, jax.random.split(key, shape))
+            return state, jax.tree.map(jnp.mean, history)
+
+        # The replay stays out of the loops, where XLA would copy it.
+        state = whole.replace(replay=None, demonstrations=None)
+        learn = jax.jit(learn)  # So that it is traced only once.
+        waiting = state, optax.tree.zeros_like(jax.eval_shape(learn, state)[1])
+        state, metrics = jax.lax.cond(steps >= config.warmup_steps, learn, lambda _: waiting, state)
+        metrics["replay/size"] = 1.0 * whole.replay.filled * self.setup.envs * self.setup.devices
+        return state.replace(replay=whole.replay, demonstrations=whole.demonstrations), metrics
+
+    def improve_critics(
+        self, state: Any, batch: Sample, rate: jax.Array, key: jax.Array
+    ) -> tuple[Any, Metrics]:
+        critic, keys = state.agent.critic, jax.random.split(key)
+        target = self.target(state, batch, keys[0])
+
+        def loss(params: Any) -> tuple[jax.Array, Metrics]:
+            weights = critic.replace(params=params)
+            y = self.critics(weights, batch.observation, batch.action, keys[1])
+            error = real_mean(self._value.error(y, target).mean(axis=0), batch.real)
+            value = real_mean(self._value.expected(y).mean(axis=0), batch.real)
+            return error, {"loss/value": error, "critic/value": value}
+
+        params, optimiser, metrics = self.adam.step(
+            loss, critic.params, state.critic_optimiser, rate
+        )
+        return state.replace(
+            agent=state.agent.replace(critic=critic.replace(params=params)),
+            target=optax.incremental_update(params, state.target, self.config.tau),
+            critic_optimiser=optimiser,
+        ), metrics
+
+    def target(self, state: Any, batch: Sample, key: jax.Array) -> jax.Array:
+        """[N, outputs], for both critics."""
+        policy = self.policy(state.agent.actor, batch.next_observation)
+        action, bonus = self.next_action(state, policy, key)
+        weights = state.agent.critic.replace(params=state.target)
+        y = self.critics(weights, batch.next_observation, action)
+        reward = self.config.reward_scale * batch.reward + batch.discount * bonus
+        if self.config.twins == "mean":
+            return self._value.target(y, reward, batch.discount).mean(axis=0)
+        first, second = self._value.expected(y)
+        lower = jnp.where((first < second)[:, None], y[0], y[1])
+        return self._value.target(lower, reward, batch.discount)
+
+    def policy(self, actor: Weights, observation: Observation, key: Any = None) -> Policy:
+        """With no memory, a batch can pass for a sequence."""
+        start = jnp.zeros(len(jax.tree.leaves(observation)[0]), bool)
+        return self.actor(actor, self.actor.first_memory(), observation, start, key).policy
+
+    def value(self, critic: Weights, observation: Observation, action: jax.Array) -> jax.Array:
+        values = self._value.expected(self.critics(critic, observation, action))
+        return values.min(axis=0) if self.config.twins == "min" else values.mean(axis=0)
+
+    def descend_actor(
+        self, state: Any, loss: Callable[[Weights], tuple[jax.Array, Metrics]], rate: jax.Array
+    ) -> tuple[Any, Metrics]:
+        actor = state.agent.actor
+        params, optimiser, metrics = self.adam.step(
+            lambda params: loss(actor.replace(params=params)),
+            actor.params,
+            state.actor_optimiser,
+            rate,
+        )
+        agent = state.agent.replace(actor=actor.replace(params=params))
+        return state.replace(agent=agent, actor_optimiser=optimiser), metrics
+
+    def _draw(self, whole: OffPolicyState, key: jax.Array) -> Sample:
+        config, count = self.config, self.config.batch_size // self.setup.devices
+        if whole.demonstrations is None:
+            return whole.replay.sample(key, count, config.n_steps, config.gamma)
+        shown, keys = round(config.demonstration_share * count), jax.random.split(key)
+        return jax.tree.map(
+            lambda *parts: jnp.concatenate(parts),
+            whole.replay.sample(keys[0], count - shown, config.n_steps, config.gamma),
+            Replay.full(whole.demonstrations).sample(keys[1], shown, config.n_steps, config.gamma),
+        )

@@ -1,0 +1,42 @@
+"""Adam with clipped gradients, averaged over devices."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.flatten_util import ravel_pytree
+
+from jaxrl_loco.algorithms.algorithm import Metrics
+from jaxrl_loco.networks.normaliser import DeviceMean
+
+T = TypeVar("T")
+
+
+class Adam:
+    """It keeps all parameters in one vector, for one optimiser kernel and one all-reduce."""
+
+    def __init__(self, max_gradient_norm: float, device_mean: DeviceMean) -> None:
+        self._device_mean = device_mean
+        self._transform = optax.chain(
+            optax.clip_by_global_norm(max_gradient_norm), optax.scale_by_adam()
+        )
+
+    def init(self, params: Any) -> optax.OptState:
+        return self._transform.init(ravel_pytree(params)[0])
+
+    def step(
+        self,
+        loss: Callable[[T], tuple[jax.Array, Metrics]],
+        params: T,
+        state: optax.OptState,
+        rate: jax.Array,
+    ) -> tuple[T, optax.OptState, Metrics]:
+        vector, unravel = ravel_pytree(params)
+        differentiate = jax.grad(lambda vector: loss(unravel(vector)), has_aux=True)
+        gradient, metrics = self._device_mean(differentiate(vector))
+        direction, state = self._transform.update(gradient, state)
+        metrics["optimiser/learning_rate"] = rate
+        metrics["optimiser/gradient_norm"] = jnp.linalg.norm(gradient)
+        return unravel(vector - rate * direction), state, metrics

@@ -1,0 +1,59 @@
+"""Twin delayed deterministic policy gradients (Fujimoto et al., 2018)."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxrl_loco.algorithms.algorithm import Metrics, Setup
+from jaxrl_loco.algorithms.off_policy import OffPolicy, OffPolicyLearner
+from jaxrl_loco.algorithms.replay import Sample
+from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.networks.actor_critic import Thought, Weights
+from jaxrl_loco.networks.distributions import Policy
+from jaxrl_loco.networks.normaliser import real_mean
+from jaxrl_loco.networks.settings import Networks
+
+
+@settings
+class TD3(OffPolicy):
+    exploration: tuple[float, float] = setting(
+        (0.1, 0.4), "The noise's deviation, spread evenly over the environments.", at_least=0
+    )
+    smoothing: float = setting(0.1, "The deviation of the noise on a target's action.", at_least=0)
+    smoothing_limit: float = setting(0.3, "That noise is clipped to this size.", at_least=0)
+
+    def complete(self, networks: Networks) -> Networks:
+        return networks.defaulting_to("tanh", varying_std=False)
+
+    def learner(self, setup: Setup) -> "TD3Learner":
+        return TD3Learner(self, setup)
+
+
+class TD3Learner(OffPolicyLearner):
+    config: TD3
+
+    def explore(self, thought: Thought, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        action = thought.policy.mode()
+        deviation = jnp.linspace(*self.config.exploration, len(action))[:, None]
+        action = self._limited(action + deviation * jax.random.normal(key, action.shape))
+        return action, action
+
+    def next_action(self, state: Any, policy: Policy, key: jax.Array) -> tuple[jax.Array, Any]:
+        action, limit = policy.mode(), self.config.smoothing_limit
+        noise = self.config.smoothing * jax.random.normal(key, action.shape)
+        return self._limited(action + jnp.clip(noise, -limit, limit)), 0.0
+
+    def improve_actor(
+        self, state: Any, batch: Sample, rate: jax.Array, key: jax.Array
+    ) -> tuple[Any, Metrics]:
+        def actor_loss(actor: Weights) -> tuple[jax.Array, Metrics]:
+            action = self.policy(actor, batch.observation, key).mode()
+            loss = -real_mean(self.value(state.agent.critic, batch.observation, action), batch.real)
+            return loss, {"loss/policy": loss}
+
+        return self.descend_actor(state, actor_loss, rate)
+
+    def _limited(self, action: jax.Array) -> jax.Array:
+        limit = self.setup.networks.tanh_limit
+        return jnp.clip(action, -limit, limit)

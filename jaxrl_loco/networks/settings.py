@@ -1,0 +1,67 @@
+"""The shapes of the actor and the critic."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.networks.spaces import Space
+
+Convolutions = tuple[tuple[int, int, int], ...]
+
+_CONVOLUTIONS = ((16, 4, 2), (32, 3, 2))
+
+
+@settings
+class Networks:
+    """Each network is, in order: convolutions, your encoder, memory, and hidden layers."""
+
+    actor_inputs: tuple[str, ...] = setting(
+        (), "The observation groups that it reads; () is all but the privileged."
+    )
+    critic_inputs: tuple[str, ...] = setting((), "The groups that it reads; () is all.")
+    actor_convolutions: Convolutions = setting(
+        _CONVOLUTIONS, "For each image: (channels, kernel, stride).", at_least=1, at_most=1024
+    )
+    critic_convolutions: Convolutions = setting(
+        _CONVOLUTIONS, "The same for the critic.", at_least=1, at_most=1024
+    )
+    actor_encoder: Callable[..., Any] | None = setting(None, "Makes your own Flax module.")
+    critic_encoder: Callable[..., Any] | None = setting(None, "The same for the critic.")
+    actor_memory: tuple[int, ...] = setting((), "Recurrent layers.", at_least=1, at_most=8192)
+    critic_memory: tuple[int, ...] = setting((), "Recurrent layers.", at_least=1, at_most=8192)
+    cell: Literal["gru", "lstm"] = setting("gru", "In every recurrent layer.")
+    actor_sizes: tuple[int, ...] = setting((64, 64), "Hidden layers.", at_least=1, at_most=8192)
+    critic_sizes: tuple[int, ...] = setting((128, 64), "Hidden layers.", at_least=1, at_most=8192)
+    activation: Literal["elu", "relu", "silu", "tanh"] = setting("elu", "In every hidden layer.")
+    distribution: Literal["auto", "gaussian", "tanh"] = setting(
+        "auto", "The policy's noise. auto is tanh for SAC and TD3, and otherwise gaussian."
+    )
+    tanh_limit: float = setting(1.0, "The size that tanh squashes actions to.", above=0)
+    initial_std: float = setting(0.45, "The policy's noise at the start.", above=0)
+    varying_std: bool | None = setting(
+        None, "The noise depends on the observation. None is true for SAC alone."
+    )
+    symmetric: bool = setting(True, "Average a robot's actor with its left-right mirror image.")
+    normalise_observations: bool = setting(True, "Standardise vectors by their running moments.")
+    normalise_values: bool = setting(True, "Have PPO's critic predict standardised returns.")
+
+    @property
+    def is_recurrent(self) -> bool:
+        return bool(self.actor_memory or self.critic_memory)
+
+    def reading(self, spaces: dict[str, Space]) -> Self:
+        """With each network's inputs spelt out."""
+        public = tuple(name for name, space in spaces.items() if not space.privileged)
+        return dataclasses.replace(
+            self,
+            actor_inputs=self.actor_inputs or public,
+            critic_inputs=self.critic_inputs or tuple(spaces),
+        )
+
+    def defaulting_to(self, distribution: Literal["gaussian", "tanh"], varying_std: bool) -> Self:
+        return dataclasses.replace(
+            self,
+            distribution=distribution if self.distribution == "auto" else self.distribution,
+            varying_std=varying_std if self.varying_std is None else self.varying_std,
+        )

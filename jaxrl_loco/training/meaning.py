@@ -1,0 +1,50 @@
+"""The settings without which one run's weights or transitions mean something else in another."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from jaxrl_loco.config.schema import leaves
+from jaxrl_loco.config.storage import function_name
+from jaxrl_loco.envs.adapters.outside import Outside
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.training.experiment import Config
+
+# Values as text, by path.
+Meaning = dict[str, str]
+
+_OF_ROBOT = ("joint_names", "driven", "home", "lift", "mirror_joints", "mirror_signs")
+
+
+def of_task(config: Config, groups: Iterable[str]) -> Meaning:
+    """Of its actions, and of these observation groups."""
+    task = config.task
+    if isinstance(task, Outside):
+        return {f"task.history.{group}": str(task.history.get(group, 1)) for group in groups}
+    meaning: dict[str, Any] = {f"robot.{name}": getattr(config.robot, name) for name in _OF_ROBOT}
+    meaning |= {f"task.{name}": getattr(task, name) for name in task.ACTION_SETTINGS}
+    for name in groups:
+        if group := task.observations.get(name):
+            terms = [(function_name(term.function), term.params) for term in group.terms.values()]
+            meaning[f"task.observations.{name}.terms"] = terms
+            meaning[f"task.observations.{name}.history"] = group.history
+    return {path: str(value) for path, value in meaning.items()}
+
+
+def of_network(config: Config, role: str) -> Meaning:
+    """Of the actor's weights or the critic's."""
+    other = "networks.critic_" if role == "actor" else "networks.actor_"
+    meaning = {
+        path: function_name(value) if callable(value) else str(value)
+        for path, value in leaves(config.networks, "networks")
+        if not path.startswith((other, "networks.initial_std"))
+    }
+    return meaning | of_task(config, getattr(config.networks, f"{role}_inputs"))
+
+
+def require_same(theirs: Meaning, ours: Meaning, source: str) -> None:
+    for path in ours | theirs:
+        if theirs.get(path) != ours.get(path):
+            raise InputError(
+                f"{source} is for another task or network: its {path} is {theirs.get(path)}, and "
+                f"this config's is {ours.get(path)}. Make them the same, or train without it."
+            )
