@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("--config", default="appo_go1")
     with mock.patch("jax.default_backend", return_value="gpu"):
         trainer = Trainer(config := resolve(jaxrl_loco.load_config(parser.parse_args().config)))
-        traits = devices.divide(trainer.env.draw_traits(0, config.num_envs))
+        traits = devices.divide(trainer.traits)
         begin, collect = devices.on_each(trainer.begin), devices.on_each(trainer.collect)
         update = devices.on_each(trainer.update)
         learner, actors = jax.eval_shape(begin, devices.replicate(np.uint32(0)), traits, None)

@@ -4,6 +4,7 @@ python -m benchmarks.limit [--config ppo_go1] [--config.a.b=VALUE ...]
 """
 
 import argparse
+import functools
 import statistics
 import sys
 import tempfile
@@ -21,7 +22,6 @@ from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.physics import native
 from jaxrl_loco.physics.cores import usable_cores
 from jaxrl_loco.physics.simulator import Simulator
-from jaxrl_loco.tasks.wiring import Wiring
 from jaxrl_loco.training import devices
 from jaxrl_loco.training.experiment import resolve
 from jaxrl_loco.training.trainer import Trainer
@@ -31,16 +31,18 @@ WARM_UP, ROUNDS, STRETCH = 30, 12, 5  # iterations; samples; iterations timed in
 
 def bare_physics(config: jaxrl_loco.Config, episodes: Any, actions: Any) -> Callable[[], Any]:
     """Replay a rollout's actions [T, B, A] on its robots, with nothing around the engine."""
-    robots, simulator = episodes.state, Simulator(config.robot, config.physics)
-    act = jax.vmap(Wiring(config.task, config.robot).act)
+    task, inertials = config.robot_task(), episodes.traits.inertials
+    env = task.env(config.robot, config.physics)
+    robots, simulator = episodes.state, Simulator(env.scene, config.physics)
+    act = jax.vmap(env.wiring.act)
     _, held = jax.lax.scan(lambda w, a: act(w, a, robots.command), robots.wiring, actions)
-    substeps = round(config.task.control_dt / config.physics.timestep)
+    substeps = round(task.control_dt / config.physics.timestep)
     targets = np.stack([held] * substeps, axis=2)
 
     if config.physics.backend != "native":
 
         def step(state: Any, target: Any) -> tuple[Any, None]:
-            return simulator.step(state, episodes.traits, robots.hardware, target)[0], None
+            return simulator.step(state, inertials, robots.hardware, target)[0], None
 
         replay = jax.jit(lambda state: jax.lax.scan(step, state, targets))
         return lambda: replay(robots.physics)
@@ -48,7 +50,7 @@ def bare_physics(config: jaxrl_loco.Config, episodes: Any, actions: Any) -> Call
     batch = Batch(simulator.scene.model, targets.shape[1], config.physics.threads or usable_cores())
 
     def replay_natively() -> None:
-        native.load(batch, simulator.scene.feet, robots.physics, episodes.traits, robots.hardware)
+        native.load(batch, simulator.scene.feet, robots.physics, inertials, robots.hardware)
         for target in targets:
             batch.rollout(substeps, target, record=())
 
@@ -58,15 +60,18 @@ def bare_physics(config: jaxrl_loco.Config, episodes: Any, actions: Any) -> Call
 def bare_gradients(trainer: Trainer, state: Any, transitions: Any) -> Callable[[], Any]:
     """The loss, its gradient and Adam's step, over minibatches that are already laid out."""
     learner: Any = trainer.learner
-    algorithm = trainer.config.algorithm
+    algorithm = learner.config
 
     def lay_out(state: Any, transitions: Any) -> Any:
-        batch = learner.batch(state, transitions)
-        return jax.tree.map(lambda x: x.reshape(algorithm.minibatches, -1, *x.shape[2:]), batch)
+        values = learner.values(state.agent, state.critic_memory, transitions)
+        shape = algorithm.minibatches, 1, transitions.reward.size // algorithm.minibatches
+        batch = learner.batch(state, transitions, values)
+        return jax.tree.map(lambda x: x.reshape(*shape, *x.shape[2:]), batch)
 
     def descend(state: Any, minibatches: Any) -> Any:
         def epoch(_: int, state: Any) -> Any:
-            return jax.lax.scan(learner.descend, state, minibatches)[0]
+            step = functools.partial(learner.descend, key=jax.random.PRNGKey(0))
+            return jax.lax.scan(step, state, minibatches)[0]
 
         return jax.lax.fori_loop(0, algorithm.epochs, epoch, state)
 
@@ -78,7 +83,7 @@ def bare_gradients(trainer: Trainer, state: Any, transitions: Any) -> Callable[[
 def bare_parts(config: jaxrl_loco.Config) -> list[Callable[[], Any]]:
     """For one device's share of an iteration from the middle of those that will be timed."""
     trainer = Trainer(config)
-    traits = devices.divide(trainer.env.draw_traits(config.seed, config.num_envs))
+    traits = devices.divide(trainer.traits)
     seed = devices.replicate(np.uint32(config.seed))
     learner, actors = devices.on_each(trainer.begin)(seed, traits, None)
     collect, update = devices.on_each(trainer.collect), devices.on_each(trainer.update)

@@ -1,16 +1,33 @@
 """The Unitree Go1 follows a joystick on flat ground, by SAC."""
 
-from jaxrl_loco import SAC, Config, Networks, go1
+from jaxrl_loco import SAC, Config, Networks, go1, override
 
 STEPS = 100_000
 
 
 def get_config() -> Config:
-    return Config(
+    config = Config(
         robot=go1(),
         total_steps=STEPS,
         num_envs=32,
-        checkpoint_every=100,
-        networks=Networks(critic_sizes=(128, 128), tanh_limit=2.0),
-        algorithm=SAC(rollout_steps=8, learning_rate=2e-3, decay_steps=STEPS, replay_size=STEPS),
+        checkpoint_every=200,
+        networks=Networks(critic_sizes=(128, 128), tanh_limit=1.6),
+        algorithm=SAC(
+            rollout_steps=8,
+            gamma=0.94,
+            learning_rate=2e-3,
+            decay_steps=STEPS,
+            replay_size=STEPS,
+            updates_per_step=0.25,
+            twins="mean",
+            initial_temperature=0.002,
+            target_entropy=0.0,
+        ),
     )
+    # Speed is the last thing to be learned, so it is paid more, and from further off.
+    changes = {
+        "task.rewards.track_speed.weight": 5.0,
+        "task.rewards.track_speed.params.width": 0.5,
+        "task.commands.hold_seconds": 2.0,
+    }
+    return override(config, changes)

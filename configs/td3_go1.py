@@ -1,10 +1,12 @@
-"""The Unitree Go1 follows a joystick on flat ground, by TD3."""
+"""The Unitree Go1 follows a joystick on flat ground, by TD3 on SAC's recipe."""
 
-from jaxrl_loco import TD3, Config, load_config
+import dataclasses
 
-STEPS = 100_000
+from jaxrl_loco import TD3, Config, load_config, override
 
 
 def get_config() -> Config:
-    algorithm = TD3(rollout_steps=8, learning_rate=2e-3, decay_steps=STEPS, replay_size=STEPS)
-    return load_config("sac_go1", {"algorithm": algorithm})
+    config = load_config("sac_go1")
+    names = {field.name for field in dataclasses.fields(TD3)}
+    shared = {name: value for name, value in vars(config.algorithm).items() if name in names}
+    return override(config, {"algorithm": TD3(**shared)})

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jaxrl_loco.algorithms.td3 import TD3
     from jaxrl_loco.config.overrides import override
     from jaxrl_loco.deploy.controller import Controller, load_controller
+    from jaxrl_loco.deploy.demonstrating import record_demonstrations
     from jaxrl_loco.deploy.evaluation import evaluate_run
     from jaxrl_loco.deploy.export.bundle import export_run
     from jaxrl_loco.deploy.viewing.replay import Replay, record_replay
@@ -26,15 +27,20 @@ if TYPE_CHECKING:
     from jaxrl_loco.envs.adapters.vector import EnvPool, Gymnasium
     from jaxrl_loco.errors import ExportError, InputError, Interrupted, TrainingError
     from jaxrl_loco.networks.settings import Networks
+    from jaxrl_loco.physics.ball import Ball
     from jaxrl_loco.physics.settings import Physics, has_accelerator
     from jaxrl_loco.physics.terrain import Terrain
     from jaxrl_loco.reporting.logger import Logger
+    from jaxrl_loco.robots.allegro import allegro
     from jaxrl_loco.robots.g1 import g1
     from jaxrl_loco.robots.go1 import go1
     from jaxrl_loco.robots.go2 import go2
     from jaxrl_loco.robots.robot import Robot
-    from jaxrl_loco.tasks.joystick import Joystick
+    from jaxrl_loco.tasks.in_hand.task import InHand
+    from jaxrl_loco.tasks.joystick.task import Joystick
     from jaxrl_loco.tasks.terms import ObservationGroup, ObservationTerm, Reward, Termination
+    from jaxrl_loco.tasks.tracking.clip import Clip
+    from jaxrl_loco.tasks.tracking.task import Tracking
     from jaxrl_loco.tasks.views import Senses, Situation
     from jaxrl_loco.training.experiment import Config, describe_config, load_config
     from jaxrl_loco.training.fitting import fit, resume
@@ -49,6 +55,7 @@ _PUBLIC = {
     "algorithms.td3": ["TD3"],
     "config.overrides": ["override"],
     "deploy.controller": ["Controller", "load_controller"],
+    "deploy.demonstrating": ["record_demonstrations"],
     "deploy.evaluation": ["evaluate_run"],
     "deploy.export.bundle": ["export_run"],
     "deploy.viewing.replay": ["Replay", "record_replay"],
@@ -57,15 +64,20 @@ _PUBLIC = {
     "envs.adapters.vector": ["EnvPool", "Gymnasium"],
     "errors": ["ExportError", "InputError", "Interrupted", "TrainingError"],
     "networks.settings": ["Networks"],
+    "physics.ball": ["Ball"],
     "physics.settings": ["Physics", "has_accelerator"],
     "physics.terrain": ["Terrain"],
     "reporting.logger": ["Logger"],
+    "robots.allegro": ["allegro"],
     "robots.g1": ["g1"],
     "robots.go1": ["go1"],
     "robots.go2": ["go2"],
     "robots.robot": ["Robot"],
-    "tasks.joystick": ["Joystick"],
+    "tasks.in_hand.task": ["InHand"],
+    "tasks.joystick.task": ["Joystick"],
     "tasks.terms": ["ObservationGroup", "ObservationTerm", "Reward", "Termination"],
+    "tasks.tracking.clip": ["Clip"],
+    "tasks.tracking.task": ["Tracking"],
     "tasks.views": ["Senses", "Situation"],
     "training.experiment": ["Config", "describe_config", "load_config"],
     "training.fitting": ["fit", "resume"],

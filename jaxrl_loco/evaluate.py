@@ -1,4 +1,4 @@
-"""Measure how well a controller walks, on finer physics than it trained on.
+"""Measure how well a controller does its task, on finer physics than it trained on.
 
 python -m jaxrl_loco.evaluate --run=RUN [--json] [--report=FILE]
 """
@@ -15,7 +15,7 @@ def main(arguments: Sequence[str]) -> None:
     given = flags.FlagValues()
     define_run_flags(given, "A run folder, 'latest', or a controller.onnx.")
     flags.DEFINE_list("conditions", None, "Only these rows, as in nominal,pushes.", given)
-    flags.DEFINE_integer("episodes", 32, "Ten-second trials in each row.", flag_values=given)
+    flags.DEFINE_integer("episodes", 32, "Trials in each row.", flag_values=given)
     flags.DEFINE_integer("seed", 0, "Chooses the commands.", flag_values=given)
     flags.DEFINE_bool("json", False, "Print one JSON object.", given)
     flags.DEFINE_string("report", None, "Also write a page of plots: .html, .pdf or .png.", given)
@@ -23,17 +23,15 @@ def main(arguments: Sequence[str]) -> None:
     start_jax(given.device)
 
     from jaxrl_loco.config.validation import validate
-    from jaxrl_loco.deploy.evaluation import HEADER, Trials, cells, examine
+    from jaxrl_loco.deploy.evaluation import Trials, cells, examine, header
     from jaxrl_loco.deploy.report import report_path, write_report
     from jaxrl_loco.deploy.subjects import open_subject
-    from jaxrl_loco.tasks.conditions import CONDITIONS, COURSES
 
+    trials = validate(Trials(given.conditions or (), given.episodes, given.seed))
     subject, table = open_subject(given.run, given.config), {}
-    usual = [*CONDITIONS, *(COURSES if subject.config.task.terrain else ())]
-    conditions = tuple(name.lower() for name in given.conditions or usual)
-    trials = validate(Trials(conditions, given.episodes, given.seed))
-    report = None if given.report is None else report_path(given.report)
-    widths = [max(7, *map(len, label.split("\n"))) for label in HEADER]
+    rows, labels = examine(subject, trials), header(subject.config)
+    report = None if given.report is None else report_path(given.report, subject)
+    widths = [max(7, *map(len, label.split("\n"))) for label in labels]
 
     def show(row: Sequence[str]) -> None:
         if not given.json:
@@ -41,10 +39,10 @@ def main(arguments: Sequence[str]) -> None:
             print(row[0].ljust(widths[0]), *aligned, sep="  ", flush=True)
 
     for part in (0, 2):
-        show([label.partition("\n")[part] for label in HEADER])
-    for name, figures in examine(subject, trials):
+        show([label.partition("\n")[part] for label in labels])
+    for name, figures in rows:
         table[name] = figures
-        show(cells(name, figures))
+        show(cells(subject.config, name, figures))
     if given.json:
         print(json.dumps(table))
     if report:

@@ -1,5 +1,6 @@
-"""Paths as users give them."""
+"""Paths and text files as users give them."""
 
+import codecs
 import os
 import tempfile
 from collections.abc import Sequence
@@ -13,6 +14,16 @@ PathLike = str | os.PathLike[str]
 def expand_home(path: PathLike) -> Path:
     """A shell leaves the tilde in `--flag=~/x`. Unlike pathlib's, this way never raises."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def decode(content: bytes) -> str:
+    """UTF-8, or what Windows tools often write: a byte-order mark, UTF-16, and Windows-1252."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
 
 
 def writable(path: PathLike, suffixes: Sequence[str] = ()) -> Path:

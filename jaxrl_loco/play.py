@@ -18,9 +18,9 @@ def main(arguments: Sequence[str]) -> None:
     define_run_flags(given, "A run folder, 'latest', or a controller.onnx.")
     flags.DEFINE_string("html", None, "Write a page with Brax's viewer.", given)
     flags.DEFINE_string("video", None, "Write an .mp4 or a .gif.", given)
-    flags.DEFINE_string("command", None, "Forward m/s, left m/s, yaw rad/s.", given)
+    flags.DEFINE_string("command", None, "Forward m/s, left m/s, yaw rad/s; or an axis.", given)
     flags.DEFINE_float(
-        "seconds", 8.0, "The length of a page's or a video's replay.", flag_values=given
+        "seconds", None, "Of a page or a video: 8, or the whole of a clip.", flag_values=given
     )
     flags.DEFINE_string("course", None, "Rough ground to start on, such as stairs_up.", given)
     flags.DEFINE_integer("width", 640, "Of a video, in pixels.", flag_values=given)
@@ -46,7 +46,7 @@ def main(arguments: Sequence[str]) -> None:
 
     replay = perform(subject, performance)
     if replay.fell_at is not None:
-        print(f"The robot fell after {replay.fell_at:.1f} s.")
+        print(f"It failed after {replay.fell_at:.1f} s.")
     if html:
         replay.save_html(html)
         print(f"Wrote {printable(html)}. Open it in a browser; its viewer loads from the network.")

@@ -6,7 +6,7 @@ from tests.small import ROOT, run_python
 LAYERS = [
     "errors", "paths", "config", "robots", "physics", "networks", "envs", "tasks", "algorithms",
     "reporting", "training", "deploy", "command_line", "__init__",
-    "train", "evaluate", "play", "export", "import_robot",
+    "train", "evaluate", "play", "export", "record", "import_robot",
 ]  # fmt: skip
 
 

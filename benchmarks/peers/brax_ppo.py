@@ -11,7 +11,7 @@ from brax.training.agents.ppo import networks as ppo_networks
 from brax.training.agents.ppo import train as ppo_training
 
 from benchmarks.peers.task import Note, Task, as_weights
-from jaxrl_loco import Config
+from jaxrl_loco import PPO, Config
 from jaxrl_loco.training import devices
 
 _STEPS_BETWEEN_NOTES = 16_000
@@ -47,6 +47,7 @@ def train(config: Config, note: Note) -> None:
     # Brax 0.14 calls this function, which JAX has since dropped.
     vars(jax)["device_put_replicated"] = lambda tree, _: devices.replicate(jax.device_get(tree))
     ppo, networks, env = config.algorithm, config.networks, _Env(config)
+    assert isinstance(ppo, PPO)
     is_squashed = networks.distribution == "tanh"
 
     def after_epoch(steps: int, make_policy: object, params: Any) -> None:

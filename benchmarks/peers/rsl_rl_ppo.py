@@ -12,7 +12,7 @@ from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 
 from benchmarks.peers.task import Note, Task, as_weights
-from jaxrl_loco import Config
+from jaxrl_loco import PPO, Config
 from jaxrl_loco.algorithms.schedules import linear_decay
 from jaxrl_loco.training.devices import compiler_options
 
@@ -49,6 +49,7 @@ def _to_torch(tree: Any) -> Any:
 
 def train(config: Config, note: Note) -> None:
     ppo, networks = config.algorithm, config.networks
+    assert isinstance(ppo, PPO)
     model = {"class_name": "MLPModel", "activation": networks.activation, "obs_normalization": True}
     noise = {"class_name": "GaussianDistribution", "init_std": networks.initial_std}
     settings = {

@@ -11,7 +11,6 @@ from jaxrl_loco import Config
 from jaxrl_loco.envs.episodes import Episodes, Step, advance, begin
 from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.networks.normaliser import Normaliser
-from jaxrl_loco.tasks.joystick_env import JoystickEnv
 
 # Called as training goes on, with the steps taken and the actor so far.
 Note = Callable[[int, Weights], None]
@@ -21,7 +20,7 @@ class Task:
     """The environments that our own rollout steps, with their time limits and resets."""
 
     def __init__(self, config: Config) -> None:
-        self._config, self._env = config, JoystickEnv(config.task, config.robot, config.physics)
+        self._config, self._env = config, config.build_env()
         self._traits = self._env.draw_traits(config.seed, config.num_envs)
         self.action_size, self.episode_steps = self._env.action_space.size, self._env.episode_steps
 
@@ -35,7 +34,7 @@ class Task:
         return (episodes, key), step
 
     def inputs(self, state: Any) -> dict[str, jax.Array]:
-        networks = self._config.networks
+        networks = self._config.networks.reading(self._env.observation_spaces)
         return {
             name: jnp.concatenate([state[0].observation[group] for group in groups], axis=-1)
             for name, groups in {

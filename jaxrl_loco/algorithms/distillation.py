@@ -68,7 +68,9 @@ class DistillationLearner(Learner):
 
         def descend(carry: tuple, minibatch: tuple, key: jax.Array) -> tuple[tuple, Metrics]:
             def loss(params: dict) -> tuple[jax.Array, Metrics]:
-                return self.loss(Agent(actor.replace(params=params)), *minibatch, key=key)
+                return self.loss(
+                    Agent(actor.replace(params=params)), minibatch[0], minibatch[1], key
+                )
 
             params, optimiser = carry
             rate = self.config.decayed_rate(steps)

@@ -135,7 +135,7 @@ class OffPolicyLearner(Learner):
         agent = Agent(self.actor.adapt(agent.actor, *seen), self.critics.adapt(agent.critic, *seen))
         whole = whole.replace(agent=agent, replay=whole.replay.add(Experience.of(rollout)))
 
-        def criticise(state: Any, key: jax.Array) -> tuple[Any, tuple[Metrics, Sample]]:
+        def criticise(state: Any, key: jax.Array) -> tuple[Any, Any]:
             keys = jax.random.split(key)
             batch = self._draw(whole, keys[0])
             state, metrics = self.improve_critics(state, batch, rate, keys[1])

@@ -131,7 +131,8 @@ class PPOLearner(Learner):
         goes_on = jnp.zeros_like(rollout.start)[None]
         _, (after,), _ = self.critic(agent.critic, memories, successors, goes_on)
         before = jnp.concatenate([memory[None], memories[:-1]])
-        return Values(*map(agent.returns.denormalise, (now, after)), before, memories[-1])
+        now, after = map(agent.returns.denormalise, (now, after))
+        return Values(now, after, before, memories[-1])
 
     def batch(self, state: Any, rollout: Transition, values: Values) -> Batch:
         behaviour, sample = rollout.decision.policy, rollout.decision.sample

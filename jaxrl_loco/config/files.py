@@ -1,6 +1,5 @@
 """Finding a config file, by path or by bundled name, and running it."""
 
-import codecs
 import sys
 import traceback
 import types
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxrl_loco.errors import InputError, suggest
-from jaxrl_loco.paths import PathLike, expand_home
+from jaxrl_loco.paths import PathLike, decode, expand_home
 
 _LARGEST_FILE = 10**6  # bytes
 
@@ -54,16 +53,9 @@ def read_get_config(path: Path) -> Callable[..., Any]:
 
 
 def _read_source(path: Path) -> str:
-    """Python's own reader refuses what Windows tools often write: UTF-16, and Windows-1252."""
     if path.stat().st_size > _LARGEST_FILE:
         raise InputError("A config is a Python file of at most 1 MB. Check the path.")
-    content = path.read_bytes()
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252")
+    return decode(path.read_bytes())
 
 
 @contextmanager

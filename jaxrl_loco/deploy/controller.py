@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from jaxrl_loco.deploy.laws import JaxLaw, OnnxLaw, is_onnx
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.paths import PathLike, expand_home
+from jaxrl_loco.tasks.task import RobotTask
 from jaxrl_loco.training.experiment import Config
 from jaxrl_loco.training.runs import open_run
 
@@ -31,13 +32,18 @@ class Controller:
         kp, kd: the motor gains that it was trained with, a value a joint.
         home: the standing pose, rad.
         control_dt: seconds.
+        memory: the slice of a state that is the network's memory, to read or to set.
+
+    One from an outside environment has only `memory`, and gives that environment's action.
     """
 
     def __init__(self, law: JaxLaw | OnnxLaw) -> None:
-        robot = law.config.robot
-        self.joint_names = list(robot.joint_names)
-        self.kp, self.kd, self.home = map(robot.per_joint, (robot.kp, robot.kd, robot.home))
-        self.control_dt = law.config.task.control_dt
+        robot, task = law.config.robot, law.config.task
+        if isinstance(task, RobotTask):
+            self.joint_names = list(robot.joint_names)
+            self.kp, self.kd, self.home = map(robot.per_joint, (robot.kp, robot.kd, robot.home))
+            self.control_dt = task.control_dt
+        self.memory = slice(law.state_size - law.memory_size, law.state_size)
         self._sizes = law.signal_sizes | {"state": law.state_size}
         self._step = jax.jit(law) if isinstance(law, JaxLaw) else law
 
@@ -49,8 +55,8 @@ class Controller:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The next state, and the joint targets in radians.
 
-        `signals` holds `gyro` (rad/s) and the unit `gravity` vector in the base frame, `joint_pos`,
-        `joint_vel`, and the `command` (forward m/s, left m/s, yaw rad/s).
+        For walking, `signals` holds `gyro` (rad/s) and the unit `gravity` vector in the base frame,
+        `joint_pos`, `joint_vel`, and the `command` (forward m/s, left m/s, yaw rad/s).
         """
         given = {**signals, "state": state}
         arrays = {}

@@ -5,44 +5,39 @@ from collections.abc import Iterator, Sequence
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.deploy.subjects import Subject, open_subject
+from jaxrl_loco.envs.adapters.outside import Outside
 from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.paths import PathLike
-from jaxrl_loco.tasks.conditions import CONDITIONS, COURSES, NOMINAL
-from jaxrl_loco.tasks.measures import UNITS, Figures
+from jaxrl_loco.tasks.conditions import COURSES, Occasion
+from jaxrl_loco.tasks.measures import Figures
 from jaxrl_loco.training.exam import Exam
 from jaxrl_loco.training.experiment import Config
-
-HEADER = ["conditions", *(f"{name.replace('_', ' ')}\n{unit}" for name, unit in UNITS.items())]
+from jaxrl_loco.training.recording import Recorder
 
 
 @settings
 class Trials:
-    conditions: tuple[str, ...] = setting(REQUIRED, "A row for each.")
+    conditions: tuple[str, ...] = setting(REQUIRED, "A row for each; () is the usual ones.")
     episodes: int = setting(REQUIRED, "In each row.", at_least=1, at_most=1024)
     seed: int = setting(REQUIRED, "The source of the commands.", at_least=0, at_most=2**32 - 1)
-
-    def check(self) -> None:
-        for name in self.conditions or ("",):
-            if name not in (known := [*CONDITIONS, *COURSES]):
-                raise InputError(f"There are no conditions {name!r}. {suggest(name, known)}")
 
 
 def evaluate_run(
     run: PathLike,
     *,
-    conditions: Sequence[str] = tuple(CONDITIONS),
+    conditions: Sequence[str] = (),
     episodes: int = 32,
     seed: int = 0,
     config: Config | PathLike | None = None,
 ) -> dict[str, Figures]:
-    """Hold a random command for ten seconds in each episode, on finer physics than training's.
+    """Try a controller without exploration. A robot's is tried on finer physics than training's.
 
-    Returns a row of figures for each of the conditions. docs/evaluating.md defines them.
+    Returns a row of the task's own figures for each of the conditions. docs/evaluating.md names
+    and defines both.
 
     Args:
         run: a run, `"latest"`, or a `controller.onnx`.
-        conditions: any of nominal, noise, delay, payload, friction, pushes and all; or the
-            courses stairs_up, stairs_down, slope_up, slope_down and bumps.
+        conditions: only these, such as `["nominal", "stairs_up"]`.
         episodes: how many for each.
         seed: chooses the commands and the start states.
         config: for a run that used your own functions, the config that defines them.
@@ -52,14 +47,48 @@ def evaluate_run(
 
 
 def examine(subject: Subject, trials: Trials) -> Iterator[tuple[str, Figures]]:
-    for name in trials.conditions:
-        command = subject.config.task.commands.cruising() if name in COURSES else None
-        conditions, course = CONDITIONS.get(name, NOMINAL), COURSES.get(name)
-        exam = Exam(subject.config, subject.driver, conditions, command, terrain=course)
-        yield name, exam.judge(subject.weights, trials.episodes, trials.seed)
+    """Wrong conditions are refused at once, and each row is worked out when it is asked for."""
+    task = subject.config.task
+    usual = known = ["nominal"]
+    if not isinstance(task, Outside):
+        usual = known = list(task.CONDITIONS)
+        if hasattr(task, "terrain"):
+            known = [*usual, *COURSES]
+            usual = known if task.terrain else usual
+    conditions = [name.lower() for name in trials.conditions] or usual
+    for name in conditions:
+        if name not in known:
+            raise InputError(f"There are no conditions {name!r}. {suggest(name, known)}")
+    return (
+        (name, _exam(subject, name).judge(subject.weights, trials.episodes, trials.seed))
+        for name in conditions
+    )
 
 
-def cells(conditions: str, figures: Figures) -> list[str]:
-    """A row of the table under `HEADER`."""
-    texts = {name: "-" if figures[name] is None else f"{figures[name]:.3g}" for name in UNITS}
-    return [conditions, *(texts | {"falls": f"{figures['falls']}/{figures['episodes']}"}).values()]
+def header(config: Config) -> list[str]:
+    labels = (f"{name.replace('_', ' ')}\n{unit}" for name, unit in _units(config).items())
+    return ["conditions", *labels]
+
+
+def cells(config: Config, conditions: str, figures: Figures) -> list[str]:
+    """A row of the table under `header`. A whole number counts episodes."""
+
+    def text(x: float | None) -> str:
+        if isinstance(x, int):
+            return f"{x}/{figures['episodes']}"
+        return "-" if x is None else f"{x:.3g}" if abs(x) < 100 else f"{x:.0f}"
+
+    return [conditions, *(text(figures[name]) for name in _units(config))]
+
+
+def _units(config: Config) -> dict[str, str]:
+    return Recorder.UNITS if isinstance(config.task, Outside) else config.task.UNITS
+
+
+def _exam(subject: Subject, name: str) -> Exam | Recorder:
+    task = subject.config.task
+    if isinstance(task, Outside):
+        return Recorder(subject.config)
+    if name in COURSES:
+        return subject.exam(Occasion(command=task.showcase(), terrain=COURSES[name]))
+    return subject.exam(Occasion(name))

@@ -8,18 +8,19 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrl_loco.deploy.evaluation import HEADER, cells
+from jaxrl_loco.deploy.evaluation import cells, header
 from jaxrl_loco.deploy.subjects import Subject
 from jaxrl_loco.errors import import_extra, printable
 from jaxrl_loco.paths import PathLike, writable
 from jaxrl_loco.reporting.jsonl import read_rows
 from jaxrl_loco.reporting.logger import Row
-from jaxrl_loco.tasks.conditions import NOMINAL
-from jaxrl_loco.tasks.measures import Figures, velocity
+from jaxrl_loco.tasks.conditions import Occasion
+from jaxrl_loco.tasks.measures import Figures
 from jaxrl_loco.training.exam import Exam
+from jaxrl_loco.training.experiment import Config
 
 _SECONDS, _HOLD_SECONDS, _GAIT_SECONDS = 20.0, 4.0, 3.0
-_AXES = ("forward, m/s", "left, m/s", "yaw, rad/s")
+_AXES = ("first trace", "second trace", "third trace")
 _LAYOUT: Any = [
     ["table", "table"],
     ["return", "shares"],
@@ -29,8 +30,9 @@ _LAYOUT: Any = [
 ]
 
 
-def report_path(path: PathLike) -> Path:
+def report_path(path: PathLike, subject: Subject) -> Path:
     """Where a report will go, once it is known that one can."""
+    subject.config.robot_task()
     import_extra("matplotlib", "view")
     return writable(path, (".html", ".pdf", ".png", ".svg"))
 
@@ -45,7 +47,7 @@ def write_report(path: Path, subject: Subject, table: dict[str, Figures], seed: 
         page = Figure(figsize=(8.27, 11.69), layout="constrained")  # A4
         page.suptitle(title, fontsize=14)
         axes = page.subplot_mosaic(_LAYOUT, height_ratios=[1.5, 1.2, 1.2, 0.8, 0.8, 0.8, 0.8])
-        _draw_table(axes["table"], table)
+        _draw_table(axes["table"], subject.config, table)
         _draw_learning(axes, rows)
         _draw_following(axes, subject, seed)
         _draw_gait(axes["gait"], subject)
@@ -58,9 +60,14 @@ def write_report(path: Path, subject: Subject, table: dict[str, Figures], seed: 
     path.write_text(head + svg, encoding="utf-8")
 
 
-def _draw_table(axes: Any, table: dict[str, Figures]) -> None:
-    labels = [label.strip().replace(" ", "\n", 1) if len(label) > 16 else label for label in HEADER]
-    drawn = axes.table([cells(*row) for row in table.items()], colLabels=labels, bbox=(0, 0, 1, 1))
+def _draw_table(axes: Any, config: Config, table: dict[str, Figures]) -> None:
+    labels = [
+        label.strip().replace(" ", "\n", 1) if len(label) > 16 else label
+        for label in header(config)
+    ]
+    drawn = axes.table(
+        [cells(config, *row) for row in table.items()], colLabels=labels, bbox=(0, 0, 1, 1)
+    )
     drawn.auto_set_font_size(False)
     for column in range(len(labels)):
         drawn[0, column].set(height=3 * drawn[0, column].get_height(), facecolor="0.92")
@@ -75,7 +82,7 @@ def _draw_learning(axes: dict[str, Any], rows: list[Row]) -> None:
         return
     curves = {
         "return": ("episode/return", "evaluation/return"),
-        "errors": ("tracking/speed_error", "tracking/turn_error", "episode/fall_rate"),
+        "errors": (*(tag for tag in rows[-1] if tag.startswith("tracking/")), "episode/fall_rate"),
     }
     for name, tags in curves.items():
         for tag in tags:
@@ -97,29 +104,33 @@ def _draw_learning(axes: dict[str, Any], rows: list[Row]) -> None:
 
 
 def _draw_following(axes: dict[str, Any], subject: Subject, seed: int) -> None:
-    exam = Exam(subject.config, subject.driver, NOMINAL, hold_seconds=_HOLD_SECONDS)
+    exam = subject.exam(Occasion(hold_seconds=_HOLD_SECONDS))
     time, s = _episode(exam, subject, _SECONDS, seed)
-    for label, actual, commanded in zip(_AXES, velocity(s).T, s.command.T, strict=True):
-        axes[label].plot(time, actual, linewidth=0.8, label="actual")
-        axes[label].plot(time, commanded, "k--", linewidth=1, label="commanded")
-        axes[label].set(ylabel=label, xlim=(0, _SECONDS))
-    axes[_AXES[0]].set_title("Commanded and actual velocity")
+    for name, (label, (actual, wanted)) in zip(_AXES, exam.task.traces(s).items(), strict=True):
+        axes[name].plot(time, actual, linewidth=0.8, label="actual")
+        if wanted is not None:
+            axes[name].plot(time, wanted, "k--", linewidth=1, label="wanted")
+        axes[name].set(ylabel=label, xlim=(0, time[-1]))
+    axes[_AXES[0]].set_title("One episode")
     axes[_AXES[0]].legend(ncols=2)
     axes[_AXES[-1]].set_xlabel("seconds")
 
 
 def _draw_gait(axes: Any, subject: Subject) -> None:
-    command, feet = subject.config.task.commands.cruising(), subject.config.robot.feet
-    exam = Exam(subject.config, subject.driver, NOMINAL, command)
-    time, s = _episode(exam, subject, _GAIT_SECONDS, seed=0)
+    command, feet = subject.config.robot_task().showcase(), subject.config.robot.feet
+    if not feet:
+        axes.set_axis_off()
+        return
+    exam = subject.exam(Occasion(command=command))
+    time, s = _episode(exam, subject, _GAIT_SECONDS if command else _SECONDS, seed=0)
     for row, down in enumerate(s.foot_contact.T):
         axes.broken_barh([(t, exam.dt) for t in time[down]], (row - 0.35, 0.7), antialiased=False)
     axes.set_yticks(range(len(feet)), list(map(printable, feet)))
-    axes.set(title=f"Feet on the floor, at {command[0]:.2g} m/s", xlabel="seconds")
-    axes.set_xlim(0, _GAIT_SECONDS)
+    pace = f", at {command[0]:.2g} m/s" if command else ""
+    axes.set(title=f"Feet on the floor{pace}", xlabel="seconds", xlim=(0, time[-1]))
 
 
 def _episode(exam: Exam, subject: Subject, seconds: float, seed: int) -> tuple[np.ndarray, Any]:
-    steps = round(seconds / exam.dt)
+    steps = exam.steps_within(seconds)
     situations = exam.record(subject.weights, 1, steps, seed).situation
     return exam.dt * np.arange(steps), jax.tree.map(lambda x: x[:, 0], situations)

@@ -9,20 +9,27 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.deploy.laws import OnnxLaw, is_onnx
+from jaxrl_loco.envs.adapters.outside import Outside
 from jaxrl_loco.paths import PathLike, expand_home
 from jaxrl_loco.physics.host_call import call_host
-from jaxrl_loco.tasks.wiring import Wiring
-from jaxrl_loco.training.exam import ActorDriver, Driver
+from jaxrl_loco.tasks.conditions import Occasion
+from jaxrl_loco.training.exam import ActorDriver, Driver, Exam
 from jaxrl_loco.training.experiment import Config
+from jaxrl_loco.training.recording import Recorder
 from jaxrl_loco.training.runs import Run, load_actor, open_run
 
 
 @dataclasses.dataclass(frozen=True)
 class Subject:
     config: Config
-    driver: Driver
+    driver: Driver | None  # An outside environment has none.
     weights: Any
     run: Run | None
+
+    def exam(self, occasion: Occasion) -> Exam:
+        self.config.robot_task()
+        assert self.driver
+        return Exam(self.config, self.driver, occasion)
 
 
 def open_subject(path: PathLike, config: Config | PathLike | None = None) -> Subject:
@@ -33,6 +40,8 @@ def open_subject(path: PathLike, config: Config | PathLike | None = None) -> Sub
 
 
 def subject_of(run: Run) -> Subject:
+    if isinstance(run.config.task, Outside):
+        return Subject(run.config, None, load_actor(run, Recorder(run.config).actor), run)
     driver = ActorDriver(run.config)
     return Subject(run.config, driver, load_actor(run, driver.actor), run)
 
@@ -43,7 +52,7 @@ class _OnnxDriver:
     groups: tuple[str, ...] = ()
 
     def __init__(self, law: OnnxLaw) -> None:
-        self._law, self._wiring = law, Wiring(law.config.task, law.config.robot)
+        self._law, self._wiring = law, law.config.robot_task().wiring(law.config.robot)
         self._name = f"onnx {hashlib.sha256(law.content).hexdigest()}"
 
     def first_memory(self, count: int) -> jax.Array:

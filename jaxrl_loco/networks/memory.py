@@ -36,8 +36,8 @@ class Recurrent(nn.Module):
             if self.cell == "gru":
                 layers[index], x = nn.GRUCell(size, name=name)(layers[index], x)
             else:
-                cell_and_hidden = tuple(jnp.split(layers[index], 2, axis=-1))
-                cell_and_hidden, x = nn.OptimizedLSTMCell(size, name=name)(cell_and_hidden, x)
-                layers[index] = jnp.concatenate(cell_and_hidden, axis=-1)
+                cell, hidden = jnp.split(layers[index], 2, axis=-1)
+                both, x = nn.OptimizedLSTMCell(size, name=name)((cell, hidden), x)
+                layers[index] = jnp.concatenate(both, axis=-1)
         memory = jnp.concatenate(layers, axis=-1)
         return memory, (memory, x)

@@ -6,7 +6,8 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from jaxrl_loco.physics.scene import BASE_BODY
+from jaxrl_loco.physics.ball import BALL
+from jaxrl_loco.physics.scene import FREE_BODY
 
 INERTIAL_FIELDS = (
     "body_mass",
@@ -28,6 +29,7 @@ def vary_inertials(
     centre_shift: np.ndarray,
     armature_scale: np.ndarray | float = 1.0,
     friction_scale: np.ndarray | float = 1.0,
+    ball_scale: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """Each robot's `Inertials`. The C engine derives them for all back ends, since MJX cannot.
 
@@ -38,13 +40,19 @@ def vary_inertials(
         centre_shift: metres added to the base's centre of mass, [B, 3].
         armature_scale: a factor on each joint's rotor inertia, [B, nv].
         friction_scale: a factor on each joint's dry friction, [B, nv].
+        ball_scale: a factor on the ball's radius, if there is one, [B].
     """
     batch = Batch(model, len(payload), 1)
     fields = {name: batch.expand(name) for name in INERTIAL_FIELDS}
+    if ball_scale is not None:
+        for name in ("geom_size", "geom_rbound", "geom_aabb"):
+            fields[name] = batch.expand(name)
+            fields[name][:, model.geom(BALL).id].T[...] *= ball_scale
+        fields["body_inertia"][:, FREE_BODY] *= ball_scale[:, None] ** 2
     fields["body_mass"] *= mass_scale
     fields["body_inertia"] *= mass_scale[..., None]
-    fields["body_mass"][:, BASE_BODY] += payload * model.body_subtreemass[BASE_BODY]
-    fields["body_ipos"][:, BASE_BODY] += centre_shift
+    fields["body_mass"][:, FREE_BODY] += payload * model.body_subtreemass[FREE_BODY]
+    fields["body_ipos"][:, FREE_BODY] += centre_shift
     fields["dof_armature"] *= armature_scale
     fields["dof_frictionloss"] *= friction_scale
     batch.set_const()

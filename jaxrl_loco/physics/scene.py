@@ -9,13 +9,15 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.physics.ball import BALL, Ball
+from jaxrl_loco.physics.rotations import inverse, rotate
 from jaxrl_loco.physics.settings import Physics
-from jaxrl_loco.physics.state import EngineOutput, Readings, Signals, Truth
+from jaxrl_loco.physics.state import Bodies, EngineOutput, Readings, Signals, Truth
 from jaxrl_loco.physics.terrain import FlatGround, RoughGround, Terrain
 from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.robots.robot import Robot
 
-BASE_BODY = 1
+FREE_BODY = 1
 AWKWARD_SHAPES = (mujoco.mjtGeom.mjGEOM_CYLINDER, mujoco.mjtGeom.mjGEOM_ELLIPSOID)
 
 _UNDER_THE_BASE = np.array([[0.15, 0], [-0.15, 0], [0, 0.15], [0, -0.15]], np.float32)
@@ -24,22 +26,36 @@ _SENSOR, _OBJECT = mujoco.mjtSensor, mujoco.mjtObj
 
 
 class Scene:
-    """The compiled model, and where the robot's feet and driven joints are in its arrays."""
+    """The compiled model, and where the robot's feet and driven joints are in its arrays.
 
-    def __init__(self, robot: Robot, physics: Physics, terrain: Terrain | None = None) -> None:
+    It has one free body, which comes first. That is the robot's base, or else the ball that a fixed
+    hand holds. A ball is also the only foot, so whatever is read or varied of those is of it.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        physics: Physics,
+        terrain: Terrain | None = None,
+        ball: Ball | None = None,
+        bodies: tuple[str, ...] = (),
+    ) -> None:
         self.ground = RoughGround(terrain) if terrain else FlatGround()
-        self.spec = spec = robot_spec(robot.model)
+        spec = robot_spec(robot.model)
+        _check_base(spec, robot, ball)
+        self.spec = spec = ball.with_hand(spec) if ball else spec
+        self.ball, self._bodies = ball, bodies
         _check_joints(spec, robot)
-        soles = [_sole(spec, foot) for foot in robot.feet]
+        soles = [_sole(spec, foot) for foot in ((BALL,) if ball else robot.feet)]
         spheres, driven = [name for sole in soles for name in sole], robot.only_driven()
         _set_solver(spec, physics)
-        _choose_contacts(spec, spheres, physics)
+        _choose_contacts(spec, spheres, physics, is_hand=ball is not None)
         self.ground.add_to(spec)
         _hold_undriven(spec, robot, physics)
         _add_motors(spec, driven)
-        _add_sensors(spec, spheres, driven)
+        _add_sensors(spec, spheres, bodies, driven)
         self.model = model = spec.compile()
-        self.mass = float(model.body_subtreemass[BASE_BODY])
+        self.mass = float(model.body_subtreemass[FREE_BODY])
 
         joints = [model.joint(name).id for name in driven.joint_names]
         self.joint_qpos, self.joint_qvel = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
@@ -47,31 +63,34 @@ class Scene:
         self._foot_radius = model.geom_size[self.feet, 0]
         # [F, S]: each foot's spheres. A foot with fewer than the most repeats them.
         most = max(map(len, soles))
-        self._soles = np.array([np.resize(list(map(spheres.index, sole)), most) for sole in soles])
+        self.soles = np.array([np.resize(list(map(spheres.index, sole)), most) for sole in soles])
         self.home_qpos = self._stand(robot)
 
     def read(self, output: EngineOutput) -> Readings:
         """One robot's readings."""
         state, sensor_data = output.state, output.sensor_data
-        feet, torque = jnp.split(sensor_data, [sensor_data.size - len(self.joint_qpos)])
+        feet, bodies, torque = jnp.split(
+            sensor_data, [7 * len(self.feet), sensor_data.size - len(self.joint_qpos)]
+        )
         foot_pos, foot_vel, foot_contacts = jnp.split(feet.reshape(-1, 7), [3, 6], axis=1)
         sphere_heights = foot_pos[:, 2] - self._foot_radius - self.ground.height(foot_pos[:, :2])
-        orientation = state.qpos[3:7]
+        to_base = inverse(state.qpos[3:7])
         signals = Signals(
             gyro=state.qvel[3:6],
-            gravity=_to_base_frame(orientation, jnp.array([0.0, 0.0, -1.0])),
+            gravity=rotate(to_base, jnp.array([0.0, 0.0, -1.0])),
             joint_pos=state.qpos[self.joint_qpos],
             joint_vel=state.qvel[self.joint_qvel],
         )
         truth = Truth(
             base_pos=state.qpos[:3],
-            base_vel=_to_base_frame(orientation, state.qvel[:3]),
+            base_vel=rotate(to_base, state.qvel[:3]),
             base_height=state.qpos[2] - self.ground.height(state.qpos[:2] + _UNDER_THE_BASE).mean(),
-            foot_height=sphere_heights[self._soles].min(axis=1),
-            foot_vel=foot_vel[self._soles].mean(axis=1),
-            foot_contact=foot_contacts[self._soles, 0].max(axis=1) > 0,
+            foot_height=sphere_heights[self.soles].min(axis=1),
+            foot_vel=foot_vel[self.soles].mean(axis=1),
+            foot_contact=foot_contacts[self.soles, 0].max(axis=1) > 0,
             joint_torque=torque,
             peak_torque=output.peak_torque,
+            bodies=_read_bodies(bodies, state.qpos) if self._bodies else None,
         )
         sound = jnp.isfinite(state.qpos).all() & (jnp.abs(state.qvel) < _DIVERGED_SPEED).all()
         return Readings(signals, truth, failed=~sound, overflowed=output.overflowed)
@@ -79,14 +98,21 @@ class Scene:
     def _stand(self, robot: Robot) -> np.ndarray:
         """The home pose, with the lowest foot just on the floor."""
         data = _at_home(self.model, robot)
-        data.qpos[2] -= np.min(data.geom_xpos[self.feet, 2] - self._foot_radius)
+        if not self.ball:
+            data.qpos[2] -= np.min(data.geom_xpos[self.feet, 2] - self._foot_radius)
         return data.qpos.astype(np.float32)
 
 
-def _to_base_frame(quaternion: jax.Array, vector: jax.Array) -> jax.Array:
-    w, axis = quaternion[0], quaternion[1:]
-    twice_cross = 2 * jnp.cross(vector, axis)
-    return vector + w * twice_cross + jnp.cross(twice_cross, axis)
+def _read_bodies(sensor_data: jax.Array, qpos: jax.Array) -> Bodies:
+    return Bodies(*jnp.split(sensor_data.reshape(-1, 10), [3, 7], axis=1)).seen_from(qpos)
+
+
+def _check_base(spec: mujoco.MjSpec, robot: Robot, ball: Ball | None) -> None:
+    is_free = spec.joints[0].type == mujoco.mjtJoint.mjJNT_FREE
+    if ball and is_free:
+        raise InputError("This task is for a hand that is fixed in place. Set robot=allegro().")
+    if not ball and not (is_free and robot.feet):
+        raise InputError("This task is for a robot with a free base and feet. Choose another.")
 
 
 def _check_joints(spec: mujoco.MjSpec, robot: Robot) -> None:
@@ -121,19 +147,34 @@ def _set_solver(spec: mujoco.MjSpec, physics: Physics) -> None:
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # One robot is always one island.
 
 
-def _choose_contacts(spec: mujoco.MjSpec, spheres: list[str], physics: Physics) -> None:
+def _choose_contacts(
+    spec: mujoco.MjSpec, spheres: list[str], physics: Physics, is_hand: bool
+) -> None:
     for geom in spec.geoms:
         geom.conaffinity = 0  # It may touch the floor, and never the robot.
         if geom.name in spheres:
             geom.priority = 1  # Otherwise the floor's friction would win whenever it is larger.
             if physics.friction_cone == "pyramidal":
                 geom.condim = min(geom.condim, 3)
+        elif is_hand:
+            geom.contype, geom.conaffinity = _hand_masks(geom.parent, physics)
         elif physics.contacts == "feet":
             spec.delete(geom)
         elif physics.round_shapes and geom.type in AWKWARD_SHAPES:
             if geom.type == mujoco.mjtGeom.mjGEOM_ELLIPSOID:
                 geom.size = (min(geom.size), max(geom.size[2] - min(geom.size), 1e-4), 0)
             geom.type = mujoco.mjtGeom.mjGEOM_CAPSULE
+
+
+def _hand_masks(body: Any, physics: Physics) -> tuple[int, int]:
+    """Every part touches the ball. Past their first links, fingers may touch one another too."""
+    chain = [body]
+    while chain[-1].parent.name != "world":
+        chain.append(chain[-1].parent)
+    if physics.contacts == "feet" or len(chain) < 3:
+        return 0, 1
+    own = 2 << [finger.name for finger in chain[-1].bodies].index(chain[-2].name)
+    return own, own - 1
 
 
 def _hold_undriven(spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> None:
@@ -175,13 +216,18 @@ def _add_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
         motor.forcerange = spec.joint(name).actfrcrange
 
 
-def _add_sensors(spec: mujoco.MjSpec, spheres: list[str], robot: Robot) -> None:
-    """Seven numbers for each sphere, then one for each joint, in the order that `read` expects."""
+def _add_sensors(
+    spec: mujoco.MjSpec, spheres: list[str], bodies: tuple[str, ...], robot: Robot
+) -> None:
+    """Seven numbers a sphere, ten a body and one a joint, in the order that `read` expects."""
     for name in spheres:
         foot = {"objtype": _OBJECT.mjOBJ_GEOM, "objname": name}
         spec.add_sensor(type=_SENSOR.mjSENS_FRAMEPOS, **foot)
         spec.add_sensor(type=_SENSOR.mjSENS_FRAMELINVEL, **foot)
         spec.add_sensor(type=_SENSOR.mjSENS_CONTACT, intprm=(1, 0, 1), **foot)  # the count only
+    for name in bodies:
+        for kind in (_SENSOR.mjSENS_FRAMEPOS, _SENSOR.mjSENS_FRAMEQUAT, _SENSOR.mjSENS_FRAMELINVEL):
+            spec.add_sensor(type=kind, objtype=_OBJECT.mjOBJ_XBODY, objname=name)
     for name in robot.joint_names:
         spec.add_sensor(
             type=_SENSOR.mjSENS_ACTUATORFRC, objtype=_OBJECT.mjOBJ_ACTUATOR, objname=name

@@ -20,7 +20,9 @@ class Physics:
         "auto", "The engine. auto is mjx on an accelerator, and native on a CPU."
     )
     timestep: float = setting(0.01, "One physics step, s.", at_least=1e-4, at_most=0.05)
-    contacts: Literal["feet", "all"] = setting("feet", "Which geoms can touch the floor.")
+    contacts: Literal["feet", "all"] = setting(
+        "feet", "Which geoms can touch the floor. In a hand, all lets fingers collide."
+    )
     friction_cone: Literal["pyramidal", "elliptic"] = setting(
         "elliptic", "pyramidal is quicker, and has no friction against twisting or rolling."
     )

@@ -15,15 +15,13 @@ from jaxrl_loco.physics.state import (
     PhysicsState,
     Readings,
 )
-from jaxrl_loco.physics.terrain import Terrain
-from jaxrl_loco.robots.robot import Robot
 
 
 class Simulator:
     """Batched physics as a pure function. Call it under `jit` or `scan`, never under `vmap`."""
 
-    def __init__(self, robot: Robot, physics: Physics, terrain: Terrain | None = None) -> None:
-        self.scene = Scene(robot, physics, terrain)
+    def __init__(self, scene: Scene, physics: Physics) -> None:
+        self.scene = scene
         self._engine: Engine
         if physics.resolved_backend() != "native":
             from jaxrl_loco.physics.mjx import MjxEngine  # A second that native runs are spared.

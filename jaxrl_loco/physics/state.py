@@ -5,12 +5,14 @@ from typing import Protocol
 import jax
 from flax import struct
 
+from jaxrl_loco.physics.rotations import heading, inverse, multiply, rotate
+
 # Fields of MjModel that differ from one robot of a batch to the next, by name.
 Inertials = dict[str, jax.Array]
 
 
 class PhysicsState(struct.PyTreeNode):
-    """All that one step hands to the next. The free base comes first in each array."""
+    """All that one step hands to the next. The free body comes first in each array."""
 
     qpos: jax.Array  # [nq]
     qvel: jax.Array  # [nv]
@@ -27,17 +29,31 @@ class Hardware(struct.PyTreeNode):
 
 
 class Signals(struct.PyTreeNode):
-    """What a real robot can measure."""
+    """What a real robot can measure. None stands for a sensor that it lacks."""
 
-    gyro: jax.Array  # [3] rad/s, base frame
-    gravity: jax.Array  # [3] unit vector, base frame
     joint_pos: jax.Array  # [J] rad
-    joint_vel: jax.Array  # [J] rad/s
-    height_scan: jax.Array | None = None  # [S] m, if it has such a sensor
+    joint_vel: jax.Array | None = None  # [J] rad/s
+    gyro: jax.Array | None = None  # [3] rad/s, base frame
+    gravity: jax.Array | None = None  # [3] unit vector, base frame
+    height_scan: jax.Array | None = None  # [S] m
+
+
+class Bodies(struct.PyTreeNode):
+    """K of a robot's bodies, in a frame on the floor under its base that turns as the base does."""
+
+    pos: jax.Array  # [K, 3] m
+    quat: jax.Array  # [K, 4] w, x, y, z
+    vel: jax.Array  # [K, 3] m/s, over the ground
+
+    def seen_from(self, qpos: jax.Array) -> "Bodies":
+        """From the world's frame."""
+        back = inverse(heading(qpos[3:7]))
+        pos = self.pos - qpos[:3].at[2].set(0)
+        return Bodies(rotate(back, pos), multiply(back[None], self.quat), rotate(back, self.vel))
 
 
 class Truth(struct.PyTreeNode):
-    """What only a simulator knows. Feet and torques are one physics step older than the rest."""
+    """What only a simulator knows. Feet, bodies and torques lag the rest by a physics step."""
 
     base_pos: jax.Array  # [3] m, world frame
     base_height: jax.Array  # [] m, above the ground under it
@@ -47,6 +63,7 @@ class Truth(struct.PyTreeNode):
     foot_contact: jax.Array  # [F] bool
     joint_torque: jax.Array  # [J] N m
     peak_torque: jax.Array  # [J] N m, the largest size over the control step
+    bodies: Bodies | None  # those that the task watches
 
 
 class Readings(struct.PyTreeNode):

@@ -3,16 +3,17 @@
 import mujoco
 
 from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.robots.allegro import allegro_spec
 from jaxrl_loco.robots.g1 import g1_spec
 from jaxrl_loco.robots.go1 import go1_spec
 from jaxrl_loco.robots.go2 import go2_spec
 
-_MODELS = {"go1": go1_spec, "go2": go2_spec, "g1": g1_spec}
+_MODELS = {"go1": go1_spec, "go2": go2_spec, "g1": g1_spec, "allegro": allegro_spec}
 _IMPORT = "python -m jaxrl_loco.import_robot makes one from a URDF or MJCF file."
 
 
 def robot_spec(model: str) -> mujoco.MjSpec:
-    """A new spec whose first body is the free base, from a built-in name or a scene's text."""
+    """A new spec whose first body is the base, from a built-in name or a scene's text."""
     if model in _MODELS:
         return _MODELS[model]()
     if "<" not in model:

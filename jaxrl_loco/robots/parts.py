@@ -52,13 +52,13 @@ def new_robot(
     spec = mujoco.MjSpec()
     spec.modelname, spec.compiler.degree = name, False
     spec.default.joint.armature, spec.default.joint.frictionloss = 0.01, joint_friction
-    body = _add_body(spec.worldbody, base, inertial)
+    body = add_body(spec.worldbody, base, inertial)
     body.add_freejoint()
     return spec, body
 
 
 def add_link(parent: Any, name: str, link: Link) -> Any:
-    body = _add_body(parent, name, link.inertial)
+    body = add_body(parent, name, link.inertial)
     body.pos, body.quat = link.position, link.turn
     body.add_joint(
         name=f"{name}_joint",
@@ -95,7 +95,7 @@ def add_rubber_ball(body: Any, name: str, radius: float, position: Any) -> Any:
     )
 
 
-def _add_body(parent: Any, name: str, inertial: Inertial) -> Any:
+def add_body(parent: Any, name: str, inertial: Inertial) -> Any:
     body = parent.add_body(
         name=name, mass=inertial.mass, ipos=inertial.centre, explicitinertial=True
     )

@@ -23,7 +23,7 @@ _PER_JOINT = (
 
 @settings
 class Robot:
-    """A legged robot. Every per-joint value is in the order of `joint_names`."""
+    """A legged robot or a hand. Every per-joint value is in the order of `joint_names`."""
 
     model: str = setting(REQUIRED, "A built-in model's name, or the text of an imported scene.")
     joint_names: tuple[str, ...] = setting(REQUIRED, "The joints with motors.")
@@ -34,12 +34,12 @@ class Robot:
     kd: float | tuple[float, ...] = setting(
         REQUIRED, "Motor damping, N m s/rad: one value, or one a joint.", at_least=0
     )
-    feet: tuple[str, ...] = setting(REQUIRED, "Each is a sphere, or those called NAME_0, NAME_1...")
+    feet: tuple[str, ...] = setting((), "Each is a sphere, or those called NAME_0, NAME_1...")
     gait_offsets: tuple[float, ...] = setting(
-        REQUIRED, "Each foot's place in the gait cycle.", at_least=0, at_most=1
+        (), "Each foot's place in the gait cycle.", at_least=0, at_most=1
     )
-    joint_feet: tuple[int, ...] = setting(REQUIRED, "The foot that each joint moves.", at_least=0)
-    lift: tuple[float, ...] = setting(REQUIRED, "The change from home that lifts that foot, rad.")
+    joint_feet: tuple[int, ...] = setting((), "The foot that each joint moves.", at_least=0)
+    lift: tuple[float, ...] = setting((), "The change from home that lifts that foot, rad.")
     mirror_joints: tuple[int, ...] = setting((), "Each joint's twin on the other side, if any.")
     mirror_signs: tuple[float, ...] = setting((), "-1 where the twin turns the other way.")
     driven: tuple[str, ...] = setting((), "Only these follow the policy; the rest hold at home.")
@@ -90,14 +90,16 @@ class Robot:
         joints = len(self.joint_names)
         for name in _PER_JOINT:
             value = getattr(self, name)
-            is_unused = name.startswith("mirror") and not self.mirror_joints
+            is_unused = (name.startswith("mirror") and not self.mirror_joints) or (
+                name in ("joint_feet", "lift") and not self.feet
+            )
             if isinstance(value, tuple) and len(value) != joints and not is_unused:
                 raise InputError(f"{name} has {len(value)} values. Give {joints}, one a joint.")
         for name in set(self.driven) - set(self.joint_names):
             raise InputError(f"driven names {name!r}. {suggest(name, self.joint_names)}")
         if len(self.gait_offsets) != len(self.feet):
             raise InputError(f"gait_offsets needs {len(self.feet)} values, one a foot.")
-        if max(self.joint_feet, default=0) >= len(self.feet):
+        if max(self.joint_feet, default=-1) >= len(self.feet):
             raise InputError(f"joint_feet must number the feet from 0 to {len(self.feet) - 1}.")
         if len(set(self.joint_names)) != joints or len(set(self.feet)) != len(self.feet):
             raise InputError("joint_names or feet repeats a name. List each once.")

@@ -1,12 +1,28 @@
-"""The conditions that a controller is examined under. They are the same for every run."""
+"""What a controller is examined under. It is the same for every run of a task."""
 
 import dataclasses
 from typing import Any
 
 import numpy as np
 
+from jaxrl_loco.errors import InputError
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.tasks.randomisation import Randomisation
+
+
+@dataclasses.dataclass(frozen=True)
+class Occasion:
+    """What a trial asks. Without a `command`, each is drawn as in training."""
+
+    conditions: str = "nominal"
+    command: tuple[float, float, float] | None = None
+    hold_seconds: float | None = None  # the mean time between drawn commands; None is the trial
+    terrain: Terrain | None = None
+
+    def require_flat(self) -> None:
+        if self.terrain:
+            raise InputError("Only the joystick task goes on rough ground. Leave out the course.")
+
 
 NOMINAL = Randomisation(
     mass_scale=(1.0, 1.0),
@@ -35,11 +51,18 @@ _STRESSES: dict[str, dict[str, Any]] = {
     "friction": {"friction": (0.4, 0.4)},
     "pushes": {"push_speed": 0.5, "push_seconds": 3.0},
 }
-_STRESSES["all"] = {name: value for stress in _STRESSES.values() for name, value in stress.items()}
 
-CONDITIONS = {"nominal": NOMINAL} | {
-    name: dataclasses.replace(NOMINAL, **stress) for name, stress in _STRESSES.items()
-}
+
+def stressed(
+    nominal: Randomisation, stresses: dict[str, dict[str, Any]]
+) -> dict[str, Randomisation]:
+    """No stress, each alone, and all together."""
+    together = {name: value for stress in stresses.values() for name, value in stress.items()}
+    every = {"nominal": {}, **stresses, "all": together}
+    return {name: dataclasses.replace(nominal, **stress) for name, stress in every.items()}
+
+
+CONDITIONS = stressed(NOMINAL, _STRESSES)
 
 # Crossed under nominal conditions. The risers are near upright, and the treads and bumps are not
 # those of the default terrain.

@@ -1,4 +1,4 @@
-"""How well a robot followed its joystick, from a record of its episodes."""
+"""A record of a robot's episodes, and what every task measures in one."""
 
 from typing import Any
 
@@ -8,25 +8,10 @@ from flax import struct
 
 from jaxrl_loco.tasks.views import Situation
 
-SECONDS = 10.0  # in an episode
-_SETTLE_SECONDS, _WINDOW_SECONDS = 2.0, 1.0
-_TRAVELLING = 0.3  # m/s: slower than this, the cost of transport says little
-_GRAVITY = 9.81
-
 # None stands where there was nothing to measure.
 Figures = dict[str, float | None]
 
-UNITS = {
-    "falls": "",
-    "speed_error": "m/s",
-    "turn_error": "rad/s",
-    "slip": "m/s",
-    "cost_of_transport": "",
-    "peak_torque": "N m",
-    "peak_joint_speed": "rad/s",
-    "return": "",
-    "crossed": "",
-}
+EFFORT_UNITS = {"peak_torque": "N m", "peak_joint_speed": "rad/s", "return": ""}
 
 
 class Moment(struct.PyTreeNode):
@@ -34,53 +19,22 @@ class Moment(struct.PyTreeNode):
 
     signals: dict[str, jax.Array]  # what the controller was given
     situation: Situation  # what came of it
-    qpos: jax.Array
+    qpos: jax.Array  # followed by that of a reference to show beside it, if there is one
     reward: jax.Array
-    ended: jax.Array  # bool: the robot is down
+    ended: jax.Array  # bool: the robot has failed
+
+    def over(self) -> np.ndarray:
+        """[T, B] bool: the episode has ended, on this step or before."""
+        return np.logical_or.accumulate(self.ended)
+
+    def totals(self) -> Figures:
+        over = self.over()
+        earned = np.where(over, 0, self.reward).sum(axis=0)
+        return {"return": float(earned.mean()), "episodes": over.shape[1]}
 
 
-def velocity(s: Any) -> np.ndarray:
-    """In a command's terms: forward m/s, left m/s, yaw rad/s."""
-    return np.concatenate([s.base_vel[..., :2], s.gyro[..., 2:]], axis=-1)
-
-
-def share_crossed(moments: Moment, distance: float) -> float:
-    """Of robots that got this far from their start, along x or y, before any fall."""
-    places = moments.situation.base_pos[..., :2]
-    is_across = np.abs(places - places[0]).max(axis=-1) > distance
-    return float((is_across & ~np.logical_or.accumulate(moments.ended)).any(axis=0).mean())
-
-
-def measure(moments: Moment, dt: float, mass: float) -> Figures:
-    """From moments [T, B, ...]. All but the falls and the return are of episodes with no fall."""
-    over = np.logical_or.accumulate(moments.ended)
-    figures: Figures = dict.fromkeys(UNITS) | {
-        "falls": int(over[-1].sum()),
-        "return": float(np.where(over, 0, moments.reward).sum(axis=0).mean()),
-        "episodes": over.shape[1],
+def peaks(s: Any) -> Figures:
+    return {
+        "peak_torque": float(s.peak_torque.max(initial=0)),
+        "peak_joint_speed": float(np.abs(s.joint_vel).max(initial=0)),
     }
-    if over[-1].all():
-        return figures
-    settle, window = round(_SETTLE_SECONDS / dt), round(_WINDOW_SECONDS / dt)
-    s = jax.tree.map(lambda x: x[settle:, ~over[-1]], moments.situation)
-
-    error = velocity(s) - s.command
-    error = (
-        error[: len(error) // window * window].reshape(-1, window, *error.shape[1:]).mean(axis=1)
-    )
-    figures["speed_error"] = float(np.linalg.norm(error[..., :2], axis=-1).mean())
-    figures["turn_error"] = float(np.abs(error[..., 2]).mean())
-    figures["peak_torque"] = float(s.peak_torque.max())
-    figures["peak_joint_speed"] = float(np.abs(s.joint_vel).max())
-    if s.foot_contact.any():
-        figures["slip"] = float(np.linalg.norm(s.foot_vel[s.foot_contact, :2], axis=-1).mean())
-
-    travelling = np.linalg.norm(s.command[0, :, :2], axis=-1) > _TRAVELLING
-    power = np.maximum(s.joint_torque * s.joint_vel, 0).sum(axis=-1).mean(axis=0)
-    speed = np.linalg.norm(s.base_vel[..., :2].mean(axis=0), axis=-1)
-    if speed[travelling].any():
-        weight = mass * _GRAVITY
-        figures["cost_of_transport"] = float(
-            power[travelling].sum() / (weight * speed[travelling].sum())
-        )
-    return figures

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco.config.schema import built_in
-from jaxrl_loco.tasks.views import Senses, Situation
+from jaxrl_loco.tasks.views import Reference, Senses, Situation
 
 
 @built_in
@@ -74,3 +74,46 @@ def foot_heights(s: Situation) -> jax.Array:
 @built_in
 def friction(s: Situation) -> jax.Array:
     return s.friction
+
+
+@built_in
+def joint_errors(s: Senses) -> jax.Array:
+    """From the clip's pose."""
+    return s.joint_pos - s.reference.joint_pos
+
+
+@built_in
+def clip_now(s: Senses) -> jax.Array:
+    return _summarise(s.reference)
+
+
+@built_in
+def clip_upcoming(s: Senses) -> jax.Array:
+    return _summarise(s.upcoming)
+
+
+@built_in
+def body_errors(s: Situation) -> jax.Array:
+    return s.bodies.pos - s.reference.bodies.pos
+
+
+@built_in
+def drift(s: Situation) -> jax.Array:
+    return s.base_pos - s.reference.base_pos
+
+
+@built_in
+def ball_motion(s: Situation) -> jax.Array:
+    """Its offset in centimetres, its velocity, and its spin."""
+    return jnp.concatenate([100 * s.ball.offset, s.ball.vel, s.ball.spin])
+
+
+@built_in
+def ball_build(s: Situation) -> jax.Array:
+    """In centimetres and grams, which vary enough to be normalised."""
+    return jnp.stack([100 * s.ball.radius, 1000 * s.ball.mass])
+
+
+def _summarise(clip: Reference) -> jax.Array:
+    parts = clip.gravity[:2], clip.gyro, clip.base_vel, clip.foot_height, clip.bodies.pos.ravel()
+    return jnp.concatenate(parts)

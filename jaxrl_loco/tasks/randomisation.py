@@ -12,7 +12,7 @@ from flax import struct
 from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.physics.inertials import vary_inertials
-from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.scene import FREE_BODY, Scene
 from jaxrl_loco.physics.state import Hardware, PhysicsState, Signals
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.tasks.chance import Uniform
@@ -31,7 +31,9 @@ class Randomisation:
     joint_friction_scale: Range = setting(
         (1.0, 1.0), "A factor on each joint's friction.", at_least=0
     )
-    friction: Range = setting((0.4, 1.2), "Of the feet on the floor.", above=0)
+    ball_size_scale: Range = setting((1.0, 1.0), "A factor on a held ball's radius.", above=0)
+    ball_mass_scale: Range = setting((1.0, 1.0), "A factor on its mass.", above=0)
+    friction: Range = setting((0.4, 1.2), "Of the feet on the floor, or of a ball.", above=0)
     twist_friction: Range = setting(
         (0.008, 0.028), "The torque that twists a foot, over its load, m.", above=0
     )
@@ -105,20 +107,25 @@ class Randomiser:
     def inertials(self, seed: int, count: int) -> dict[str, Any]:
         """Masses for a whole batch. They are drawn once, because only the host can derive them."""
         config, model, rng = self._config, self._scene.model, np.random.default_rng(seed)
+        mass_scale, ball_scale = rng.uniform(*config.mass_scale, (count, model.nbody)), None
+        if self._scene.ball:
+            mass_scale[:, FREE_BODY] = rng.uniform(*config.ball_mass_scale, count)
+            ball_scale = rng.uniform(*config.ball_size_scale, count)
         return vary_inertials(
             model,
-            mass_scale=rng.uniform(*config.mass_scale, (count, model.nbody)),
+            mass_scale=mass_scale,
+            ball_scale=ball_scale,
             payload=rng.uniform(*config.payload, count),
             centre_shift=config.centre_of_mass * rng.uniform(-1, 1, (count, 3)),
             armature_scale=rng.uniform(*config.armature_scale, (count, model.nv)),
             friction_scale=rng.uniform(*config.joint_friction_scale, (count, model.nv)),
         )
 
-    def start(self, drawn: dict[str, jax.Array]) -> PhysicsState:
+    def start(self, drawn: dict[str, jax.Array], qpos: Any, qvel: Any = 0.0) -> PhysicsState:
+        """Near this state."""
         scene, nv = self._scene, self._scene.model.nv
-        qpos = jnp.asarray(scene.home_qpos).at[2].add(_START_CLEARANCE)
-        qpos = qpos.at[scene.joint_qpos].add(drawn["pose"])
-        return PhysicsState(qpos, _padded(drawn["speed"], nv), warm_start=jnp.zeros(nv))
+        qpos = jnp.asarray(qpos).at[2].add(_START_CLEARANCE).at[scene.joint_qpos].add(drawn["pose"])
+        return PhysicsState(qpos, qvel + _padded(drawn["speed"], nv), warm_start=jnp.zeros(nv))
 
     def hardware(self, drawn: dict[str, jax.Array]) -> Hardware:
         robot, (kp_scale, kd_scale) = self._robot, drawn["gains"]
@@ -150,6 +157,7 @@ class Randomiser:
             signals = jax.tree.map(lambda x: (weights[:, None] * x).sum(axis=0), line)
             sensors = sensors.replace(past=jax.tree.map(lambda x: x[:-1], line))
         errors = {name: x + sensors.bias.get(name, 0) for name, x in noise.items()}
+        errors = {name: x for name, x in errors.items() if getattr(signals, name) is not None}
         return sensors, jax.tree.map(jnp.add, signals, Signals(**errors))
 
     def push(self, state: PhysicsState, drawn: dict[str, jax.Array], dt: float) -> PhysicsState:

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco.config.schema import built_in
+from jaxrl_loco.physics.rotations import as_vector, inverse, multiply
 from jaxrl_loco.tasks.views import Situation
 
 
@@ -70,6 +71,78 @@ def action_rate(s: Situation) -> jax.Array:
 @built_in
 def torque(s: Situation) -> jax.Array:
     return _squared(s.joint_torque)
+
+
+@built_in
+def alive(s: Situation) -> jax.Array:
+    return ~s.fallen
+
+
+@built_in
+def failure(s: Situation) -> jax.Array:
+    """1 on the step that ends an episode early."""
+    return s.fallen
+
+
+@built_in
+def match_joints(s: Situation, width: float = 0.15) -> jax.Array:
+    """1 in the clip's pose, and 1/e when the joints are `width` rad from it. So for each match."""
+    return _near(s.joint_pos - s.reference.joint_pos, width)
+
+
+@built_in
+def match_joint_speeds(s: Situation, width: float = 2.0) -> jax.Array:
+    return _near(s.joint_vel - s.reference.joint_vel, width)
+
+
+@built_in
+def match_body_places(s: Situation, width: float = 0.06) -> jax.Array:
+    return _near(s.bodies.pos - s.reference.bodies.pos, width)
+
+
+@built_in
+def match_body_angles(s: Situation, width: float = 0.15) -> jax.Array:
+    return _near(as_vector(multiply(s.bodies.quat, inverse(s.reference.bodies.quat))), width)
+
+
+@built_in
+def match_body_speeds(s: Situation, width: float = 0.4) -> jax.Array:
+    return _near(s.bodies.vel - s.reference.bodies.vel, width)
+
+
+@built_in
+def match_base_speed(s: Situation, width: float = 0.2) -> jax.Array:
+    return _near(s.base_vel - s.reference.base_vel, width)
+
+
+@built_in
+def match_base_turn(s: Situation, width: float = 0.5) -> jax.Array:
+    return _near(s.gyro - s.reference.gyro, width)
+
+
+@built_in
+def match_foot_heights(s: Situation, width: float = 0.03) -> jax.Array:
+    return _near(s.foot_height - s.reference.foot_height, width)
+
+
+@built_in
+def ball_spin(s: Situation, enough: float = 1.2) -> jax.Array:
+    """Rad/s about the commanded axis, up to `enough` either way. This one can be negative."""
+    return jnp.clip((s.ball.spin * s.command).sum(), -enough, enough)
+
+
+@built_in
+def ball_stray_spin(s: Situation) -> jax.Array:
+    return jnp.linalg.norm(jnp.cross(s.ball.spin, s.command))
+
+
+@built_in
+def ball_offset(s: Situation) -> jax.Array:
+    return _squared(s.ball.offset)
+
+
+def _near(error: jax.Array, width: float) -> jax.Array:
+    return jnp.exp(-jnp.square(error / width).mean())
 
 
 def _squared(x: jax.Array) -> jax.Array:

@@ -1,4 +1,4 @@
-"""The built-in ways to fall."""
+"""The built-in ways to fail."""
 
 import jax
 import jax.numpy as jnp
@@ -17,3 +17,25 @@ def tipped(s: Situation, angle: float = 1.0) -> jax.Array:
 def sunk(s: Situation, share: float = 0.5) -> jax.Array:
     """The base is below this share of its standing height."""
     return s.base_height < share * s.standing_height
+
+
+@built_in
+def leant_from_clip(s: Situation, angle: float = 0.6) -> jax.Array:
+    return (s.gravity * s.reference.gravity).sum() < jnp.cos(angle)
+
+
+@built_in
+def limb_from_clip(s: Situation, distance: float = 0.35) -> jax.Array:
+    """A tracked body is this far from where the clip has it, as seen from the base."""
+    return jnp.linalg.norm(s.bodies.pos - s.reference.bodies.pos, axis=-1).max() > distance
+
+
+@built_in
+def drifted_from_clip(s: Situation, distance: float = 1.0) -> jax.Array:
+    return jnp.linalg.norm(s.base_pos - s.reference.base_pos) > distance
+
+
+@built_in
+def dropped(s: Situation, distance: float = 0.04) -> jax.Array:
+    """The ball is this far from its place on the fingertips."""
+    return jnp.linalg.norm(s.ball.offset) > distance

@@ -52,7 +52,7 @@ class _Term:
             raise InputError(
                 f"The term {function_name(self.function)} failed on a {type(view).__name__} "
                 f"({type(error).__name__}: {problem}). Write it with jax.numpy, from these "
-                f"fields: {', '.join(vars(view))}."
+                f"fields: {', '.join(name for name, x in vars(view).items() if x is not None)}."
             ) from error
 
     def _keywords(self) -> dict[str, inspect.Parameter]:
@@ -94,3 +94,8 @@ class ObservationGroup:
     def check(self) -> None:
         if not self.terms:
             raise InputError("the group has no terms. Add one, or remove the group.")
+
+
+def group_of(*functions: Callable[..., Any], **options: Any) -> ObservationGroup:
+    """Of terms with no mirror image, each under its function's name."""
+    return ObservationGroup({f.__name__: ObservationTerm(f) for f in functions}, **options)

@@ -1,22 +1,55 @@
 """What a term is shown: one robot, at one moment. J counts joints, and F feet."""
 
+import dataclasses
+from typing import Any, TypeVar
+
 import jax
 from flax import struct
 
+from jaxrl_loco.physics.state import Bodies
+
+
+class Reference(struct.PyTreeNode):
+    """A clip at one moment: what the `Situation`'s fields of these names should be."""
+
+    gyro: jax.Array
+    gravity: jax.Array
+    joint_pos: jax.Array
+    joint_vel: jax.Array
+    base_pos: jax.Array
+    base_vel: jax.Array
+    foot_height: jax.Array
+    bodies: Bodies
+
+
+class HeldBall(struct.PyTreeNode):
+    """In the world's frame, where z is up."""
+
+    offset: jax.Array  # [3] m, from its place in the home pose
+    vel: jax.Array  # [3] m/s
+    spin: jax.Array  # [3] rad/s, from how far it turned over the control step
+    radius: jax.Array  # [] m
+    mass: jax.Array  # [] kg
+
 
 class Senses(struct.PyTreeNode):
-    """What the controller knows. In training, the first five carry noise."""
+    """What the controller knows. In training, the first five carry noise.
+
+    A field that the task has no use for is None.
+    """
 
     gyro: jax.Array  # [3] rad/s, base frame
     gravity: jax.Array  # [3] unit vector, base frame; (0, 0, -1) when level
     joint_pos: jax.Array  # [J] rad
     joint_vel: jax.Array  # [J] rad/s
     height_scan: jax.Array  # [S] m; in Senses it is None, unless task.height_scan.measured
-    command: jax.Array  # [3] forward m/s, left m/s, yaw rad/s
+    command: jax.Array  # [3] forward m/s, left m/s, yaw rad/s; or the axis to spin a ball about
     moving: jax.Array  # [] bool: the command is not to stand
-    phase: jax.Array  # [] the gait clock, in [0, 1)
+    phase: jax.Array  # [] the gait clock, in [0, 1); or the number of a clip's frame
     last_action: jax.Array  # [J] the action most recently taken
     home: jax.Array  # [J] rad, the standing pose
+    reference: Reference  # the clip now
+    upcoming: Reference  # the clip `task.look_ahead` seconds on
 
 
 class Situation(Senses):
@@ -30,9 +63,20 @@ class Situation(Senses):
     foot_contact: jax.Array  # [F] bool
     joint_torque: jax.Array  # [J] N m
     peak_torque: jax.Array  # [J] N m, the largest size over the control step
+    bodies: Bodies  # those that a clip is tracked by
+    ball: HeldBall
     air_time: jax.Array  # [F] s since each foot last touched the floor
     swing: jax.Array  # [F] the gait's wish: 0 in stance, rising to 1 at the top of a swing
     action_change: jax.Array  # [J] the last action less the one before it
     friction: jax.Array  # [2] against sliding, and against twisting (m)
     standing_height: jax.Array  # [] m, of the base in the home pose
     fallen: jax.Array  # [] bool: this step ends the episode
+
+
+View = TypeVar("View", bound=Senses)
+
+
+def view_of(kind: type[View], **known: Any) -> View:
+    """With None for all that is not known."""
+    blanks: Any = dict.fromkeys(field.name for field in dataclasses.fields(kind))
+    return kind(**blanks | known)

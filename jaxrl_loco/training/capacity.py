@@ -8,16 +8,21 @@ import jax
 import psutil
 
 from jaxrl_loco.algorithms.off_policy import OffPolicy
+from jaxrl_loco.envs.env import Env
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.networks.spaces import Space
 from jaxrl_loco.training.experiment import Config
 
 _COPIES = 3  # on the host: the array itself, and two more while a checkpoint is written
 
 
-def check_capacity(config: Config, observations: dict[str, Space], actions: Space) -> None:
-    seen = sum(math.prod(x.shape) * (1 if x.is_bytes else 4) for x in observations.values())
-    transition = 2 * seen + 4 * actions.shape[0] + 7  # With a reward, and three flags.
+def transition_bytes(env: Env) -> int:
+    spaces = env.observation_spaces.values()
+    seen = sum(math.prod(space.shape) * (1 if space.is_bytes else 4) for space in spaces)
+    return 2 * seen + 4 * env.action_space.shape[0] + 7  # With a reward, and three flags.
+
+
+def check_capacity(config: Config, env: Env) -> None:
+    transition = transition_bytes(env)
     algorithm = config.algorithm
     needs = {
         "num_envs or algorithm.rollout_steps": algorithm.rollout_steps * algorithm.rollouts_held

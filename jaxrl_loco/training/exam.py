@@ -1,4 +1,4 @@
-"""Running a controller on finer physics than it trained on, without exploration or resets."""
+"""Running a robot's controller on finer physics than training's, with no exploring or resets."""
 
 import dataclasses
 import functools
@@ -14,11 +14,10 @@ from jaxrl_loco.config.storage import AbsentFunction
 from jaxrl_loco.networks.actor_critic import Actor, Weights
 from jaxrl_loco.networks.spaces import Observation
 from jaxrl_loco.physics.settings import Physics
-from jaxrl_loco.physics.terrain import Terrain
-from jaxrl_loco.tasks.joystick import Joystick
-from jaxrl_loco.tasks.joystick_env import JoystickEnv, JoystickState
-from jaxrl_loco.tasks.measures import SECONDS, Figures, Moment, measure, share_crossed
-from jaxrl_loco.tasks.randomisation import Randomisation
+from jaxrl_loco.tasks.conditions import Occasion
+from jaxrl_loco.tasks.measures import Figures, Moment
+from jaxrl_loco.tasks.robot_env import RobotState
+from jaxrl_loco.tasks.task import RobotTask
 from jaxrl_loco.training.devices import compiler_options
 from jaxrl_loco.training.experiment import Config
 
@@ -33,67 +32,56 @@ class Driver(Protocol):
     def first_memory(self, count: int) -> Any: ...
 
     def __call__(
-        self, weights: Any, memory: Any, state: JoystickState, observation: Observation
+        self, weights: Any, memory: Any, state: RobotState, observation: Observation
     ) -> tuple[Any, jax.Array]: ...
 
 
 class ActorDriver:
     def __init__(self, config: Config) -> None:
         self.groups = config.networks.actor_inputs
-        env = JoystickEnv(_bare_task(config.task, self.groups), config.robot, _fine_physics(config))
+        task = _bare_task(config.robot_task(), self.groups, Occasion())
+        env = task.env(config.robot, _fine_physics(config))
         self.actor = Actor(config.networks, env.observation_spaces, env.action_space)
 
     def first_memory(self, count: int) -> Any:
         return self.actor.first_memory(count)
 
     def __call__(
-        self, weights: Weights, memory: Any, state: JoystickState, observation: Observation
+        self, weights: Weights, memory: Any, state: RobotState, observation: Observation
     ) -> tuple[Any, jax.Array]:
-        memory, policy, _ = self.actor.step(
-            weights, memory, observation, jnp.zeros(len(memory), bool)
-        )
-        return memory, policy.mode()
+        thought = self.actor.step(weights, memory, observation, jnp.zeros(len(memory), bool))
+        return thought.memory, thought.policy.mode()
 
 
 class Trial(struct.PyTreeNode):
     """A batch of episodes under way."""
 
     traits: Any
-    state: JoystickState
+    state: RobotState
     observation: Observation
     memory: Any
     key: jax.Array
 
 
 class Exam:
-    def __init__(
-        self,
-        config: Config,
-        driver: Driver,
-        conditions: Randomisation,
-        command: tuple[float, float, float] | None = None,
-        hold_seconds: float | None = None,
-        terrain: Terrain | None = None,
-    ) -> None:
-        """Without a `command`, each is drawn as in training, and held for about `hold_seconds`."""
-        commands = dataclasses.replace(config.task.commands, hold_seconds=hold_seconds)
-        if command is not None:
-            commands = type(commands)(command, command, 0.0, 0.0, None)
-        task = _bare_task(config.task, driver.groups)
-        self._has_own_rewards = task.rewards is config.task.rewards
-        task = dataclasses.replace(
-            task, commands=commands, randomisation=conditions, terrain=terrain
-        )
+    def __init__(self, config: Config, driver: Driver, occasion: Occasion) -> None:
+        self.task = task = _bare_task(config.robot_task(), driver.groups, occasion)
+        self._has_own_rewards = task.rewards is config.robot_task().rewards
         self._driver, self._robot, self.dt = driver, config.robot, task.control_dt
-        self._terrain = terrain
-        self.env = JoystickEnv(task, config.robot, _fine_physics(config))
+        self.steps = round(task.episode_seconds / task.control_dt)
+        self.env = task.env(config.robot, _fine_physics(config))
         jit = functools.partial(jax.jit, compiler_options=compiler_options())
         self._play = jit(self._scan, static_argnums=3)
+
+    def steps_within(self, seconds: float) -> int:
+        """Of an episode that lasts this long, unless the task comes to an end first."""
+        steps = max(1, round(seconds / self.dt))
+        return min(steps, self.steps) if self.task.HAS_AN_END else steps
 
     def begin(self, traits: Any, key: jax.Array) -> Trial:
         key, reset_key = jax.random.split(key)
         state, observation = self.env.reset(traits, reset_key)
-        return Trial(traits, state, observation, self._driver.first_memory(len(state.command)), key)
+        return Trial(traits, state, observation, self._driver.first_memory(len(state.delay)), key)
 
     def step(
         self, weights: Any, trial: Trial, next_command: jax.Array | None = None
@@ -103,10 +91,8 @@ class Exam:
         state, outcome, situation = self.env.step_in_detail(
             trial.traits, trial.state, action, step_key, next_command
         )
-        ended = outcome.terminated | outcome.failed
-        moment = Moment(
-            trial.state.signals(self._robot), situation, state.physics.qpos, outcome.reward, ended
-        )
+        ended, qpos = outcome.terminated | outcome.failed, jax.vmap(self.env.qpos_to_show)(state)
+        moment = Moment(trial.state.signals(self._robot), situation, qpos, outcome.reward, ended)
         return Trial(trial.traits, state, outcome.observation, memory, key), moment
 
     def record(self, weights: Any, episodes: int, steps: int, seed: int = 0) -> Moment:
@@ -115,10 +101,8 @@ class Exam:
         return jax.device_get(self._play(weights, traits, np.uint32(seed), steps))
 
     def judge(self, weights: Any, episodes: int, seed: int = 0) -> Figures:
-        moments = self.record(weights, episodes, round(SECONDS / self.dt), seed)
-        figures = measure(moments, self.dt, self.env.scene.mass)
-        if self._terrain:
-            figures["crossed"] = share_crossed(moments, self._terrain.crossing)
+        moments = self.record(weights, episodes, self.steps, seed)
+        figures = self.task.measure(moments, self.env.scene)
         return figures if self._has_own_rewards else figures | {"return": None}
 
     def _scan(self, weights: Any, traits: Any, seed: jax.Array, steps: int) -> Moment:
@@ -126,20 +110,21 @@ class Exam:
         return jax.lax.scan(lambda trial, _: self.step(weights, trial), trial, length=steps)[1]
 
 
-def _bare_task(task: Joystick, groups: tuple[str, ...]) -> Joystick:
-    """With the usual falls, and no more of the user's own code than the driver needs."""
+def _bare_task(task: RobotTask, groups: tuple[str, ...], occasion: Occasion) -> RobotTask:
+    """With the usual ways to fail, and no more of the user's own code than the driver needs."""
+    usual = type(task)()
     lacks_code = any(isinstance(term.function, AbsentFunction) for term in task.rewards.values())
     return dataclasses.replace(
-        task,
+        task.for_exam(occasion),
         observations={name: task.observations[name] for name in groups},
-        rewards=Joystick().rewards if lacks_code else task.rewards,
-        terminations=Joystick().terminations,
-        terrain=None,
+        rewards=usual.rewards if lacks_code else task.rewards,
+        terminations=usual.terminations,
+        randomisation=task.CONDITIONS[occasion.conditions],
     )
 
 
 def _fine_physics(config: Config) -> Physics:
-    dt, longest = config.task.control_dt, min(_TIMESTEP, config.physics.timestep)
+    dt, longest = config.robot_task().control_dt, min(_TIMESTEP, config.physics.timestep)
     return Physics(
         backend="native",
         timestep=dt / math.ceil(dt / longest - 1e-9),

@@ -5,10 +5,13 @@ import dataclasses
 import numpy as np
 
 from jaxrl_loco.algorithms.algorithm import Agent
+from jaxrl_loco.envs.adapters.outside import Outside
 from jaxrl_loco.reporting.logger import Row
-from jaxrl_loco.tasks.conditions import NOMINAL
+from jaxrl_loco.tasks.conditions import Occasion
 from jaxrl_loco.training import hosts
 from jaxrl_loco.training.exam import ActorDriver, Exam
+from jaxrl_loco.training.experiment import Config
+from jaxrl_loco.training.recording import Recorder
 from jaxrl_loco.training.runs import BEST, Run, checkpoints_of, write_config
 
 
@@ -17,9 +20,7 @@ class Examiner:
 
     def __init__(self, run: Run) -> None:
         self._best = Run(run.path / BEST, run.config)
-        if terrain := run.config.task.terrain:
-            terrain = dataclasses.replace(terrain, levels=1, seed=terrain.seed + 1)
-        self._exam = Exam(run.config, ActorDriver(run.config), NOMINAL, terrain=terrain)
+        self._exam = _exam_of(run.config)
         self._checkpoints = checkpoints_of(self._best)
         self._record = np.full(1, -np.inf)
         for iteration in self._checkpoints.iterations()[-1:]:
@@ -39,3 +40,11 @@ class Examiner:
                 write_config(self._best)
         del figures["episodes"]
         return {f"evaluation/{name}": x for name, x in figures.items() if x is not None}
+
+
+def _exam_of(config: Config) -> Exam | Recorder:
+    if isinstance(config.task, Outside):
+        return Recorder(config)
+    if terrain := getattr(config.task, "terrain", None):
+        terrain = dataclasses.replace(terrain, levels=1, seed=terrain.seed + 1)
+    return Exam(config, ActorDriver(config), Occasion(terrain=terrain))

@@ -26,8 +26,10 @@ from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.robots.go1 import go1
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.robots.symmetry import check_mirror
-from jaxrl_loco.tasks.joystick import Joystick
-from jaxrl_loco.tasks.joystick_env import JoystickEnv
+from jaxrl_loco.tasks.in_hand.task import InHand
+from jaxrl_loco.tasks.joystick.task import Joystick
+from jaxrl_loco.tasks.task import RobotTask
+from jaxrl_loco.tasks.tracking.task import Tracking
 
 OutsideTask = PureJax | Brax | Playground | Gymnasium | EnvPool | PettingZoo
 
@@ -54,8 +56,10 @@ class Config:
         "tensorboard", "Where metrics go, besides metrics.jsonl."
     )
     monitor_hardware: bool = setting(True, "Log the use of CPU, memory and GPUs.")
-    robot: Robot = setting(go1(), "Who walks.")
-    task: Joystick | OutsideTask = setting(Joystick(), "What it senses, and what it is paid for.")
+    robot: Robot = setting(go1(), "Who does a robot task.")
+    task: Joystick | Tracking | InHand | OutsideTask = setting(
+        Joystick(), "What it senses, and what it is paid for."
+    )
     physics: Physics = setting(Physics(), "How it is simulated.")
     networks: Networks = setting(Networks(), "The actor and the critic.")
     algorithm: PPO | APPO | SAC | TD3 | Distillation = setting(PPO(), "How it learns.")
@@ -89,11 +93,12 @@ class Config:
     def build_env(self) -> Env:
         if isinstance(self.task, Outside):
             return self.task.build()
-        if self.networks.symmetric:
+        env = self.task.env(self.robot, self.physics)
+        if self.networks.symmetric and env.action_space.mirror:
             check_mirror(self.robot)
-        return JoystickEnv(self.task, self.robot, self.physics)
+        return env
 
-    def robot_task(self) -> Joystick:
+    def robot_task(self) -> RobotTask:
         if isinstance(self.task, Outside):
             raise InputError(
                 f"That is for our robot tasks, and this run's is {type(self.task).__name__}. "
@@ -101,24 +106,14 @@ class Config:
             )
         return self.task
 
-    def _check_robot(self, task: Joystick) -> None:
+    def _check_robot(self, task: RobotTask) -> None:
         substeps = task.control_dt / self.physics.timestep
         if not math.isclose(substeps, round(substeps)):
             raise InputError(
                 f"task.control_dt ({task.control_dt}) must be a whole number of "
                 f"physics.timestep ({self.physics.timestep}). Change one of them."
             )
-        driven = self.robot.only_driven()
-        if self.networks.symmetric and not driven.mirror_joints:
-            raise InputError(
-                "networks.symmetric needs robot.mirror_joints to pair every driven joint with "
-                "another. Give them, or set networks.symmetric=False."
-            )
-        if self.networks.symmetric and not driven.sides_alternate():
-            raise InputError(
-                "networks.symmetric needs robot.gait_offsets that put left and right half a cycle "
-                "apart. For another gait, set networks.symmetric=False."
-            )
+        task.check_robot(self.robot, self.networks.symmetric)
 
 
 def load_config(name_or_path: PathLike, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -142,8 +137,10 @@ def load_config(name_or_path: PathLike, overrides: Mapping[str, Any] | None = No
 
 
 def resolve(config: Config) -> Config:
-    """The config, validated, with what this machine chose written in."""
+    """The config, validated, with what this machine chose and what its files hold written in."""
     config = override(config, {})
+    if isinstance(config.task, RobotTask):
+        config = override(config, {"task": config.task.resolved(config.robot)})
     return override(config, {"physics.backend": config.physics.resolved_backend()})
 
 

@@ -33,7 +33,12 @@ def join(coordinator: str | None, hosts: int | None, host_index: int | None) -> 
     if not 0 <= host_index < hosts:
         raise InputError(f"--host_index must be from 0 to {hosts - 1}, not {host_index}.")
     # JAX would listen on every interface.
-    _initialise(coordinator, hosts, host_index, coordinator_bind_address=coordinator)
+    _initialise(
+        coordinator_address=coordinator,
+        num_processes=hosts,
+        process_id=host_index,
+        coordinator_bind_address=coordinator,
+    )
 
 
 def is_writer() -> bool:
@@ -100,10 +105,10 @@ def watching_peers() -> Iterator[None]:
         raise PeerError(f"{problem}, then start them all again with --resume.") from error
 
 
-def _initialise(*arguments: Any, **options: Any) -> None:
+def _initialise(**options: Any) -> None:
     # That service would swallow SIGTERM, which the training loop handles.
     jax.config.update("jax_enable_preemption_service", False)
     # On JAX 0.12, CPU collectives wait for ever unless the hosts' programs match even in their
     # source locations, which vary with the install's path and with which thread traced first.
     jax.config.update("jax_traceback_in_locations_limit", 0)
-    jax.distributed.initialize(*arguments, heartbeat_timeout_seconds=_HEARTBEAT_SECONDS, **options)
+    jax.distributed.initialize(heartbeat_timeout_seconds=_HEARTBEAT_SECONDS, **options)

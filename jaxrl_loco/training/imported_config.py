@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.robots.importing.importer import Imported
+from jaxrl_loco.tasks.joystick.task import Joystick
 from jaxrl_loco.training.experiment import Config, load_config
 
 _COMMENTS = {
@@ -70,6 +71,7 @@ def config_text(imported: Imported) -> str:
 def _scaled(imported: Imported, recipe: Config) -> dict[str, Any]:
     """Similar gaits have speeds and periods that go as the root of the height."""
     robot, task = imported.robot.only_driven(), recipe.task
+    assert isinstance(task, Joystick)
     size = imported.height / float(Scene(recipe.robot, recipe.physics).home_qpos[2])
     pace = min(1, size / 0.6) ** 0.5  # The recipes leave room for a somewhat smaller robot.
     speeds, stiffness = (

@@ -32,7 +32,7 @@ class Session:
         agent = None
         if not saved and origin_of(run).iterations():
             agent = origin_of(run).load(0, "agent", trainer.agent_shapes())
-        traits = devices.divide(trainer.env.draw_traits(config.seed, config.num_envs))
+        traits = devices.divide(trainer.traits)
         given = devices.replicate((agent, trainer.sources.demonstrations))
         seeds = (devices.replicate(np.uint32(config.seed)), traits, *given)
         begin = devices.on_each(trainer.begin)

@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -37,7 +38,7 @@ class Sources:
         self.teacher = self.demonstrations = None
         if isinstance(algorithm, Distillation) and algorithm.teacher:
             self._teacher_run = open_run(folder / _TEACHER if folder else algorithm.teacher)
-            self.teacher = _open_teacher(self._teacher_run, config, env)
+            self.teacher = _open_teacher(self._teacher_run, config, env, algorithm.teacher_encoder)
         if isinstance(algorithm, OffPolicy) and algorithm.demonstrations:
             self._file = (
                 folder / _DEMONSTRATIONS if folder else expand_home(algorithm.demonstrations)
@@ -74,7 +75,7 @@ def _kind_of_critic(config: Config) -> tuple[object, ...]:
     return () if isinstance(algorithm, Distillation) else ("states",)
 
 
-def _open_teacher(run: Run, config: Config, env: Env) -> Teacher:
+def _open_teacher(run: Run, config: Config, env: Env, encoder: Any) -> Teacher:
     source, networks = f"The teacher {run.path}", run.config.networks
     theirs, ours = (meaning.of_task(each, networks.actor_inputs) for each in (run.config, config))
     meaning.require_same(theirs, ours, source)
@@ -82,7 +83,6 @@ def _open_teacher(run: Run, config: Config, env: Env) -> Teacher:
         if (wanted := getattr(networks, name)) != getattr(config.networks, name):
             raise InputError(f"{source} has networks.{name}={wanted}. Give the student the same.")
     if networks.actor_encoder:
-        encoder = config.algorithm.teacher_encoder  # type: ignore[attr-defined]
         if encoder is None:
             raise InputError(
                 f"{source} has your own encoder. Give it as algorithm.teacher_encoder."

@@ -72,7 +72,8 @@ class Trainer:
             self.sources.teacher,
         )  # fmt: skip
         self.learner = config.algorithm.learner(setup)
-        check_capacity(config, spaces, env.action_space)
+        check_capacity(config, env)
+        self.traits = env.draw_traits(config.seed, config.num_envs)
 
     def agent_shapes(self) -> Agent:
         return jax.eval_shape(lambda: self.learner.new_agent(jax.random.PRNGKey(0)))

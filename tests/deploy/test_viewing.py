@@ -15,7 +15,7 @@ from jaxrl_loco.deploy.viewing import page
 from jaxrl_loco.deploy.viewing.stage import dress
 from jaxrl_loco.deploy.viewing.window import Keyboard
 from jaxrl_loco.physics.scene import Scene
-from jaxrl_loco.tasks.commands import Commands
+from jaxrl_loco.tasks.joystick.commands import Commands
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 from jaxrl_loco import ObservationGroup, ObservationTerm, Reward, load_config
 from jaxrl_loco.envs.episodes import advance, begin
 from jaxrl_loco.tasks.conditions import NOMINAL
-from jaxrl_loco.tasks.joystick_env import JoystickEnv
+from jaxrl_loco.tasks.joystick.env import JoystickEnv
 from jaxrl_loco.tasks.randomisation import delayed
 
 KEY = jax.random.key(0)

@@ -8,8 +8,8 @@ from jaxrl_loco import InputError, ObservationTerm, Physics, Terrain, go1
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.simulator import Simulator
 from jaxrl_loco.physics.terrain import RoughGround
-from jaxrl_loco.tasks.curriculum import Curriculum, Progress
-from jaxrl_loco.tasks.height_scan import HeightScan
+from jaxrl_loco.tasks.joystick.curriculum import Curriculum, Progress
+from jaxrl_loco.tasks.joystick.height_scan import HeightScan
 from jaxrl_loco.tasks.observations import height_scan
 from tests.small import read_checkpoint, read_metrics, small_config
 

@@ -5,26 +5,26 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxrl_loco import __version__
 from jaxrl_loco.config.storage import to_json
 from jaxrl_loco.deploy.controller import Controller
+from jaxrl_loco.deploy.export.description import describe
 from jaxrl_loco.deploy.export.lowering import lower
 from jaxrl_loco.deploy.export.to_c import template, to_c
 from jaxrl_loco.deploy.export.to_onnx import to_onnx
-from jaxrl_loco.deploy.laws import SIGNAL_MEANINGS, JaxLaw, OnnxLaw
+from jaxrl_loco.deploy.laws import JaxLaw, OnnxLaw
+from jaxrl_loco.deploy.ports import RobotPorts
 from jaxrl_loco.deploy.subjects import subject_of
-from jaxrl_loco.errors import ExportError, import_extra, printable
+from jaxrl_loco.errors import ExportError, import_extra
 from jaxrl_loco.paths import PathLike, writable
-from jaxrl_loco.tasks.conditions import CONDITIONS
-from jaxrl_loco.training.exam import Exam
+from jaxrl_loco.tasks.conditions import Occasion
 from jaxrl_loco.training.experiment import Config
-from jaxrl_loco.training.runs import FORMAT_VERSION, Run, checkpoints_of, open_run
+from jaxrl_loco.training.recording import Recorder
+from jaxrl_loco.training.runs import FORMAT_VERSION, Run, open_run
 
 _FACTS = ("joint_names", "kp", "kd", "home", "control_dt")
 _STEPS = 500
@@ -55,12 +55,14 @@ def export_run(
 
     def step(inputs: dict[str, jax.Array]) -> dict[str, jax.Array]:
         state, targets = law(inputs["state"], inputs)
-        return {"joint_targets": targets, "next_state": state}
+        return {law.output: targets, "next_state": state}
 
     program = lower(step, law.signal_sizes | {"state": law.state_size})
     folder = writable(Path(out) / "controller.onnx").parent
     inputs, outputs = _record(opened, law)
-    metadata = {name: np.asarray(getattr(controller, name)).tolist() for name in _FACTS}
+    is_robot = isinstance(law.ports, RobotPorts)
+    metadata = {name: np.asarray(getattr(controller, name)).tolist() for name in _FACTS if is_robot}
+    metadata["memory_size"] = law.memory_size
     metadata["jaxrl_loco"] = {"format_version": FORMAT_VERSION} | to_json(opened.config)
 
     with tempfile.TemporaryDirectory() as temporary:
@@ -68,9 +70,8 @@ def export_run(
         (draft / "controller.onnx").write_bytes(to_onnx(program, metadata))
         texts = to_c(program, controller, opened.config.name)
         texts |= {"check.c": template("check.c"), "vectors.csv": _as_csv(inputs | outputs)}
-        texts |= {
-            f: template(f) for f in ("robot_loop.c", "robot_loop.py") if not (folder / f).exists()
-        }
+        loops = ("robot_loop.c", "robot_loop.py") if is_robot else ()
+        texts |= {name: template(name) for name in loops if not (folder / name).exists()}
         for name, text in texts.items():
             (draft / name).write_text(text, encoding="utf-8")
 
@@ -81,7 +82,7 @@ def export_run(
                     f"The {language.upper()} controller differs from JAX by {difference:.2g}, so "
                     "nothing was written. Look for a term that magnifies rounding, or can be NaN."
                 )
-        description = _describe(opened, controller, inputs, differences)
+        description = describe(opened, controller, inputs | outputs, differences)
         (draft / "README.txt").write_text(description, encoding="utf-8")
         for path in draft.iterdir():
             shutil.copyfile(path, folder / path.name)
@@ -89,13 +90,15 @@ def export_run(
 
 
 def _record(run: Run, law: JaxLaw) -> tuple[Vectors, Vectors]:
-    """One episode under every stress, with changing commands."""
+    """A robot's episode is under every stress, with changing commands."""
     subject = subject_of(run)
-    exam = Exam(subject.config, subject.driver, CONDITIONS["all"], hold_seconds=1.5)
-    moments = jax.tree.map(
-        lambda x: np.nan_to_num(x[:, 0]), exam.record(subject.weights, 1, _STEPS)
-    )
-    signals = {name: moments.signals[name] for name in law.signal_sizes}
+    if isinstance(law.ports, RobotPorts):
+        exam = subject.exam(Occasion("all", hold_seconds=1.5))
+        moments = exam.record(subject.weights, 1, _STEPS)
+        signals = {name: np.nan_to_num(moments.signals[name][:, 0]) for name in law.signal_sizes}
+    else:
+        seen = Recorder(run.config).record(subject.weights, 1, _STEPS).observation
+        signals = law.ports.signals_in({group: x[:, 0] for group, x in seen.items()})
 
     def step(state: Any, signals: Vectors) -> tuple[Any, tuple[Any, ...]]:
         next_state, targets = law(state, signals)
@@ -104,7 +107,7 @@ def _record(run: Run, law: JaxLaw) -> tuple[Vectors, Vectors]:
     with jax.default_matmul_precision("highest"):
         _, recorded = jax.lax.scan(step, np.zeros(law.state_size, np.float32), signals)
     state, targets, next_state = jax.device_get(recorded)
-    return signals | {"state": state}, {"joint_targets": targets, "next_state": next_state}
+    return signals | {"state": state}, {law.output: targets, "next_state": next_state}
 
 
 def _as_csv(vectors: Vectors) -> str:
@@ -118,9 +121,7 @@ def _onnx_difference(folder: Path, inputs: Vectors, outputs: Vectors) -> float:
     law = OnnxLaw(folder / "controller.onnx")
     rows = [{name: x[t] for name, x in inputs.items()} for t in range(_STEPS)]
     results = np.array([np.concatenate(law(row["state"], row)) for row in rows])
-    return float(
-        np.abs(results - np.hstack([outputs["next_state"], outputs["joint_targets"]])).max()
-    )
+    return float(np.abs(results - np.hstack([outputs["next_state"], outputs[law.output]])).max())
 
 
 def _c_difference(folder: Path) -> float | None:
@@ -135,28 +136,3 @@ def _c_difference(folder: Path) -> float | None:
             raise ExportError(f"{compiler} could not build the controller:\n{built.stderr[:2000]}")
         printed = subprocess.run(check, stdin=vectors, capture_output=True, check=False).stdout
     return float(printed.split()[0]) if f"over {_STEPS} steps".encode() in printed else np.nan
-
-
-def _describe(
-    run: Run, controller: Controller, inputs: Vectors, differences: dict[str, float | None]
-) -> str:
-    meanings = SIGNAL_MEANINGS | {"state": "zeros at first, then the last step's next_state"}
-    joints = zip(controller.joint_names, controller.kp, controller.kd, controller.home, strict=True)
-    return Template(template("README.txt")).substitute(
-        name=printable(run.config.name),
-        iteration=checkpoints_of(run).iterations()[-1],
-        version=__version__,
-        dt=controller.control_dt,
-        steps=_STEPS,
-        low=run.config.task.commands.low,
-        high=run.config.task.commands.high,
-        inputs="\n".join(f"  {k:<12}{x.shape[1]:<6}{meanings[k]}" for k, x in inputs.items()),
-        joints="\n".join(
-            f"  {printable(name):<28} kp {kp:<8.5g} kd {kd:<8.5g} home {home:.4f}"
-            for name, kp, kd, home in joints
-        ),
-        differences="\n".join(
-            f"  {k.upper():<6}{'not checked: there was no compiler' if x is None else f'{x:.1e}'}"
-            for k, x in differences.items()
-        ),
-    )

@@ -43,23 +43,36 @@ def to_c(program: Program, controller: Controller, name: str) -> dict[str, str]:
     ]
     fields = {
         "name": _string(name),
-        "joints": len(controller.joint_names),
+        "output": (output := next(iter(program.outputs))),
+        "outputs": program.outputs[output].size,
+        "network_memory": controller.memory.stop - controller.memory.start,
         "state_size": program.inputs["state"].size,
-        "dt": repr(controller.control_dt),
         "memory": program.memory_size,
         "stack_bytes": 4 * program.memory_size,
         "signals": "\n".join(f"    float {key}[{block.size}];" for key, block in signals.items()),
-        "joint_names": ",\n    ".join(map(_string, controller.joint_names)),
-        "constants": "\n".join(writer.tables),
+        "has": "\n".join(f"#define CONTROLLER_HAS_{key.upper()}" for key in signals),
+        "constants": "\n".join(
+            f"static const {k} {name}[] = {x};" for (k, x), name in writer.tables.items()
+        ),
         "body": textwrap.indent("\n".join(body), "    "),
     }
-    fields |= {key: _braces(map(_float, getattr(controller, key))) for key in ("kp", "kd", "home")}
-    return {f: Template(template(f)).substitute(fields) for f in ("controller.h", "controller.c")}
+    parts = {"robot.h": "", "robot.c": ""}
+    if output == "joint_targets":
+        facts = {
+            key: _braces(map(_float, getattr(controller, key))) for key in ("kp", "kd", "home")
+        }
+        facts["joint_names"] = ",\n    ".join(map(_string, controller.joint_names))
+        facts["dt"] = repr(controller.control_dt)
+        parts = {file: Template(template(file)).substitute(facts) for file in parts}
+    return {
+        file: Template(template(file)).substitute(fields, robot=parts[f"robot{file[-2:]}"])
+        for file in ("controller.h", "controller.c")
+    }
 
 
 class _Writer:
     def __init__(self) -> None:
-        self.tables: list[str] = []
+        self.tables: dict[tuple[str, str], str] = {}  # names, by type and contents
 
     def translate(self, instruction: Instruction) -> Iterator[str]:
         result = instruction.result
@@ -97,9 +110,7 @@ class _Writer:
         return f"{self._table('float', map(_float, operand))}[{index}]"
 
     def _table(self, kind: str, values: Iterable[str]) -> str:
-        name = f"table_{len(self.tables)}"
-        self.tables.append(f"static const {kind} {name}[] = {_braces(values)};")
-        return name
+        return self.tables.setdefault((kind, _braces(values)), f"table_{len(self.tables)}")
 
 
 def _bytes(block: Block) -> str:

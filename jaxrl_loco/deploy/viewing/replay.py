@@ -12,22 +12,24 @@ from jaxrl_loco.deploy.viewing import page, video
 from jaxrl_loco.deploy.viewing.stage import dress
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.physics.terrain import Kind
-from jaxrl_loco.tasks.conditions import COURSES, NOMINAL
+from jaxrl_loco.tasks.conditions import COURSES, Occasion
 from jaxrl_loco.training.exam import Exam
 from jaxrl_loco.training.experiment import Config
 
 Command = tuple[float, float, float]
 
+_USUAL_SECONDS = 8.0
+
 
 @settings
 class Performance:
     command: Command | None = setting(REQUIRED, "What to follow.", at_least=-100, at_most=100)
-    seconds: float = setting(REQUIRED, "How long for.", at_least=0.1, at_most=600)
+    seconds: float | None = setting(REQUIRED, "How long for.", at_least=0.1, at_most=600)
     course: Kind | None = setting(None, "Rough ground to start on.")
 
-    def exam(self, subject: Subject, command: Command) -> Exam:
+    def exam(self, subject: Subject, command: Command | None) -> Exam:
         terrain = COURSES[self.course] if self.course else None
-        return Exam(subject.config, subject.driver, NOMINAL, command, terrain=terrain)
+        return subject.exam(Occasion(command=command, terrain=terrain))
 
 
 class Replay:
@@ -64,7 +66,7 @@ def record_replay(
     run: PathLike,
     *,
     command: Command | None = None,
-    seconds: float = 8.0,
+    seconds: float | None = None,
     course: Kind | None = None,
     config: Config | PathLike | None = None,
 ) -> Replay:
@@ -72,8 +74,8 @@ def record_replay(
 
     Args:
         run: a run, `"latest"`, or a `controller.onnx`.
-        command: forward m/s, left m/s, yaw rad/s. The default is straight ahead.
-        seconds: for how long.
+        command: forward m/s, left m/s, yaw rad/s, by default straight ahead; or a ball's axis.
+        seconds: for how long. The default is 8, or the whole of a clip.
         course: one of `evaluate_run`'s, in place of a flat floor.
         config: if the actor uses your own functions, the config that defines them.
     """
@@ -82,10 +84,13 @@ def record_replay(
 
 
 def perform(subject: Subject, performance: Performance) -> Replay:
-    command = performance.command or subject.config.task.commands.cruising()
+    command = performance.command or subject.config.robot_task().showcase()
     exam = performance.exam(subject, command)
-    moments = exam.record(subject.weights, 1, max(1, round(performance.seconds / exam.dt)))
+    usual = exam.task.episode_seconds if exam.task.HAS_AN_END else _USUAL_SECONDS
+    moments = exam.record(subject.weights, 1, exam.steps_within(performance.seconds or usual))
     qpos, ended = np.asarray(moments.qpos[:, 0]), moments.ended[:, 0]
     fell_at = exam.dt * (1 + int(ended.argmax())) if ended.any() else None
     sound = qpos[np.isfinite(qpos).all(axis=1)]
-    return Replay(subject.config.name, dress(exam.env.scene.spec), sound, exam.dt, fell_at)
+    return Replay(
+        subject.config.name, dress(exam.env.scene, qpos.shape[1]), sound, exam.dt, fell_at
+    )

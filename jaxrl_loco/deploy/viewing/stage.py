@@ -3,12 +3,24 @@
 import mujoco
 import numpy as np
 
+from jaxrl_loco.physics.ball import add_spots
+from jaxrl_loco.physics.scene import Scene
+
 _TEXTURE, _BUILT_IN = mujoco.mjtTexture, mujoco.mjtBuiltin
 _SKY, _HORIZON = (0.42, 0.58, 0.8), (0.93, 0.95, 0.98)
+_GHOST = (0.2, 0.75, 0.45, 0.55)
 
 
-def dress(scene_spec: mujoco.MjSpec) -> mujoco.MjModel:
-    spec = scene_spec.copy()
+def dress(scene: Scene, qpos_size: int) -> mujoco.MjModel:
+    """If there are positions for a second robot, it is a reference, and is shown as a ghost."""
+    spec = scene.spec.copy()
+    if scene.ball:
+        add_spots(spec)
+    if qpos_size > scene.model.nq:
+        ghost = scene.spec.copy().worldbody.first_body()
+        for geom in ghost.find_all("geom"):
+            geom.rgba, geom.contype = _GHOST, 0
+        spec.worldbody.add_frame().attach_body(ghost, "reference/")
     spec.add_texture(
         name="stage_sky", type=_TEXTURE.mjTEXTURE_SKYBOX, builtin=_BUILT_IN.mjBUILTIN_GRADIENT,
         rgb1=_SKY, rgb2=_HORIZON, width=64, height=384,
@@ -40,4 +52,5 @@ def follow(camera: mujoco.MjvCamera, model: mujoco.MjModel) -> None:
 def viewing_distance(model: mujoco.MjModel) -> float:
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
-    return 0.3 + 1.65 * float(np.ptp(data.geom_xpos[model.geom_bodyid > 0], axis=0).max() + 0.1)
+    size = float(np.ptp(data.geom_xpos[model.geom_bodyid > 0], axis=0).max())
+    return min(0.465 + 1.65 * size, 3.3 * size)

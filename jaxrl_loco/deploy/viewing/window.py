@@ -14,7 +14,10 @@ from jaxrl_loco.deploy.subjects import Subject
 from jaxrl_loco.deploy.viewing.replay import Performance
 from jaxrl_loco.deploy.viewing.stage import dress, follow
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.tasks.commands import Commands
+from jaxrl_loco.tasks.joystick.commands import Commands
+from jaxrl_loco.tasks.joystick.task import Joystick
+from jaxrl_loco.tasks.measures import Moment
+from jaxrl_loco.training.exam import Trial
 
 # GLFW's codes. The viewer keeps the letters for its own switches.
 _RIGHT, _LEFT, _DOWN, _UP, _COMMA, _PERIOD, _SPACE, _BACKSPACE = 262, 263, 264, 265, 44, 46, 32, 259
@@ -26,16 +29,16 @@ _NUDGES = {
     _LEFT: (0, 0, 0.2),
     _RIGHT: (0, 0, -0.2),
 }
-_HELP = "Arrows: speed and turn. Comma, full stop: sideways. Space: stand. Backspace: reset."
+_STEERING = "Arrows: speed and turn. Comma, full stop: sideways. Space: stand. "
 
 
 class Keyboard:
-    def __init__(self, limits: Commands, command: tuple[float, ...]) -> None:
+    def __init__(self, limits: Commands | None, command: tuple[float, ...]) -> None:
         self._limits = limits
         self.command, self.wants_reset = np.array(command, np.float32), False
 
     def press(self, key: int) -> None:
-        if key in _NUDGES:
+        if self._limits and key in _NUDGES:
             nudged = np.clip(self.command + _NUDGES[key], self._limits.low, self._limits.high)
             self.command = nudged.round(3).astype(np.float32)
         elif key == _SPACE:
@@ -53,29 +56,37 @@ def has_display() -> bool:
 def show(subject: Subject, performance: Performance) -> None:
     """Until the window is closed."""
     viewer = _import_viewer()
-    command = performance.command or (0.0, 0.0, 0.0)
-    exam = performance.exam(subject, command)
-    keyboard, step = Keyboard(subject.config.task.commands, command), jax.jit(exam.step)
-    trial = first = jax.jit(exam.begin)(exam.env.draw_traits(0, 1), jax.random.PRNGKey(0))
-    step(subject.weights, trial, keyboard.command[None])  # Compile before the window opens.
+    task = subject.config.robot_task()
+    limits = task.commands if isinstance(task, Joystick) else None
+    command = performance.command or ((0.0, 0.0, 0.0) if limits else task.showcase())
+    exam, keyboard = performance.exam(subject, command), Keyboard(limits, command or ())
+    compiled = jax.jit(exam.step)
 
-    model = dress(exam.env.scene.spec)
+    def step(trial: Trial) -> tuple[Trial, Moment]:
+        return compiled(subject.weights, trial, keyboard.command[None] if limits else None)
+
+    trial = first = jax.jit(exam.begin)(exam.env.draw_traits(0, 1), jax.random.PRNGKey(0))
+    _, moment = step(trial)  # Compile before the window opens.
+
+    model = dress(exam.env.scene, moment.qpos.shape[1])
     data = mujoco.MjData(model)
-    print(_HELP, flush=True)
+    print(f"{_STEERING if limits else ''}Backspace: reset.", flush=True)
     with viewer.launch_passive(
         model, data, key_callback=keyboard.press, show_left_ui=False, show_right_ui=False
     ) as window:
         follow(window.cam, model)
         while window.is_running():
             due = time.monotonic() + exam.dt
-            trial, moment = step(subject.weights, trial, keyboard.command[None])
-            if keyboard.wants_reset or moment.ended.any():
+            trial, moment = step(trial)
+            is_over = moment.ended.any() or np.any(exam.env.times_out(trial.state))
+            if keyboard.wants_reset or is_over:
                 trial, keyboard.wants_reset = first, False
             with window.lock():
-                data.qpos = np.asarray(trial.state.physics.qpos)[0]
+                data.qpos = np.nan_to_num(moment.qpos)[0]
                 mujoco.mj_forward(model, data)
-            values = "\n".join(f"{value:+.1f}" for value in keyboard.command)
-            window.set_texts((None, None, "forward, m/s\nleft, m/s\nyaw, rad/s", values))
+            if limits:
+                values = "\n".join(f"{value:+.1f}" for value in keyboard.command)
+                window.set_texts((None, None, "forward, m/s\nleft, m/s\nyaw, rad/s", values))
             window.sync()
             time.sleep(max(0, due - time.monotonic()))
 

@@ -15,7 +15,7 @@
 enum {
     SIGNALS = sizeof(controller_signals) / sizeof(float),
     INPUTS = SIGNALS + CONTROLLER_STATE_SIZE,
-    OUTPUTS = CONTROLLER_JOINTS + CONTROLLER_STATE_SIZE
+    OUTPUTS = CONTROLLER_OUTPUTS + CONTROLLER_STATE_SIZE
 };
 
 static int read_row(float *row) {
@@ -31,7 +31,7 @@ int main(void) {
     if (scanf("%*[^\n]") == EOF) return 1; /* the header */
     for (; read_row(row); steps++) {
         controller_signals signals;
-        float *state = outputs + CONTROLLER_JOINTS;
+        float *state = outputs + CONTROLLER_OUTPUTS;
         memcpy(&signals, row, sizeof signals);
         memcpy(state, row + SIGNALS, CONTROLLER_STATE_SIZE * sizeof(float));
         controller_step(state, &signals, outputs);

@@ -1,4 +1,4 @@
-/* A whole controller, from sensors to joint targets. Written by jaxrl_loco; see README.txt.
+/* A whole controller, from signals to outputs. Written by jaxrl_loco; see README.txt.
  *
  * It allocates nothing, keeps no state of its own, and needs only libm.
  * A step uses about $stack_bytes bytes of stack.
@@ -10,24 +10,21 @@
 extern "C" {
 #endif
 
-#define CONTROLLER_JOINTS $joints
+#define CONTROLLER_OUTPUTS $outputs
 #define CONTROLLER_STATE_SIZE $state_size
-#define CONTROLLER_DT $dt /* seconds between steps */
+#define CONTROLLER_MEMORY_SIZE $network_memory /* the network's memory, at the end of the state */
 
-/* In SI units and the base's frame. Joints are in the order of controller_joint_names. */
+$has
+
 typedef struct {
 $signals
 } controller_signals;
 
 extern const char controller_name[];
-extern const char *const controller_joint_names[CONTROLLER_JOINTS];
-extern const float controller_kp[CONTROLLER_JOINTS];   /* N m/rad */
-extern const float controller_kd[CONTROLLER_JOINTS];   /* N m s/rad */
-extern const float controller_home[CONTROLLER_JOINTS]; /* the standing pose, rad */
-
-/* Call this every CONTROLLER_DT. The state starts as all zeros, and is updated in place. */
+$robot
+/* One step. The state starts as all zeros, and is updated in place. */
 void controller_step(float state[CONTROLLER_STATE_SIZE], const controller_signals *signals,
-                     float joint_targets[CONTROLLER_JOINTS]);
+                     float $output[CONTROLLER_OUTPUTS]);
 
 #ifdef __cplusplus
 }

@@ -23,7 +23,7 @@ typedef struct {
     float position[MOTORS], speed[MOTORS]; /* in the motors' own order */
     float gyro[3];                         /* rad/s; x forward, y left, z up */
     float quaternion[4];                   /* w, x, y, z: from the base's frame to the world's */
-    float command[3];                      /* forward m/s, left m/s, yaw rad/s */
+    float command[3];                      /* see README.txt */
 } reading;
 
 typedef struct {
@@ -55,22 +55,32 @@ static double now(void) {
     return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
 }
 
-/* If this does not compile, the controller has another signal, which signals_of must fill in. */
-typedef char signals_are_known[sizeof(controller_signals) == (9 + 2 * MOTORS) * sizeof(float) ? 1 : -1];
+#ifdef CONTROLLER_HAS_HEIGHT_SCAN
+#error "This controller also needs a height scan. Fill it in below, and remove this line."
+#endif
+
+static float uprightness(const reading *r) {
+    float x = r->quaternion[1], y = r->quaternion[2];
+    return 1 - 2 * (x * x + y * y);
+}
 
 static controller_signals signals_of(const reading *r, const int motor_of[]) {
     controller_signals s;
-    float w = r->quaternion[0], x = r->quaternion[1], y = r->quaternion[2], z = r->quaternion[3];
     memset(&s, 0, sizeof s);
-    memcpy(s.gyro, r->gyro, sizeof s.gyro);
-    memcpy(s.command, r->command, sizeof s.command);
+    for (int j = 0; j < CONTROLLER_JOINTS; j++) s.joint_pos[j] = r->position[motor_of[j]];
+#ifdef CONTROLLER_HAS_JOINT_VEL
+    for (int j = 0; j < CONTROLLER_JOINTS; j++) s.joint_vel[j] = r->speed[motor_of[j]];
+#endif
+#ifdef CONTROLLER_HAS_GRAVITY
+    float w = r->quaternion[0], x = r->quaternion[1], y = r->quaternion[2], z = r->quaternion[3];
     s.gravity[0] = 2 * (w * y - x * z);
     s.gravity[1] = -2 * (w * x + y * z);
-    s.gravity[2] = 2 * (x * x + y * y) - 1;
-    for (int j = 0; j < CONTROLLER_JOINTS; j++) {
-        s.joint_pos[j] = r->position[motor_of[j]];
-        s.joint_vel[j] = r->speed[motor_of[j]];
-    }
+    s.gravity[2] = -uprightness(r);
+    memcpy(s.gyro, r->gyro, sizeof s.gyro);
+#endif
+#ifdef CONTROLLER_HAS_COMMAND
+    memcpy(s.command, r->command, sizeof s.command);
+#endif
     return s;
 }
 
@@ -99,7 +109,7 @@ static const char *run(double seconds, const int motor_of[]) {
         }
         reading r = read_robot();
         controller_signals signals = signals_of(&r, motor_of);
-        if (!(-signals.gravity[2] > LEAST_UPRIGHT)) return "the robot is not upright";
+        if (!(uprightness(&r) > LEAST_UPRIGHT)) return "the robot is not upright";
         if (time < STAND_SECONDS) {
             for (int j = 0; j < CONTROLLER_JOINTS; j++) {
                 float from = first.position[motor_of[j]];

@@ -34,7 +34,7 @@ class Robot:
             "speed": np.zeros_like(self._position),
             "gyro": np.zeros(3),  # rad/s; x forward, y left, z up
             "quaternion": np.array([1.0, 0, 0, 0]),  # w, x, y, z: from the base to the world
-            "command": np.zeros(3),  # forward m/s, left m/s, yaw rad/s
+            "command": np.zeros(3),  # see README.txt
         }
 
     def drive(self, motors: list[int], targets: np.ndarray, kp: np.ndarray, kd: np.ndarray) -> None:
@@ -64,8 +64,8 @@ def main(seconds: float) -> None:
         sys.exit(f"The robot has no motors named {sorted(missing)}.")
     motors = [robot.motor_names.index(name) for name in facts["joint_names"]]
 
-    known = {"state", *signals_of(robot.read(), motors)}
-    if missing := {x.name for x in session.get_inputs()} - known:
+    wanted = {x.name for x in session.get_inputs()} - {"state"}
+    if missing := wanted - set(signals_of(robot.read(), motors)):
         sys.exit(f"This controller also needs {sorted(missing)}. Add that to signals_of.")
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -82,8 +82,8 @@ def main(seconds: float) -> None:
             if now < STAND_SECONDS:
                 targets = first + now / STAND_SECONDS * (home - first)
             else:
-                outputs = ["joint_targets", "next_state"]
-                (targets,), state = session.run(outputs, signals | {"state": state})
+                inputs = {name: signals[name] for name in wanted} | {"state": state}
+                (targets,), state = session.run(["joint_targets", "next_state"], inputs)
             if not np.isfinite(targets).all():
                 sys.exit("Stopped: a target is not finite.")
             robot.drive(motors, targets, kp, kd)

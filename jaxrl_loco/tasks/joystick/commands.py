@@ -22,10 +22,6 @@ class Commands:
         4.0, "The mean time between changes; None holds one for a whole episode.", above=0
     )
 
-    def cruising(self) -> tuple[float, float, float]:
-        """Straight ahead, at a pace that shows the gait."""
-        return 0.7 * self.high[0], 0.0, 0.0
-
     def check(self) -> None:
         if any(low > high for low, high in zip(self.low, self.high, strict=True)):
             raise InputError(f"low {self.low} exceeds high {self.high}. Lower it, or raise high.")

@@ -1,12 +1,22 @@
 """The joystick task's settings: follow a commanded velocity."""
 
+import dataclasses
+from typing import Any, Self
+
 from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.physics.terrain import Terrain
+from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.tasks import observations, rewards, terminations
-from jaxrl_loco.tasks.commands import Commands
-from jaxrl_loco.tasks.height_scan import HeightScan
-from jaxrl_loco.tasks.randomisation import Randomisation
+from jaxrl_loco.tasks.conditions import Occasion
+from jaxrl_loco.tasks.joystick import measures
+from jaxrl_loco.tasks.joystick.commands import Commands
+from jaxrl_loco.tasks.joystick.env import GaitWiring, JoystickEnv
+from jaxrl_loco.tasks.joystick.height_scan import HeightScan
+from jaxrl_loco.tasks.measures import Figures, Moment
+from jaxrl_loco.tasks.task import RobotTask
 from jaxrl_loco.tasks.terms import ObservationGroup, ObservationTerm, Reward, Termination
 
 _SENSORS = {
@@ -48,13 +58,10 @@ _TERMINATIONS = {"tipped": Termination(terminations.tipped), "sunk": Termination
 
 
 @settings
-class Joystick:
-    ACTION_SETTINGS = ("control_dt", "action_scale", "gait_assist")
+class Joystick(RobotTask):
+    ACTION_SETTINGS = (*RobotTask.ACTION_SETTINGS, "gait_assist")
+    UNITS = measures.UNITS
 
-    control_dt: float = setting(0.02, "The controller's period, s.", above=0, at_most=1)
-    episode_seconds: float = setting(10.0, "The time limit.", above=0, at_most=1e5)
-    action_scale: float = setting(0.3, "Radians of joint target for a unit of action.", above=0)
-    action_limit: float = setting(5.0, "Actions are clipped to this size.", above=0)
     gait_frequency: float = setting(2.5, "Strides a second.", above=0)
     gait_assist: float = setting(
         1.0, "The share of robot.lift added to a swinging leg's targets; 0 is none.", at_least=0
@@ -69,12 +76,55 @@ class Joystick:
     height_scan: HeightScan = setting(HeightScan(), "Where the ground's height is read.")
     observations: dict[str, ObservationGroup] = setting(_OBSERVATIONS, "Named groups of inputs.")
     rewards: dict[str, Reward] = setting(_REWARDS, "Named terms, which are summed.")
-    floor_reward: bool = setting(True, "Keep a step's reward from below zero, so no fall pays.")
     terminations: dict[str, Termination] = setting(_TERMINATIONS, "Named ways to fall.")
-    randomisation: Randomisation = setting(Randomisation(), "How the robots differ.")
 
-    def check(self) -> None:
-        if not self.rewards:
-            raise InputError("rewards is empty, so there is nothing to learn. Add a Reward.")
-        if self.episode_seconds < self.control_dt:
-            raise InputError(f"episode_seconds must be at least control_dt ({self.control_dt}).")
+    def check_robot(self, robot: Robot, symmetric: bool) -> None:
+        if not robot.feet:
+            raise InputError(
+                "The joystick task needs robot.feet. Give them, or choose another task."
+            )
+        driven = robot.only_driven()
+        if symmetric and not driven.mirror_joints:
+            raise InputError(
+                "networks.symmetric needs robot.mirror_joints to pair every driven joint with "
+                "another. Give them, or set networks.symmetric=False."
+            )
+        if symmetric and not driven.sides_alternate():
+            raise InputError(
+                "networks.symmetric needs robot.gait_offsets that put left and right half a cycle "
+                "apart. For another gait, set networks.symmetric=False."
+            )
+
+    def wiring(self, robot: Robot) -> GaitWiring:
+        return GaitWiring(self, robot)
+
+    def env(self, robot: Robot, physics: Physics) -> JoystickEnv:
+        return JoystickEnv(self, robot, physics)
+
+    def for_exam(self, occasion: Occasion) -> Self:
+        commands = dataclasses.replace(self.commands, hold_seconds=occasion.hold_seconds)
+        if occasion.command is not None:
+            commands = Commands(occasion.command, occasion.command, 0.0, 0.0, None)
+        return dataclasses.replace(
+            self, commands=commands, terrain=occasion.terrain, episode_seconds=measures.SECONDS
+        )
+
+    def showcase(self) -> tuple[float, float, float]:
+        """Straight ahead, at a pace that shows the gait."""
+        return 0.7 * self.commands.high[0], 0.0, 0.0
+
+    def instructions(self) -> str:
+        return (
+            "The command is forward m/s, left m/s and yaw rad/s. It was trained on those from\n"
+            f"{self.commands.low} to {self.commands.high}."
+        )
+
+    def measure(self, moments: Moment, scene: Scene) -> Figures:
+        figures = measures.measure(moments, self.control_dt, scene.mass)
+        if self.terrain:
+            figures["crossed"] = measures.share_crossed(moments, self.terrain.crossing)
+        return figures
+
+    def traces(self, situations: Any) -> dict[str, tuple[Any, Any]]:
+        pairs = zip(measures.velocity(situations).T, situations.command.T, strict=True)
+        return dict(zip(("forward, m/s", "left, m/s", "yaw, rad/s"), pairs, strict=True))

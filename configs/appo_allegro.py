@@ -1,0 +1,19 @@
+"""The Allegro hand spins a ball about the vertical, either way, by asynchronous PPO."""
+
+from jaxrl_loco import APPO, Config, InHand, Networks, Physics, allegro, has_accelerator
+
+STEPS = 100_000_000 if has_accelerator() else 2_000_000
+
+
+def get_config() -> Config:
+    return Config(
+        robot=allegro(),
+        task=InHand(),
+        total_steps=STEPS,
+        num_envs=4096 if has_accelerator() else 256,
+        physics=Physics(contacts="all", warp_contacts=32),
+        networks=Networks(actor_sizes=(128, 64), initial_std=0.6),
+        algorithm=APPO(
+            learning_rate=1.5e-3, decay_steps=STEPS, gamma=0.96, lam=0.85, minibatches=6
+        ),
+    )

@@ -1,0 +1,54 @@
+"""Recording a run's transitions, for SAC or TD3 to learn from."""
+
+import jax
+
+from jaxrl_loco.algorithms.replay import Experience
+from jaxrl_loco.config.schema import REQUIRED, setting, settings
+from jaxrl_loco.config.validation import validate
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.paths import PathLike, writable
+from jaxrl_loco.training.capacity import transition_bytes
+from jaxrl_loco.training.demonstrations import LARGEST, write_demonstrations
+from jaxrl_loco.training.experiment import Config
+from jaxrl_loco.training.recording import Recorder
+from jaxrl_loco.training.runs import load_actor, open_run
+
+_STEPS_EACH, _MOST_ENVS = 200, 1024
+
+
+@settings
+class _Request:
+    steps: int = setting(REQUIRED, "Transitions.", at_least=1)
+    noise: float = setting(REQUIRED, "On each action.", at_least=0)
+    seed: int = setting(REQUIRED, "The source of the episodes.", at_least=0, at_most=2**32 - 1)
+
+
+def record_demonstrations(
+    run: PathLike,
+    out: PathLike,
+    *,
+    steps: int = 50_000,
+    noise: float = 0.2,
+    seed: int = 0,
+    config: Config | PathLike | None = None,
+) -> None:
+    """Write a file for `algorithm.demonstrations`, with the run's own observations and rewards.
+
+    Args:
+        run: a run of any algorithm, or `"latest"`.
+        out: an .npz file.
+        steps: about how many transitions.
+        noise: the deviation added to each action. A critic learns little from a flawless one.
+        seed: chooses the episodes.
+        config: for a run that used your own functions, the config that defines them.
+    """
+    request, opened = validate(_Request(steps, noise, seed)), open_run(run, config)
+    path, recorder = writable(out, (".npz",)), Recorder(opened.config, request.noise)
+    if (size := request.steps * transition_bytes(recorder.env)) > 0.9 * LARGEST:
+        raise InputError(
+            f"That would take {size / 1e9:,.1f} GB, and the limit is 1.8. Lower steps."
+        )
+    envs = min(-(-request.steps // _STEPS_EACH), _MOST_ENVS)
+    weights = load_actor(opened, recorder.actor)
+    rollout = recorder.record(weights, envs, -(-request.steps // envs), request.seed)
+    write_demonstrations(path, jax.device_get(Experience.of(rollout)), opened.config)

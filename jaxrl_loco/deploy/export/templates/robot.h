@@ -1,0 +1,9 @@
+
+#define CONTROLLER_JOINTS CONTROLLER_OUTPUTS
+#define CONTROLLER_DT $dt /* seconds between steps */
+
+/* Signals are in SI units and the base's frame. Every joint vector is in this order. */
+extern const char *const controller_joint_names[CONTROLLER_JOINTS];
+extern const float controller_kp[CONTROLLER_JOINTS];   /* N m/rad */
+extern const float controller_kd[CONTROLLER_JOINTS];   /* N m s/rad */
+extern const float controller_home[CONTROLLER_JOINTS]; /* the standing pose, rad */

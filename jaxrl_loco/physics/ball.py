@@ -1,0 +1,51 @@
+"""A ball for a fixed hand to hold. It takes the place of a walking robot's free base."""
+
+import mujoco
+import numpy as np
+
+from jaxrl_loco.config.schema import setting, settings
+
+BALL = "ball"
+
+_FLOOR_CLEARANCE = 0.35  # m, below the ball's place
+_SPOTS = (0.95, 0.95, 0.95, 1), (0.95, 0.8, 0.2, 1), (0.15, 0.35, 0.8, 1)
+
+
+@settings
+class Ball:
+    radius: float = setting(0.04, "m.", above=0, at_most=1)
+    mass: float = setting(0.05, "kg.", above=0)
+    inertia: float = setting(1e-4, "About any axis, kg m^2.", above=0)
+    place: tuple[float, float, float] = setting(
+        (-0.01, -0.01, 0.13), "Where it rests in the home pose, in the hand's model, m."
+    )
+
+    def with_hand(self, hand: mujoco.MjSpec) -> mujoco.MjSpec:
+        """A spec whose first body is the ball, above the origin and clear of the floor."""
+        spec = mujoco.MjSpec()
+        spec.modelname, spec.compiler.degree = hand.modelname, False
+        body = spec.worldbody.add_body(name=BALL, pos=(0, 0, _FLOOR_CLEARANCE), mass=self.mass)
+        body.inertia, body.ipos, body.explicitinertial = [self.inertia] * 3, (0, 0, 0), True
+        body.add_freejoint()
+        body.add_geom(
+            name=BALL,
+            size=(self.radius, 0, 0),
+            condim=6,
+            friction=(2.0, 0.05, 0.01),
+            rgba=(0.85, 0.25, 0.2, 1),
+        )
+        spec.attach(hand, "hand/", frame=spec.worldbody.add_frame(pos=body.pos - self.place))
+        for element in (*spec.bodies, *spec.joints, *spec.geoms):
+            element.name = element.name.removeprefix("hand/")
+        return spec
+
+
+def add_spots(spec: mujoco.MjSpec) -> None:
+    """So that a viewer shows it turning."""
+    radius = spec.geom(BALL).size[0]
+    for axis, colour in zip(np.eye(3), _SPOTS, strict=True):
+        for side in (-1, 1):
+            spec.body(BALL).add_geom(
+                size=(0.5 * radius, 0, 0), pos=0.54 * radius * side * axis, rgba=colour,
+                contype=0, conaffinity=0,
+            )  # fmt: skip

@@ -1,0 +1,34 @@
+"""Unit quaternions (w, x, y, z), along the last axis."""
+
+import jax
+import jax.numpy as jnp
+
+
+def rotate(quaternion: jax.Array, vector: jax.Array) -> jax.Array:
+    w, axis = quaternion[..., :1], quaternion[..., 1:]
+    twice_cross = 2 * jnp.cross(axis, vector)
+    return vector + w * twice_cross + jnp.cross(axis, twice_cross)
+
+
+def inverse(quaternion: jax.Array) -> jax.Array:
+    return quaternion * jnp.array([1.0, -1, -1, -1])
+
+
+def multiply(a: jax.Array, b: jax.Array) -> jax.Array:
+    """b, and then a."""
+    (aw, av), (bw, bv) = (jnp.split(q, [1], axis=-1) for q in (a, b))
+    w = aw * bw - (av * bv).sum(axis=-1, keepdims=True)
+    return jnp.concatenate([w, aw * bv + bw * av + jnp.cross(av, bv)], axis=-1)
+
+
+def as_vector(quaternion: jax.Array) -> jax.Array:
+    """The axis, times the angle of the shorter way round."""
+    w, axis = quaternion[..., :1], quaternion[..., 1:]
+    sine = jnp.maximum(jnp.linalg.norm(axis, axis=-1, keepdims=True), 1e-9)
+    return jnp.where(w < 0, -axis, axis) * 2 * jnp.arctan2(sine, jnp.abs(w)) / sine
+
+
+def heading(quaternion: jax.Array) -> jax.Array:
+    """The part of a rotation that is about the vertical."""
+    twist = quaternion * jnp.array([1.0, 0, 0, 1])
+    return twist / jnp.maximum(jnp.linalg.norm(twist, axis=-1, keepdims=True), 1e-6)

@@ -1,0 +1,1 @@
+"""Spinning a ball in a hand."""

@@ -1,0 +1,81 @@
+"""The in-hand task's own parts: a ball, stable grasps to start from, and an axis to spin about."""
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from jaxrl_loco.physics.rotations import as_vector, inverse, multiply
+from jaxrl_loco.physics.scene import FREE_BODY, Scene
+from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.physics.state import PhysicsState
+from jaxrl_loco.robots.catalogue import robot_spec
+from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks.chance import Uniform
+from jaxrl_loco.tasks.in_hand.grasps import GRASPS, find_grasps
+from jaxrl_loco.tasks.robot_env import RobotEnv, RobotState, Start, Traits
+from jaxrl_loco.tasks.views import HeldBall, Situation
+from jaxrl_loco.tasks.wiring import Wiring
+
+if TYPE_CHECKING:
+    from jaxrl_loco.tasks.in_hand.task import InHand
+
+# The scene reads these of its free body, and a hand has no base or feet for them to be of.
+_OF_A_WALKER = (
+    "gyro", "gravity", "base_pos", "base_height", "base_vel", "standing_height",
+    "foot_height", "foot_vel", "foot_contact", "air_time",
+)  # fmt: skip
+
+
+class HandWiring(Wiring):
+    """Its targets stay within the joints' limits, as a hand's own driver would keep them."""
+
+    def __init__(self, task: "InHand", robot: Robot) -> None:
+        super().__init__(task, robot, ("joint_pos", "command"))
+        model = robot_spec(robot.model).compile()
+        limits = np.array([model.joint(name).range for name in self.robot.joint_names], np.float32)
+        reach = (limits.T - self.home) / task.action_scale
+        self.action_range = tuple(np.clip(reach, *self.action_range))
+
+
+class Holding(struct.PyTreeNode):
+    orientation: jax.Array  # [4] the ball's, after the last step
+    radius: jax.Array
+    mass: jax.Array
+
+
+class InHandEnv(RobotEnv):
+    def __init__(self, task: "InHand", robot: Robot, physics: Physics) -> None:
+        self._dt, self._conditions = task.control_dt, task.randomisation
+        self._axes = np.float32(task.axes / np.linalg.norm(task.axes, axis=1, keepdims=True))
+        ranges = {"reset": {"grasp": Uniform(0, GRASPS), "axis": Uniform(0, len(task.axes))}}
+        scene = Scene(robot, physics, ball=task.ball)
+        super().__init__(HandWiring(task, robot), scene, physics, ranges)
+
+    def draw_traits(self, seed: int, count: int) -> Traits:
+        inertials = super().draw_traits(seed, count).inertials
+        grasps = find_grasps(self.scene, self.wiring.robot, self._conditions, inertials, seed)
+        return Traits(inertials, grasps)
+
+    def start(self, traits: Traits, drawn: Any, last: RobotState | None) -> Start:
+        qpos, rest = traits.starts[drawn["grasp"].astype(int)], jnp.zeros(self.scene.model.nv)
+        radius = traits.inertials["geom_size"][self.scene.feet[0], 0]
+        holding = Holding(qpos[3:7], radius, traits.inertials["body_mass"][FREE_BODY])
+        axis = jnp.asarray(self._axes)[drawn["axis"].astype(int)]
+        return Start(PhysicsState(qpos, rest, rest), axis, progress=holding)
+
+    def complete(self, situation: Situation, state: RobotState) -> Situation:
+        qpos, holding = state.physics.qpos, state.progress
+        spin = as_vector(multiply(qpos[3:7], inverse(holding.orientation))) / self._dt
+        offset = qpos[:3] - self.scene.home_qpos[:3]
+        ball = HeldBall(offset, state.physics.qvel[:3], spin, holding.radius, holding.mass)
+        return situation.replace(ball=ball, **dict.fromkeys(_OF_A_WALKER))
+
+    def follow(
+        self, state: RobotState, situation: Situation, drawn: Any
+    ) -> tuple[RobotState, dict[str, jax.Array]]:
+        holding = state.progress.replace(orientation=state.physics.qpos[3:7])
+        spin = (situation.ball.spin * state.command).sum()
+        return state.replace(progress=holding), {"tracking/spin": spin}

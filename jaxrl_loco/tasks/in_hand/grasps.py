@@ -1,0 +1,56 @@
+"""Start states in which a hand has been seen to hold its own ball still."""
+
+from typing import Any
+
+import numpy as np
+from mujoco.batch import Batch
+
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.physics import native
+from jaxrl_loco.physics.cores import usable_cores
+from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.state import Hardware, PhysicsState
+from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks.randomisation import Randomisation
+
+GRASPS = 4  # for each hand
+
+_ROUNDS = 40
+_SETTLE_SECONDS = 0.6
+_SCATTER, _NEAR = 0.008, 0.02  # m from the ball's place: where it is let go, and where it must stay
+_STILL = 0.02  # m/s
+
+
+def find_grasps(
+    scene: Scene, robot: Robot, config: Randomisation, inertials: dict[str, Any], seed: int
+) -> np.ndarray:
+    """qpos [B, GRASPS, nq]. Each hand closes to home from a random pose, at its least friction."""
+    count, model, rng = len(inertials["body_mass"]), scene.model, np.random.default_rng([seed, 1])
+    batch, home = Batch(model, count, usable_cores()), robot.per_joint(robot.home)
+    friction: Any = np.array([[config.friction[0], config.twist_friction[0]]])
+    gains: Any = robot.per_joint(robot.kp), robot.per_joint(robot.kd)
+    targets = np.tile(home, (count, round(_SETTLE_SECONDS / model.opt.timestep), 1))
+    grasps, found = np.zeros((count, GRASPS, model.nq), np.float32), np.zeros(count, int)
+
+    for _ in range(_ROUNDS):
+        if not (wanting := found < GRASPS).any():
+            break
+        qpos: Any = np.tile(scene.home_qpos, (count, 1))
+        qpos[:, :3] += rng.uniform(-_SCATTER, _SCATTER, (count, 3))
+        qpos[:, scene.joint_qpos] += config.start_pose * rng.uniform(-1, 1, (count, len(home)))
+        rest: Any = np.zeros((count, model.nv))
+        state = PhysicsState(qpos, rest, rest)
+        native.load(batch, scene.feet, state, inertials, Hardware(friction, *gains))
+        batch.rollout(targets.shape[1], targets[wanting], record=(), ids=wanting)
+
+        is_near = np.linalg.norm(batch.qpos[:, :3] - scene.home_qpos[:3], axis=1) < _NEAR
+        held = wanting & is_near & (np.linalg.norm(batch.qvel[:, :3], axis=1) < _STILL)
+        grasps[held, found[held]] = batch.qpos[held]
+        found += held
+
+    if not found.all():
+        raise InputError(
+            f"{np.sum(found == 0)} of {count} hands cannot hold their ball in robot.home. Change "
+            "that or task.ball, or narrow the ball's ranges in task.randomisation."
+        )
+    return grasps[np.arange(count)[:, None], np.arange(GRASPS) % found[:, None]]

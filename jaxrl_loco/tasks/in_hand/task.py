@@ -1,0 +1,130 @@
+"""The in-hand task's settings: spin a ball about a commanded axis, by feel alone."""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.physics.ball import Ball
+from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks import observations, rewards, terminations
+from jaxrl_loco.tasks.conditions import NOMINAL, Occasion, stressed
+from jaxrl_loco.tasks.in_hand.env import HandWiring, InHandEnv
+from jaxrl_loco.tasks.measures import EFFORT_UNITS, Figures, Moment, peaks
+from jaxrl_loco.tasks.randomisation import Randomisation
+from jaxrl_loco.tasks.task import RobotTask
+from jaxrl_loco.tasks.terms import ObservationGroup, Reward, Termination, group_of
+
+_EXAM_SECONDS = 20.0
+
+_OBSERVATIONS = {
+    "sensors": group_of(observations.joint_offsets, observations.last_action, history=3),
+    "goal": group_of(observations.command),
+    "privileged": group_of(
+        observations.ball_motion, observations.ball_build, observations.friction, privileged=True
+    ),
+}
+_REWARDS = {
+    "spin": Reward(rewards.ball_spin, 2.0),
+    "stray_spin": Reward(rewards.ball_stray_spin, -0.1),
+    "offset": Reward(rewards.ball_offset, -500.0),
+    "alive": Reward(rewards.alive, 0.5),
+    "drop": Reward(rewards.failure, -20.0),
+    "pose_error": Reward(rewards.pose_error, -0.1),
+    "action_rate": Reward(rewards.action_rate, -0.02),
+}
+_NOMINAL = dataclasses.replace(NOMINAL, friction=(2.0, 2.0), twist_friction=(0.05, 0.05))
+_BALLS: dict[str, Any] = {"ball_size_scale": (0.98, 1.12), "ball_mass_scale": (0.6, 1.6)}
+_STRESSES: dict[str, dict[str, Any]] = {
+    "noise": {"joint_pos_noise": 0.01},
+    "delay": {"action_delay": (0.02, 0.02)},
+    "balls": _BALLS,
+    "friction": {"friction": (1.2, 1.2), "twist_friction": (0.02, 0.02)},
+}
+_RANDOMISATION = Randomisation(
+    payload=(0.0, 0.0),
+    centre_of_mass=0.0,
+    friction=(1.0, 2.2),
+    twist_friction=(0.015, 0.06),
+    gain_scale=(0.9, 1.1),
+    push_speed=0.0,
+    **_BALLS,
+)
+
+
+@settings
+class InHand(RobotTask):
+    UNITS = {"drops": "", "spin": "rad/s", "stray_spin": "rad/s"} | EFFORT_UNITS
+    CONDITIONS = stressed(_NOMINAL, _STRESSES)
+
+    control_dt: float = setting(0.05, "The controller's period, s.", above=0, at_most=1)
+    episode_seconds: float = setting(20.0, "The time limit.", above=0, at_most=1e5)
+    action_scale: float = setting(0.5, "Radians of joint target for a unit of action.", above=0)
+    action_smoothing: float = setting(
+        0.6, "The share of the last action that stays in the next.", at_least=0, at_most=0.99
+    )
+    ball: Ball = setting(Ball(), "What it holds, before randomisation.")
+    axes: tuple[tuple[float, float, float], ...] = setting(
+        ((0.0, 0.0, 1.0), (0.0, 0.0, -1.0)), "Each episode commands one of these. z is up."
+    )
+    observations: dict[str, ObservationGroup] = setting(_OBSERVATIONS, "Named groups of inputs.")
+    rewards: dict[str, Reward] = setting(_REWARDS, "Named terms, which are summed.")
+    floor_reward: bool = setting(False, "Keep a step's reward from below zero.")
+    terminations: dict[str, Termination] = setting(
+        {"dropped": Termination(terminations.dropped)}, "Named ways to lose the ball."
+    )
+    randomisation: Randomisation = setting(_RANDOMISATION, "How the hands and balls differ.")
+
+    def check(self) -> None:
+        super().check()
+        if not self.axes or not all(map(any, self.axes)):
+            raise InputError("axes needs a direction, or several, as in ((0, 0, 1),).")
+
+    def wiring(self, robot: Robot) -> HandWiring:
+        return HandWiring(self, robot)
+
+    def env(self, robot: Robot, physics: Physics) -> InHandEnv:
+        return InHandEnv(self, robot, physics)
+
+    def for_exam(self, occasion: Occasion) -> Self:
+        occasion.require_flat()
+        axes = self.axes if occasion.command is None else (occasion.command,)
+        task = dataclasses.replace(self, axes=axes, episode_seconds=_EXAM_SECONDS)
+        task.check()
+        return task
+
+    def showcase(self) -> tuple[float, float, float]:
+        return self.axes[0]
+
+    def instructions(self) -> str:
+        return (
+            "Start with the ball on the fingertips, in the home pose. The command is a unit axis,\n"
+            f"with z up. It was trained on {self.axes}."
+        )
+
+    def measure(self, moments: Moment, scene: Scene) -> Figures:
+        """A dropped ball counts as still for the rest of its episode."""
+        over, s = moments.over(), moments.situation
+        spin, stray = (np.where(over, 0, x).mean() for x in _spins(s))
+        figures = {"drops": int(over[-1].sum()), "spin": float(spin), "stray_spin": float(stray)}
+        return figures | peaks(jax.tree.map(lambda x: x[~over], s)) | moments.totals()
+
+    def traces(self, situations: Any) -> dict[str, tuple[Any, Any]]:
+        spin, stray = _spins(situations)
+        offset = np.linalg.norm(situations.ball.offset, axis=-1)
+        return {
+            "spin, rad/s": (spin, None),
+            "stray spin, rad/s": (stray, 0 * stray),
+            "offset, m": (offset, 0 * offset),
+        }
+
+
+def _spins(s: Any) -> tuple[np.ndarray, np.ndarray]:
+    """About the commanded axis, and across it."""
+    across = np.linalg.norm(np.cross(s.ball.spin, s.command), axis=-1)
+    return (s.ball.spin * s.command).sum(axis=-1), across

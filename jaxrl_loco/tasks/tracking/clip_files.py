@@ -1,0 +1,134 @@
+"""Motion files as users have them, read into rows of position, quaternion and joint angles."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.paths import decode
+
+_LARGEST_FILE = 50 * 10**6  # bytes, unpacked
+_COUNTERS = ("frame", "index", "")
+_CLOCKS = ("t", "time", "time_s", "timestamp", "seconds")
+_POSITIONS = ("base_pos", "root_pos", "root_trans", "body_pos_w")
+_QUATERNIONS = ("base_quat", "root_quat", "root_rot", "body_quat_w")
+_ANGLES = ("joint_pos", "dof_pos", "dof")
+
+
+class Frames(NamedTuple):
+    rows: np.ndarray  # [T, 7 + J]
+    rate: float | None = None  # if the file says
+    quaternion_order: str = "xyzw"  # as is usual for this layout, unless the file says
+
+
+def read_frames(path: Path, joint_names: Sequence[str]) -> Frames:
+    """An `InputError` here goes on from the file's name."""
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise InputError("is over 50 MB. Cut out the stretch that you want.")
+        if zipfile.is_zipfile(path) or path.suffix.lower() == ".npz":
+            return _read_archive(path, joint_names)
+        return _read_table(decode(path.read_bytes()), joint_names)
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}). Check the path.") from None
+
+
+def _read_table(text: str, joint_names: Sequence[str]) -> Frames:
+    lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), start=1)]
+    lines = [
+        (n, line) for n, line in lines if line.strip(",;") and not line.startswith(("#", "sep="))
+    ]
+    if len(lines) < 2:
+        raise InputError("has fewer than two frames. Give a CSV or NPZ file with a row a frame.")
+    separator = next((x for x in ";\t,|" if x in lines[-1][1]), None)
+    table = [
+        (n, [cell.strip(" \"'") for cell in line.rstrip(separator).split(separator)])
+        for n, line in lines
+    ]
+    header = []
+    if not any(re.match(r"[-+.]?\d", cell) for cell in table[0][1]):
+        header = [cell.lower() for cell in table.pop(0)[1]]
+    has_lead = bool(header) and header[0] in _COUNTERS + _CLOCKS
+    columns = has_lead + 7 + len(joint_names)
+
+    rows = np.empty((len(table), columns))
+    for row, (number, cells) in zip(rows, table, strict=True):
+        if len(cells) != columns:
+            raise _wrong_width(f"{len(cells) - has_lead} columns on line {number}", joint_names)
+        try:
+            row[:] = [float(cell.replace(",", ".")) for cell in cells]
+        except ValueError:
+            raise InputError(
+                f"has something other than a number on line {number}. Mend it."
+            ) from None
+
+    rate = None
+    if has_lead and header[0] in _CLOCKS and len(rows) > 1:
+        gaps = np.diff(rows[:, 0])
+        if not (gaps.mean() > 0 and np.allclose(gaps, gaps.mean(), rtol=0.3)):
+            raise InputError("has times that do not rise evenly. Resample it to one rate.")
+        rate = float(1 / gaps.mean())
+    header, rows = header[has_lead:], rows[:, has_lead:]
+    starts_with_w = len(header) > 3 and header[3].endswith("w")
+    rows = _in_order(rows, header[7:], joint_names)
+    return Frames(rows, rate, "wxyz" if starts_with_w else "xyzw")
+
+
+def _read_archive(path: Path, joint_names: Sequence[str]) -> Frames:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > _LARGEST_FILE:
+                raise InputError("holds over 50 MB. Cut out the stretch that you want.")
+        with np.load(path, allow_pickle=False) as file:
+            return _from_arrays({name.lower(): x for name, x in file.items()}, joint_names)
+    except InputError:
+        raise
+    except Exception as error:  # Damage shows as any of a dozen kinds.
+        raise InputError(
+            f"is no NPZ file of plain arrays, one row a frame ({error}). Save it with numpy.savez."
+        ) from None
+
+
+def _from_arrays(arrays: dict[str, Any], joint_names: Sequence[str]) -> Frames:
+    found = [
+        next((n for n in names if n in arrays), None)
+        for names in (_POSITIONS, _QUATERNIONS, _ANGLES)
+    ]
+    tables = [name for name, x in arrays.items() if x.ndim == 2]
+    if all(found):
+        parts = [arrays[str(name)] for name in found]
+        rows = np.hstack(
+            [x[:, 0] if x.ndim == 3 else x for x in parts]
+        )  # The first body is the base.
+        order = "wxyz" if found[1] == "body_quat_w" else "xyzw"
+    elif "qpos" in arrays:
+        rows, order = arrays["qpos"], "wxyz"
+    elif len(tables) == 1:
+        rows, order = arrays[tables[0]], "xyzw"
+    else:
+        raise InputError("needs `qpos`, or else `base_pos`, `base_quat` and `joint_pos`. Add them.")
+    if rows.shape[1:] != (7 + len(joint_names),):
+        raise _wrong_width(f"{rows.shape[-1]} numbers a frame", joint_names)
+    names = [str(name).lower() for name in arrays.get("joint_names", ())]
+    rate = float(arrays["fps"].item()) if "fps" in arrays else None
+    return Frames(_in_order(rows.astype(float), names, joint_names), rate, order)
+
+
+def _in_order(rows: np.ndarray, theirs: list[str], ours: Sequence[str]) -> np.ndarray:
+    """A file that names every joint may have them in any order."""
+    theirs, ours = ([x.lower().removesuffix("_joint") for x in names] for names in (theirs, ours))
+    if sorted(theirs) != sorted(ours):
+        return rows
+    return rows[:, [*range(7), *(7 + theirs.index(name) for name in ours)]]
+
+
+def _wrong_width(found: str, joint_names: Sequence[str]) -> InputError:
+    joints = len(joint_names)
+    return InputError(
+        f"has {found}. Give {7 + joints}: the base's position (3), its quaternion (4), and the "
+        f"robot's {joints} joint angles."
+    )

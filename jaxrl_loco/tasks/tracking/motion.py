@@ -1,0 +1,76 @@
+"""A clip as a table, with all that follows from its poses: speeds, and where the bodies are."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.state import Bodies
+from jaxrl_loco.tasks.views import Reference
+
+_STANCE_PERCENTILE = 30
+
+
+class Motion:
+    def __init__(self, rows: np.ndarray, dt: float, scene: Scene, bodies: tuple[str, ...]) -> None:
+        model, self.last_frame = scene.model, len(rows) - 1
+        qpos = np.tile(scene.home_qpos.astype(float), (len(rows), 1))
+        qpos[:, :7], qpos[:, scene.joint_qpos] = rows[:, :7], rows[:, 7:]
+        soles, pos, quat = _place(scene, qpos, bodies)
+
+        # A retargeted clip's floor is seldom quite ours.
+        floor = np.percentile(soles.min(axis=1), _STANCE_PERCENTILE)
+        qpos[:, 2], pos[..., 2], soles = qpos[:, 2] - floor, pos[..., 2] - floor, soles - floor
+
+        steps = np.zeros((len(rows) - 1, model.nv))
+        for step, before, after in zip(steps, qpos, qpos[1:], strict=False):
+            mujoco.mj_differentiatePos(model, step, dt, before, after)
+        qvel = (np.vstack([steps[:1], steps]) + np.vstack([steps, steps[-1:]])) / 2
+
+        to_base = Rotation.from_quat(qpos[:, 3:7], scalar_first=True).inv()
+        in_world = Bodies(*map(np.float32, (pos, quat, np.gradient(pos, dt, axis=0))))  # type: ignore[arg-type]
+        with jax.ensure_compile_time_eval():
+            seen = jax.jit(jax.vmap(Bodies.seen_from))(in_world, np.float32(qpos))
+        fields: dict[str, Any] = {
+            "gyro": qvel[:, 3:6],
+            "gravity": to_base.apply([0, 0, -1]),
+            "joint_pos": qpos[:, scene.joint_qpos],
+            "joint_vel": qvel[:, scene.joint_qvel],
+            "base_pos": qpos[:, :3],
+            "base_vel": to_base.apply(qvel[:, :3]),
+            "foot_height": np.maximum(soles, 0),
+        }
+        leaves, self._structure = jax.tree.flatten(Reference(**fields, bodies=seen))
+        self._shapes = [leaf.shape[1:] for leaf in leaves]
+        self._table = np.hstack([np.reshape(x, (len(rows), -1)) for x in leaves], dtype=np.float32)
+
+        qpos[:, 2] -= np.minimum(soles.min(axis=1), 0)  # No episode may start in the floor.
+        self._states = np.float32(qpos), np.float32(qvel)
+
+    def at(self, frame: jax.Array) -> Reference:
+        """Past its end, a clip stays at its last frame."""
+        ends = np.cumsum([np.prod(shape) for shape in self._shapes[:-1]])
+        parts = jnp.split(self._row(self._table, frame), ends)
+        return jax.tree.unflatten(self._structure, map(jnp.reshape, parts, self._shapes))
+
+    def state_at(self, frame: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """qpos and qvel."""
+        return self._row(self._states[0], frame), self._row(self._states[1], frame)
+
+    def _row(self, table: Any, frame: jax.Array) -> jax.Array:
+        return jax.lax.dynamic_index_in_dim(table, frame.astype(int), keepdims=False)
+
+
+def _place(scene: Scene, qpos: np.ndarray, bodies: tuple[str, ...]) -> list[np.ndarray]:
+    """For each frame: the soles' heights, and the bodies' places and quaternions."""
+    data, ids, frames = mujoco.MjData(scene.model), [scene.model.body(x).id for x in bodies], []
+    for pose in qpos:
+        data.qpos = pose
+        mujoco.mj_kinematics(scene.model, data)
+        heights = data.geom_xpos[scene.feet, 2] - scene.model.geom_size[scene.feet, 0]
+        frames.append((heights[scene.soles].min(axis=1), data.xpos[ids], data.xquat[ids]))
+    return [np.array(column) for column in zip(*frames, strict=True)]

@@ -1,0 +1,156 @@
+"""The tracking task's settings: follow a reference clip, from its first frame to its last."""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks import observations, rewards, terminations
+from jaxrl_loco.tasks.conditions import Occasion
+from jaxrl_loco.tasks.measures import EFFORT_UNITS, Figures, Moment, peaks
+from jaxrl_loco.tasks.randomisation import Randomisation
+from jaxrl_loco.tasks.task import RobotTask
+from jaxrl_loco.tasks.terms import ObservationGroup, Reward, Termination, group_of
+from jaxrl_loco.tasks.tracking.clip import Clip
+from jaxrl_loco.tasks.tracking.env import ClipWiring, TrackingEnv
+
+_OBSERVATIONS = {
+    "sensors": group_of(
+        observations.gyro,
+        observations.gravity,
+        observations.joint_errors,
+        observations.joint_speeds,
+        observations.last_action,
+        observations.clip_now,
+        observations.clip_upcoming,
+    ),
+    "privileged": group_of(
+        observations.base_velocity,
+        observations.body_errors,
+        observations.drift,
+        observations.foot_contacts,
+        observations.foot_heights,
+        observations.friction,
+        privileged=True,
+    ),
+}
+_REWARDS = {
+    "joints": Reward(rewards.match_joints, 1.0),
+    "joint_speeds": Reward(rewards.match_joint_speeds, 0.5),
+    "body_places": Reward(rewards.match_body_places, 1.5),
+    "body_angles": Reward(rewards.match_body_angles, 1.0),
+    "body_speeds": Reward(rewards.match_body_speeds, 0.5),
+    "base_speed": Reward(rewards.match_base_speed, 1.5),
+    "base_turn": Reward(rewards.match_base_turn, 1.0),
+    "foot_heights": Reward(rewards.match_foot_heights, 1.5),
+    "foot_slip": Reward(rewards.foot_slip, -0.2),
+    "action_rate": Reward(rewards.action_rate, -0.02),
+}
+_TERMINATIONS = {
+    "leant": Termination(terminations.leant_from_clip),
+    "limb": Termination(terminations.limb_from_clip),
+    "drifted": Termination(terminations.drifted_from_clip),
+}
+_RANDOMISATION = Randomisation(
+    payload=(0.0, 0.05),
+    centre_of_mass=0.01,
+    friction=(0.6, 1.3),
+    gain_scale=(0.9, 1.1),
+    push_speed=0.25,
+    start_pose=0.05,
+    start_speed=0.15,
+)
+
+
+@settings
+class Tracking(RobotTask):
+    HAS_AN_END = True
+    ACTION_SETTINGS = (*RobotTask.ACTION_SETTINGS, "steered")
+    UNITS = {"finished": "", "joint_error": "rad", "body_error": "m", "drift": "m"} | EFFORT_UNITS
+
+    clip: Clip = setting(Clip(), "What to follow.")
+    steered: tuple[str, ...] = setting(
+        (), "The joints that the policy corrects; () is all. The rest play the clip as it is."
+    )
+    bodies: tuple[str, ...] = setting((), "Those that are tracked; () is limbs' ends and roots.")
+    look_ahead: float = setting(
+        0.2, "To the upcoming frame that it sees, s.", at_least=0, at_most=60
+    )
+    opening_share: float = setting(0.1, "Episodes that start at frame 0.", at_least=0, at_most=1)
+    retry_share: float = setting(
+        0.6, "Failures after which it starts shortly before that point.", at_least=0, at_most=1
+    )
+    observations: dict[str, ObservationGroup] = setting(_OBSERVATIONS, "Named groups of inputs.")
+    rewards: dict[str, Reward] = setting(_REWARDS, "Named terms, which are summed.")
+    terminations: dict[str, Termination] = setting(_TERMINATIONS, "Named ways to lose the clip.")
+    randomisation: Randomisation = setting(_RANDOMISATION, "How the robots differ.")
+
+    def check_robot(self, robot: Robot, symmetric: bool) -> None:
+        if not robot.feet:
+            raise InputError(
+                "The tracking task needs robot.feet. Give them, or choose another task."
+            )
+        if len(robot.driven_indices()) < len(robot.joint_names):
+            raise InputError(
+                "A clip moves every joint, so set robot.driven=(). To keep the policy to some of "
+                "them, name those in task.steered."
+            )
+        for name in set(self.steered) - set(robot.joint_names):
+            raise InputError(f"task.steered names {name!r}. {suggest(name, robot.joint_names)}")
+
+    def resolved(self, robot: Robot) -> Self:
+        return dataclasses.replace(self, clip=self.clip.loaded(robot, self.control_dt))
+
+    def wiring(self, robot: Robot) -> ClipWiring:
+        return ClipWiring(self.resolved(robot), robot)
+
+    def env(self, robot: Robot, physics: Physics) -> TrackingEnv:
+        return TrackingEnv(self.resolved(robot), robot, physics)
+
+    def for_exam(self, occasion: Occasion) -> Self:
+        occasion.require_flat()
+        if occasion.command is not None:
+            raise InputError("A tracking controller follows its clip. Leave out the command.")
+        return dataclasses.replace(self, opening_share=1.0, episode_seconds=self._clip_seconds())
+
+    def instructions(self) -> str:
+        return (
+            f"It carries a clip of {self._clip_seconds():.2f} s, and starts at the first frame, so "
+            "the robot should be near that pose.\nIt then aims at the last frame, which it was not "
+            "trained to hold: hand over to another controller."
+        )
+
+    def measure(self, moments: Moment, scene: Scene) -> Figures:
+        """The errors are over every step before a failure."""
+        over = moments.over()
+        figures: Figures = dict.fromkeys(self.UNITS) | moments.totals()
+        figures["finished"] = float(1 - over[-1].mean())
+        if not over.all():
+            s = jax.tree.map(lambda x: x[~over], moments.situation)
+            errors = _errors(s).values()
+            means = (float(error.mean()) for error in errors)
+            figures |= dict(
+                zip(("joint_error", "body_error", "drift"), means, strict=True)
+            ) | peaks(s)
+        return figures
+
+    def traces(self, situations: Any) -> dict[str, tuple[Any, Any]]:
+        return {label: (error, 0 * error) for label, error in _errors(situations).items()}
+
+    def _clip_seconds(self) -> float:
+        return (self.clip.frames.count("\n") - 1) * self.control_dt
+
+
+def _errors(s: Any) -> dict[str, np.ndarray]:
+    clip = s.reference
+    return {
+        "joints, rad": np.abs(s.joint_pos - clip.joint_pos).mean(axis=-1),
+        "bodies, m": np.linalg.norm(s.bodies.pos - clip.bodies.pos, axis=-1).mean(axis=-1),
+        "drift, m": np.linalg.norm(s.base_pos - clip.base_pos, axis=-1),
+    }
