@@ -1,8 +1,8 @@
-"""The Allegro hand spins a ball about the vertical, either way, by asynchronous PPO."""
+"""The Allegro hand spins a ball about the vertical, by asynchronous PPO."""
 
 from jaxrl_loco import APPO, Config, InHand, Networks, Physics, allegro, has_accelerator
 
-STEPS = 100_000_000 if has_accelerator() else 2_000_000
+STEPS = 100_000_000 if has_accelerator() else 3_000_000
 
 
 def get_config() -> Config:
@@ -13,7 +13,5 @@ def get_config() -> Config:
         num_envs=4096 if has_accelerator() else 256,
         physics=Physics(contacts="all", warp_contacts=32),
         networks=Networks(actor_sizes=(128, 64), initial_std=0.6),
-        algorithm=APPO(
-            learning_rate=1.5e-3, decay_steps=STEPS, gamma=0.96, lam=0.85, minibatches=6
-        ),
+        algorithm=APPO(learning_rate=7e-4, decay_steps=STEPS, gamma=0.97, lam=0.85, minibatches=6),
     )

@@ -2,7 +2,7 @@
 
 from jaxrl_loco import PPO, Config, Networks, Physics, Tracking, g1, has_accelerator, override
 
-STEPS = 100_000_000 if has_accelerator() else 2_000_000
+STEPS = 100_000_000 if has_accelerator() else 3_000_000
 
 
 def get_config() -> Config:
@@ -13,9 +13,7 @@ def get_config() -> Config:
         task=Tracking(steered=robot.joint_names[:15]),
         total_steps=STEPS,
         num_envs=4096 if has_accelerator() else 256,
-        physics=Physics(timestep=0.005, friction_cone="pyramidal", warm_start=False),
+        physics=Physics(timestep=0.02 / 3, friction_cone="pyramidal", warm_start=False),
         networks=Networks(actor_sizes=(128, 64), initial_std=0.35),
-        algorithm=PPO(
-            learning_rate=1.2e-3, decay_steps=STEPS, gamma=0.975, lam=0.85, minibatches=6
-        ),
+        algorithm=PPO(learning_rate=9e-4, decay_steps=STEPS, gamma=0.975, lam=0.85, minibatches=6),
     )

@@ -2,7 +2,7 @@
 
 from jaxrl_loco import SAC, Config, Networks, go1, override
 
-STEPS = 100_000
+STEPS = 120_000
 
 
 def get_config() -> Config:
@@ -11,14 +11,14 @@ def get_config() -> Config:
         total_steps=STEPS,
         num_envs=32,
         checkpoint_every=200,
-        networks=Networks(critic_sizes=(128, 128), tanh_limit=1.6),
+        networks=Networks(critic_sizes=(128, 128), tanh_limit=1.4),
         algorithm=SAC(
             rollout_steps=8,
-            gamma=0.94,
+            gamma=0.95,
             learning_rate=2e-3,
             decay_steps=STEPS,
             replay_size=STEPS,
-            updates_per_step=0.25,
+            updates_per_step=0.1875,
             twins="mean",
             initial_temperature=0.002,
             target_entropy=0.0,
@@ -28,6 +28,9 @@ def get_config() -> Config:
     changes = {
         "task.rewards.track_speed.weight": 5.0,
         "task.rewards.track_speed.params.width": 0.5,
+        "task.rewards.foot_lift.weight": 1.5,
+        "task.rewards.gait_contacts.weight": 1.0,
+        "task.rewards.tilt.weight": -10.0,
         "task.commands.hold_seconds": 2.0,
     }
     return override(config, changes)

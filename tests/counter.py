@@ -6,16 +6,13 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco import Networks
-from jaxrl_loco.algorithms.algorithm import Agent
-from jaxrl_loco.envs.env import Outcome
-from jaxrl_loco.envs.episodes import begin
-from jaxrl_loco.networks.actor_critic import Actor, Critic
-from jaxrl_loco.networks.normaliser import Normaliser
+from jaxrl_loco.algorithms.algorithm import Setup
+from jaxrl_loco.envs.env import Env, Outcome
 from jaxrl_loco.networks.spaces import Space
 from jaxrl_loco.training.rollout import Actors, unroll
 
 
-class Counter:
+class Counter(Env):
     """Shows the steps since its reset. Pays 1, less the action's squared distance from `goal`."""
 
     def __init__(self, episode_steps=4, falls_at=None, goal=None):
@@ -37,14 +34,17 @@ class Lesson:
 
     def __init__(self, algorithm, env, envs=1, **networks):
         linear = {"actor_sizes": (), "critic_sizes": (), "symmetric": False}
-        config = Networks(("count",), ("count",), **linear, **networks)
-        self.actor = Actor(config, env.observation_spaces, env.action_space)
-        critic, key = Critic(config, env.observation_spaces), jax.random.key(0)
-        self.learner = algorithm.learner(self.actor, critic, lambda tree: tree)
-        self.unroll = jax.jit(functools.partial(unroll, env, self.learner, algorithm.rollout_steps))
+        config = Networks(**linear | networks)
+        config, key = algorithm.complete(config), jax.random.key(0)
+        spaces = env.observation_spaces, env.action_space
+        self.learner = algorithm.learner(Setup(config, *spaces, envs, 1, lambda tree: tree))
+        self.actor = actor = self.learner.actor
+        self.unroll = jax.jit(
+            functools.partial(unroll, env, actor, self.learner.explore, algorithm.rollout_steps)
+        )
         self.update = jax.jit(self.learner.update)
-        self.actors = Actors(begin(env, jnp.zeros(envs), key), ())
-        agent = Agent(self.actor.init(key), critic.init(key), Normaliser.create(()))
+        self.actors = Actors.begin(env, actor, jnp.zeros(envs), key)
+        agent = jax.jit(self.learner.new_agent)(key)
         self.state = self.learner.init(
             agent, lambda: self.unroll(agent.actor, self.actors, key)[1].transitions
         )
@@ -55,9 +55,17 @@ class Lesson:
         self.actors, rollout = self.unroll(self.state.agent.actor, self.actors, key)
         return rollout
 
+    def batch(self, state, rollout):
+        values = self.learner.values(state.agent, state.critic_memory, rollout)
+        return self.learner.batch(state, rollout, values)
+
+    def best_action(self):
+        weights, memory = self.state.agent.actor, self.actor.first_memory()
+        return self.actor.step(weights, memory, {"count": jnp.zeros(1)}, True).policy.mode()[0]
+
     def learn(self, steps=0.0):
-        self.transitions = self.collect().transitions
-        self.state, metrics = self.update(self.state, self.transitions, steps, jax.random.key(0))
+        self.transitions, key = self.collect().transitions, jax.random.key(1000 + self.iteration)
+        self.state, metrics = self.update(self.state, self.transitions, steps, key)
         self.iteration += 1
         return metrics
 

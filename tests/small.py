@@ -1,15 +1,20 @@
 """Experiments that are quick to run, and ways to look at what they wrote."""
 
+import base64
 import json
 import os
+import re
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
 from orbax.checkpoint import v1 as orbax
 
 import jaxrl_loco
+from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.simulator import Simulator
 
 ROOT = Path(__file__).parents[1]
 BATCH = 8 * 6
@@ -31,6 +36,10 @@ def small_config(name, changes=None):
     return jaxrl_loco.load_config(name, SMALL | (changes or {}))
 
 
+def simulator_of(physics, terrain=None):
+    return Simulator(Scene(jaxrl_loco.go1(), physics, terrain), physics)
+
+
 def start_python(*arguments, devices=1, **variables):
     environment = (
         os.environ
@@ -49,6 +58,11 @@ def run_python(*arguments, devices=1):
         process.kill()
     assert process.returncode == 0, errors
     return output
+
+
+def system_in(text):
+    """The scene and the poses that a replay's page holds."""
+    return json.loads(zlib.decompress(base64.b64decode(re.search(r'system = "(.*)"', text)[1])))
 
 
 def read_metrics(run):

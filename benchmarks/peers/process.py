@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jaxrl_loco
 from benchmarks.commands import Verdict, judge
 from jaxrl_loco.training.runs import checkpoints_of, create_run
+from jaxrl_loco.training.trainer import Trainer
 
 
 class Snapshot(NamedTuple):
@@ -45,6 +46,6 @@ def _train_peer(peer: str, config: jaxrl_loco.Config, sender: Connection) -> Non
 
 def judge_snapshot(config: jaxrl_loco.Config, snapshot: Snapshot) -> Verdict:
     with tempfile.TemporaryDirectory() as folder:
-        run = create_run(config, folder)
+        run = create_run(Trainer(config).config, folder)
         checkpoints_of(run).save(1, {"agent": {"actor": snapshot.actor}}, keep=1)
         return judge(run.path)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import struct
 
@@ -137,7 +138,7 @@ class OffPolicyLearner(Learner):
 
         def criticise(state: Any, key: jax.Array) -> tuple[Any, Any]:
             keys = jax.random.split(key)
-            batch = self._draw(whole, keys[0])
+            batch = self._half_mirrored(self._draw(whole, keys[0]))
             state, metrics = self.improve_critics(state, batch, rate, keys[1])
             return state, (metrics, batch)
 
@@ -217,6 +218,23 @@ class OffPolicyLearner(Learner):
         )
         agent = state.agent.replace(actor=actor.replace(params=params))
         return state.replace(agent=agent, actor_optimiser=optimiser), metrics
+
+    def _half_mirrored(self, batch: Sample) -> Sample:
+        """On a symmetric robot, each transition has a mirror image that is just as true."""
+        spaces, actions = self.actor.spaces | self.critics.spaces, self.setup.actions
+        mirrors: Any = {group: space.mirror for group, space in spaces.items()}
+        if not (self.setup.networks.symmetric and actions.mirror and all(mirrors.values())):
+            return batch
+        is_odd = (np.arange(len(batch.reward)) % 2 == 1)[:, None]
+
+        def mirrored(seen: Observation) -> Observation:
+            return {k: jnp.where(is_odd, mirror(seen[k]), seen[k]) for k, mirror in mirrors.items()}
+
+        return batch.replace(
+            observation=mirrored(batch.observation),
+            action=jnp.where(is_odd, actions.mirror(batch.action), batch.action),
+            next_observation=mirrored(batch.next_observation),
+        )
 
     def _draw(self, whole: OffPolicyState, key: jax.Array) -> Sample:
         config, count = self.config, self.config.batch_size // self.setup.devices

@@ -11,17 +11,15 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError, import_extra
+from jaxrl_loco.physics.batching import map_worlds
 from jaxrl_loco.physics.scene import AWKWARD_SHAPES, Scene
-from jaxrl_loco.physics.settings import Physics, has_accelerator
+from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
 
 # Without Warp, which is optional, this import prints two notices on standard output.
 with contextlib.redirect_stdout(io.StringIO()):
     from mujoco import mjx
 
-# Robots simulated at once on a CPU. JAX 0.10 spreads a larger batch of factorisations over its
-# thread pool and waits inside that pool, so two at a time deadlock a machine with two cores.
-_CPU_GROUP = 32
 _ROWS_PER_CONTACT = 6
 
 
@@ -45,9 +43,7 @@ class MjxEngine:
         simulate = functools.partial(self._simulate, self._blank_data(len(targets)))
         # Recent GPUs multiply float32 matrices with 10-bit mantissas, too few for the solver.
         with jax.default_matmul_precision("highest"):
-            if self._warp or has_accelerator():
-                return jax.vmap(simulate)(robots)
-            return jax.lax.map(simulate, robots, batch_size=_CPU_GROUP)
+            return jax.vmap(simulate)(robots) if self._warp else map_worlds(simulate, robots)
 
     def _blank_data(self, robots: int) -> mjx.Data:
         model = self._scene.model

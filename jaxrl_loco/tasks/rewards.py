@@ -116,7 +116,7 @@ def match_base_speed(s: Situation, width: float = 0.2) -> jax.Array:
 
 
 @built_in
-def match_base_turn(s: Situation, width: float = 0.5) -> jax.Array:
+def match_base_turn(s: Situation, width: float = 0.9) -> jax.Array:
     return _near(s.gyro - s.reference.gyro, width)
 
 
@@ -126,7 +126,7 @@ def match_foot_heights(s: Situation, width: float = 0.03) -> jax.Array:
 
 
 @built_in
-def ball_spin(s: Situation, enough: float = 1.2) -> jax.Array:
+def ball_spin(s: Situation, enough: float = 1.0) -> jax.Array:
     """Rad/s about the commanded axis, up to `enough` either way. This one can be negative."""
     return jnp.clip((s.ball.spin * s.command).sum(), -enough, enough)
 

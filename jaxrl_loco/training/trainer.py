@@ -73,6 +73,8 @@ class Trainer:
         )  # fmt: skip
         self.learner = config.algorithm.learner(setup)
         check_capacity(config, env)
+        if networks.actor_encoder or networks.critic_encoder:
+            self.agent_shapes()  # Any fault of theirs shows now, before a run is written.
         self.traits = env.draw_traits(config.seed, config.num_envs)
 
     def agent_shapes(self) -> Agent:

@@ -14,7 +14,7 @@ def test_the_ratio_and_the_advantage_are_impacts(cap):
     agent, rollout = lesson.state.agent, lesson.collect().transitions
     agent = agent.replace(actor=linear(agent.actor, 0, 0.3), critic=linear(agent.critic, 0, 0))
     state = lesson.state.replace(agent=agent, target=linear(agent.actor, 0, 1.0).params)
-    batch = lesson.learner.batch(state, rollout)
+    batch = lesson.batch(state, rollout)
 
     sample = np.asarray(rollout.decision.sample[..., 0])
     behaviour, policy, target = (norm.pdf(sample, mean) for mean in (0, 0.3, 1.0))
@@ -42,5 +42,5 @@ def test_the_window_keeps_the_most_recent_rollouts():
     for _ in range(4):
         lesson.learn()
         seen.append(lesson.transitions)
-    chex.assert_trees_all_equal(lesson.state.recent, (seen[3], seen[2]))
+    chex.assert_trees_all_equal([held[0] for held in lesson.state.recent], [seen[3], seen[2]])
     assert lesson.state.agent.returns.count == 4 * 3 * APPO().rollout_steps

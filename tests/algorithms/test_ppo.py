@@ -1,3 +1,5 @@
+import dataclasses
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -18,12 +20,12 @@ def test_value_targets_under_a_four_step_limit_match_a_hand_calculation(algorith
     lesson = Lesson(algorithm(rollout_steps=6, gamma=0.5, lam=1.0), Counter(episode_steps=4), **RAW)
     agent = lesson.state.agent
     state = lesson.state.replace(agent=agent.replace(critic=linear(agent.critic, 10, 0)))
-    batch = lesson.learner.batch(state, lesson.collect().transitions)
+    batch = lesson.batch(state, lesson.collect().transitions)
     # V is ten times the count. The time-out reaches count 4, so its target is 1 + 40 / 2 = 21.
     np.testing.assert_allclose(batch.value_target.ravel(), [4.375, 6.75, 11.5, 21, 6.5, 11], 1e-5)
 
 
-def loss_terms(config, ratios, advantages, kl_coefficient=0.0):
+def loss_terms(config, ratios, advantages, kl_coefficient=0.0, real=None):
     """The loss of a standard normal policy, and of a critic that has gone from 0 to 1."""
     lesson, n = Lesson(config, Counter(), **RAW), len(ratios)
     agent = lesson.state.agent
@@ -31,7 +33,10 @@ def loss_terms(config, ratios, advantages, kl_coefficient=0.0):
     zeros = jnp.zeros((n, 1))
     batch = Batch(
         observation={"count": zeros},
-        memory=(),
+        actor_memory=jnp.zeros((n, 0)),
+        critic_memory=jnp.zeros((n, 0)),
+        real=real,
+        extras={},
         start=jnp.zeros(n, bool),
         sample=zeros,
         anchor=Gaussian(zeros + 2, zeros),
@@ -40,7 +45,7 @@ def loss_terms(config, ratios, advantages, kl_coefficient=0.0):
         value=jnp.zeros(n),
         value_target=jnp.full(n, 3.0),
     )
-    return lesson.learner.loss(agent, batch, kl_coefficient)[1]
+    return lesson.learner.loss(agent, batch, kl_coefficient, jax.random.key(0))[1]
 
 
 def test_the_surrogate_is_clipped_only_where_that_is_pessimistic():
@@ -80,8 +85,7 @@ def test_each_variant_finds_the_best_action(algorithm, networks):
     lesson = Lesson(algorithm, Counter(episode_steps=1, goal=0.6), envs=16, **networks)
     for _ in range(60):
         lesson.learn()
-    _, policy = lesson.actor(lesson.state.agent.actor, (), {"count": jnp.zeros(1)}, True)
-    assert policy.mode()[0] == pytest.approx(0.6, abs=0.1)
+    assert lesson.best_action() == pytest.approx(0.6, abs=0.1)
 
 
 def test_an_update_starts_from_the_very_policy_that_acted():
@@ -125,5 +129,33 @@ def test_gradients_are_clipped():
 def test_value_normalisation_tracks_the_returns():
     lesson = Lesson(PPO(), Counter(falls_at=1), envs=4)
     lesson.learn()
-    values, _ = lesson.learner.values(lesson.state.agent, jax.device_get(lesson.transitions))
-    np.testing.assert_allclose(values, 1, atol=0.01)
+    np.testing.assert_allclose(lesson.batch(lesson.state, lesson.transitions).value, 1, atol=0.01)
+
+
+def test_a_step_that_only_reset_its_environment_adds_nothing_to_the_loss():
+    alone = loss_terms(PPO(), [1.1], [2.0])
+    chex.assert_trees_all_close(
+        loss_terms(PPO(), [1.1, 0.1], [2.0, 99.0], real=jnp.array([True, False])), alone
+    )
+
+
+@pytest.mark.parametrize("algorithm", [PPO(rollout_steps=6), APPO(rollout_steps=6, window=2)])
+def test_a_recurrent_critic_values_a_time_out_with_its_own_episodes_memory(algorithm):
+    config = dataclasses.replace(algorithm, learning_rate=1e-12, minibatches=1, epochs=1)
+    lesson = Lesson(config, Counter(episode_steps=4), critic_memory=(3, 2), cell="lstm", **RAW)
+    critic, weights = lesson.learner.critic, lesson.state.agent.critic
+    counts = {"count": jnp.arange(5.0)[:, None]}
+    _, whole_episode, _ = critic(weights, critic.first_memory(), counts, jnp.zeros(5, bool))
+
+    lesson.learn()  # The second rollout starts in the middle of an episode.
+    rollout = lesson.collect().transitions
+    values = lesson.learner.values(lesson.state.agent, lesson.state.critic_memory, rollout)
+    np.testing.assert_allclose(values.now.ravel(), whole_episode[np.r_[2, 3, 0:4]], atol=1e-6)
+    np.testing.assert_allclose(values.after.ravel(), whole_episode[np.r_[3, 4, 1:5]], atol=1e-6)
+
+
+def test_sequences_of_a_recurrent_actor_replay_the_policy_that_acted():
+    config = PPO(epochs=1, minibatches=1, sequence_length=3, learning_rate=0.3)
+    lesson = Lesson(config, Counter(episode_steps=5, goal=1.0), envs=3, actor_memory=(4,))
+    for _ in range(3):
+        assert lesson.learn()["policy/kl"] < 1e-7

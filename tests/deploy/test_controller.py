@@ -6,7 +6,6 @@ import pytest
 
 from jaxrl_loco import InputError, load_controller
 from jaxrl_loco.deploy.laws import JaxLaw
-from jaxrl_loco.envs.episodes import begin
 from jaxrl_loco.training.rollout import Actors, unroll
 from jaxrl_loco.training.runs import load_actor
 from jaxrl_loco.training.trainer import Trainer
@@ -19,13 +18,11 @@ def controller(small_run):
 
 def test_it_sees_and_does_what_the_rollout_does_step_by_step(small_run, controller):
     trainer, key = Trainer(small_run.config), jax.random.key(0)
-    weights = load_actor(small_run, trainer.actor)
+    env, actor, explore = trainer.env, trainer.learner.actor, trainer.learner.explore
+    weights = load_actor(small_run, actor)
     noiseless = weights.replace(params=weights.params | {"log_std": np.full(12, -30.0)})
-    step = jax.jit(functools.partial(unroll, trainer.env, trainer.learner, 1, noiseless))
-    actors = jax.jit(lambda x: Actors(begin(trainer.env, x, key), ()))(
-        trainer.env.draw_traits(0, 1)
-    )
-
+    step = jax.jit(functools.partial(unroll, env, actor, explore, 1, noiseless))
+    actors = jax.jit(functools.partial(Actors.begin, env, actor))(env.draw_traits(0, 1), key)
     observe = jax.jit(JaxLaw(small_run).observe)
 
     for t in range(25):

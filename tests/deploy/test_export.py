@@ -33,7 +33,7 @@ class Encoder(nn.Module):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """With the user's own parts, history, and motors in the reverse of the model's joint order."""
+    """With the user's own parts, history, memory, and motors in the reverse of the usual order."""
     robot = go1()
     backwards = ("joint_names", "home", "joint_feet", "lift", "mirror_signs")
     robot = dataclasses.replace(
@@ -50,6 +50,8 @@ def run(tmp_path_factory):
         "task.observations.sensors.terms.lean": ObservationTerm(lean, "same"),
         "task.rewards.lean": Reward(lean, -1.0),
         "networks.actor_encoder": Encoder,
+        "networks.actor_memory": (4, 3),
+        "networks.cell": "lstm",
     }
     folder = tmp_path_factory.mktemp("run")
     return jaxrl_loco.fit(small_config("ppo_go1", changes), run_dir=folder, quiet=True)
@@ -82,6 +84,21 @@ def test_onnx_and_c_follow_jax_over_500_steps(run, exported):
         for index, controller in enumerate(controllers):
             states[index], targets = controller.step(states[index], signals)
             np.testing.assert_allclose(targets, signals["joint_targets"], atol=1e-5, rtol=0)
+
+
+def test_memory_is_the_states_tail_and_can_be_set(run, exported):
+    signals = dict.fromkeys(("gyro", "gravity", "command"), (0.1, 0.2, -0.9))
+    signals |= dict.fromkeys(("joint_pos", "joint_vel"), np.ones(12))
+    answers = []
+    for controller in load_controller(run), load_controller(exported[0] / "controller.onnx"):
+        state = controller.initial_state()
+        next_state, targets = controller.step(state, signals)
+        # Two sides, two vectors in an LSTM, and layers of 4 and 3.
+        assert np.count_nonzero(next_state[controller.memory]) == 2 * 2 * 7
+        state[controller.memory] = np.linspace(-1, 1, 28)
+        answers.append(controller.step(state, signals)[1])
+        assert np.abs(answers[-1] - targets).max() > 1e-4
+    np.testing.assert_allclose(*answers, atol=1e-5)
 
 
 def test_names_gains_and_targets_line_up_with_reversed_motors(run, exported):

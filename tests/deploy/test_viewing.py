@@ -1,8 +1,5 @@
-import base64
 import ctypes.util
-import json
 import re
-import zlib
 from pathlib import Path
 
 import imageio.v3 as imageio
@@ -16,15 +13,12 @@ from jaxrl_loco.deploy.viewing.stage import dress
 from jaxrl_loco.deploy.viewing.window import Keyboard
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.tasks.joystick.commands import Commands
+from tests.small import system_in
 
 
 @pytest.fixture(scope="module")
 def replay(small_run):
     return record_replay(small_run, seconds=0.4)
-
-
-def system_in(text):
-    return json.loads(zlib.decompress(base64.b64decode(re.search(r'system = "(.*)"', text)[1])))
 
 
 def test_without_a_display_a_new_page_is_written_and_the_run_is_untouched(
@@ -51,7 +45,7 @@ def test_names_stay_text_in_the_page(small_run):
     name = "</script><img src=x onerror='a'>\"*/"
     scene = Scene(small_run.config.robot, small_run.config.physics)
     scene.spec.body("trunk").name = name
-    text = page.render(name, dress(scene.spec), scene.home_qpos[None], 0.02)
+    text = page.render(name, dress(scene, scene.model.nq), scene.home_qpos[None], 0.02)
     assert "<img" not in text and "&lt;/script&gt;&lt;img" in text
     assert all(re.fullmatch(r"\w+", body) for body in system_in(text)["geoms"])
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.integrate import quad
 from scipy.stats import norm
 
-from jaxrl_loco.networks.distributions import Gaussian, SquashedGaussian
+from jaxrl_loco.networks.distributions import Gaussian, Mixed, SquashedGaussian
 
 MEAN, STD = np.array([0.4, -1.0]), np.array([0.5, 1.2])
 
@@ -44,3 +44,16 @@ def test_a_saturated_squash_stays_finite():
     policy = SquashedGaussian(jnp.array([50.0]), jnp.zeros(1))
     assert policy.mode() == 1
     assert policy.log_prob(policy.mean) == pytest.approx(norm.logpdf(0) + 100 - np.log(4))
+
+
+def test_a_mixed_distribution_is_the_product_of_its_parts():
+    chances, other = np.array([0.2, 0.5, 0.3]), np.array([0.6, 0.3, 0.1])
+    unit = Gaussian(np.zeros(1), np.zeros(1))
+    ours, theirs = (Mixed(unit, (np.log(x), np.log([0.9, 0.1]))) for x in (chances, other))
+    normal_at_1 = -0.5 - 0.5 * np.log(2 * np.pi)
+    assert np.isclose(ours.log_prob(np.array([1.0, 2, 1])), normal_at_1 + np.log(0.3 * 0.1))
+    assert np.isclose(ours.kl(theirs), np.sum(chances * np.log(chances / other)))
+    assert np.isclose(ours.entropy(), 1.418939 + 1.029653 + 0.325083)
+    assert ours.mode().tolist() == [0, 1, 0]
+    samples = jax.vmap(ours.sample)(jax.random.split(jax.random.key(0), 4000))
+    np.testing.assert_allclose(np.bincount(np.int32(samples[:, 1])) / 4000, chances, atol=0.03)

@@ -10,8 +10,8 @@ import pytest
 
 from jaxrl_loco import InputError, Physics, go1
 from jaxrl_loco.physics.inertials import vary_inertials
-from jaxrl_loco.physics.simulator import Simulator
 from jaxrl_loco.physics.state import Hardware, PhysicsState
+from tests.small import simulator_of
 
 ROBOTS = 4
 HOME = np.tile(np.float32(go1().home), (ROBOTS, 2, 1))
@@ -21,12 +21,12 @@ both_back_ends = pytest.mark.parametrize("backend", ["native", "mjx"])
 
 @functools.cache
 def stepper(backend):
-    return jax.jit(Simulator(go1(), Physics(backend=backend)).step)
+    return jax.jit(simulator_of(Physics(backend=backend)).step)
 
 
 @pytest.fixture(scope="module")
 def scene():
-    return Simulator(go1(), Physics(backend="native")).scene
+    return simulator_of(Physics(backend="native")).scene
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_the_back_ends_agree_over_a_control_step(backend, standing):
 
 @needs_warp
 def test_warp_reports_a_full_contact_buffer(standing):
-    cramped = Simulator(go1(), Physics(backend="warp", warp_contacts=1))
+    cramped = simulator_of(Physics(backend="warp", warp_contacts=1))
     assert jax.jit(cramped.step)(*standing, HOME)[1].overflowed.any()
     assert not stepper("warp")(*standing, HOME)[1].overflowed.any()
 
@@ -76,12 +76,12 @@ def test_warp_reports_a_full_contact_buffer(standing):
 def test_a_missing_warp_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "warp", None)
     with pytest.raises(InputError, match=r"pip install .*\[warp\]"):
-        Simulator(go1(), Physics(backend="warp"))
+        simulator_of(Physics(backend="warp"))
 
 
 def test_a_step_and_its_readings_match_plain_mujoco(scene, standing):
     state, inertials, hardware = jax.tree.map(lambda x: x[3], standing)
-    model = Simulator(go1(), Physics()).scene.model
+    model = simulator_of(Physics()).scene.model
     for name in ("body_mass", "body_inertia", "body_ipos"):
         getattr(model, name)[:] = inertials[name]
     model.geom_friction[scene.feet, :2] = hardware.friction

@@ -94,8 +94,11 @@ def test_robots_differ_over_the_configured_ranges():
     (traits, state), config = many_starts(), load_config("ppo_go1").task.randomisation
     noise = state.measured.joint_vel - state.physics.qvel[:, 6:]
     for values, (low, high) in [
-        (traits["body_mass"][:, 2] / 0.68, config.mass_scale),
-        (traits["body_ipos"][:, 1, 0] - 0.0223, (-config.centre_of_mass, config.centre_of_mass)),
+        (traits.inertials["body_mass"][:, 2] / 0.68, config.mass_scale),
+        (
+            traits.inertials["body_ipos"][:, 1, 0] - 0.0223,
+            (-config.centre_of_mass, config.centre_of_mass),
+        ),
         (state.hardware.friction[:, 0], config.friction),
         (state.hardware.friction[:, 1], config.twist_friction),
         (state.hardware.kp / 35, config.gain_scale),

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import Situation
-from jaxrl_loco.tasks.measures import Moment, measure
+from jaxrl_loco.tasks.joystick.measures import measure
+from jaxrl_loco.tasks.measures import Moment
 
 
 def moments(ended):

@@ -6,12 +6,11 @@ import pytest
 import jaxrl_loco
 from jaxrl_loco import InputError, ObservationTerm, Physics, Terrain, go1
 from jaxrl_loco.physics.scene import Scene
-from jaxrl_loco.physics.simulator import Simulator
 from jaxrl_loco.physics.terrain import RoughGround
 from jaxrl_loco.tasks.joystick.curriculum import Curriculum, Progress
 from jaxrl_loco.tasks.joystick.height_scan import HeightScan
 from jaxrl_loco.tasks.observations import height_scan
-from tests.small import read_checkpoint, read_metrics, small_config
+from tests.small import read_checkpoint, read_metrics, simulator_of, small_config
 
 TERRAIN = Terrain(levels=2)
 
@@ -72,7 +71,7 @@ def test_a_robots_level_follows_its_own_progress(level, asked, made, farthest, f
 
 def test_a_shape_that_mjx_cannot_collide_is_named_with_its_substitute():
     with pytest.raises(InputError, match=r"cylinder on 'FR_hip'.*round_shapes"):
-        Simulator(go1(), Physics(backend="mjx", contacts="all"), TERRAIN)
+        simulator_of(Physics(backend="mjx", contacts="all"), TERRAIN)
 
 
 def test_an_actor_that_scans_the_ground_trains_exports_and_meets_a_course():

@@ -15,7 +15,7 @@ def test_it_collects_on_its_own_thread_while_the_caller_is_busy():
             finished.set()
         return count + 1, (weights, threading.get_ident())
 
-    with closing(Collector(collect, 0, [])) as collector:
+    with closing(Collector(collect, dict, 0, [])) as collector:
         collector.request(10, policy_version=0)
         collector.request(20, policy_version=1)
         assert finished.wait(60)
@@ -34,7 +34,7 @@ def test_a_failure_jumps_the_queue_with_its_traceback():
             past_the_failure.set()
         return state, 1 / (weights - 1)
 
-    with closing(Collector(faulty_collect, None, [])) as collector:
+    with closing(Collector(faulty_collect, dict, None, [])) as collector:
         for weights in range(3):
             collector.request(weights, weights)
         assert past_the_failure.wait(60)

@@ -20,7 +20,7 @@ def dress(scene: Scene, qpos_size: int) -> mujoco.MjModel:
         ghost = scene.spec.copy().worldbody.first_body()
         for geom in ghost.find_all("geom"):
             geom.rgba, geom.contype = _GHOST, 0
-        spec.worldbody.add_frame().attach_body(ghost, "reference/")
+        spec.worldbody.add_frame().attach_body(ghost, "reference_")
     spec.add_texture(
         name="stage_sky", type=_TEXTURE.mjTEXTURE_SKYBOX, builtin=_BUILT_IN.mjBUILTIN_GRADIENT,
         rgb1=_SKY, rgb2=_HORIZON, width=64, height=384,

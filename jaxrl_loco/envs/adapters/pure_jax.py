@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import mujoco
 import numpy as np
 
 from jaxrl_loco.config.schema import setting, settings
@@ -14,6 +15,7 @@ from jaxrl_loco.envs.adapters.outside import Adapter, Outside, group_name
 from jaxrl_loco.envs.env import Outcome
 from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.networks.spaces import Observation, Space
+from jaxrl_loco.physics.batching import map_worlds
 
 
 @settings
@@ -36,6 +38,9 @@ class Brax(PureJax):
     """An environment without Brax's training wrappers, whose resets lose the last observation."""
 
     def _world(self) -> Any:
+        # Brax 0.14 checks that this field is uniform, and MuJoCo 4 no longer has it.
+        if not hasattr(mujoco.MjModel, "geom_solmix"):
+            mujoco.MjModel.geom_solmix = property(lambda model: np.ones(model.ngeom))
         env = self._load(self.env) if isinstance(self.env, str) else self.env(**self.options)
         return _BraxWorld(env)
 
@@ -84,12 +89,13 @@ class _Batched(Adapter):
             jax.eval_shape(self.step, np.zeros(1), state, action, key)
 
     def reset(self, traits: Any, key: jax.Array, last: Any = None) -> tuple[Any, Observation]:
-        return jax.vmap(self._reset_one)(jax.random.split(key, len(traits)))
+        return map_worlds(self._reset_one, jax.random.split(key, len(traits)))
 
     def step(
         self, traits: Any, state: Any, action: jax.Array, key: jax.Array
     ) -> tuple[Any, Outcome]:
-        return jax.vmap(self._step_one)(state, action, jax.random.split(key, len(traits)))
+        worlds = state, action, jax.random.split(key, len(traits))
+        return map_worlds(lambda world: self._step_one(*world), worlds)
 
     def _reset_one(self, key: jax.Array) -> tuple[Any, Observation]:
         state, observation = self._world.reset(key)

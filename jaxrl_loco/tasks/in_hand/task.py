@@ -30,11 +30,11 @@ _OBSERVATIONS = {
     ),
 }
 _REWARDS = {
-    "spin": Reward(rewards.ball_spin, 2.0),
+    "spin": Reward(rewards.ball_spin, 5.0),
     "stray_spin": Reward(rewards.ball_stray_spin, -0.1),
-    "offset": Reward(rewards.ball_offset, -500.0),
+    "offset": Reward(rewards.ball_offset, -400.0),
     "alive": Reward(rewards.alive, 0.5),
-    "drop": Reward(rewards.failure, -20.0),
+    "drop": Reward(rewards.failure, -50.0),
     "pose_error": Reward(rewards.pose_error, -0.1),
     "action_rate": Reward(rewards.action_rate, -0.02),
 }
@@ -70,7 +70,7 @@ class InHand(RobotTask):
     )
     ball: Ball = setting(Ball(), "What it holds, before randomisation.")
     axes: tuple[tuple[float, float, float], ...] = setting(
-        ((0.0, 0.0, 1.0), (0.0, 0.0, -1.0)), "Each episode commands one of these. z is up."
+        ((0.0, 0.0, 1.0),), "Each episode commands one of these. z is up."
     )
     observations: dict[str, ObservationGroup] = setting(_OBSERVATIONS, "Named groups of inputs.")
     rewards: dict[str, Reward] = setting(_REWARDS, "Named terms, which are summed.")

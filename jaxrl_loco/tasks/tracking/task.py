@@ -60,6 +60,7 @@ _TERMINATIONS = {
 _RANDOMISATION = Randomisation(
     payload=(0.0, 0.05),
     centre_of_mass=0.01,
+    joint_friction_scale=(0.0, 0.0),  # It is slight, and a quarter of the time to simulate.
     friction=(0.6, 1.3),
     gain_scale=(0.9, 1.1),
     push_speed=0.25,

@@ -1,0 +1,27 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from jaxrl_loco import evaluate_run, export_run, fit, record_replay
+from tests.small import BATCH, small_config, system_in
+
+CASES = {
+    "ppo_g1_tracking": ({"task.clip.end": 0.4}, "finished", 1.0, "reference_pelvis"),
+    "appo_allegro": ({}, "spin", pytest.approx(0, abs=0.02), "ball"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_trains_exports_and_is_measured_and_shown_from_the_file_alone(name):
+    changes, figure, untrained, shown = CASES[name]
+    changes = changes | {"total_steps": BATCH, "algorithm.learning_rate": 1e-6}
+    run = fit(small_config(name, changes), quiet=True)
+    assert max(export_run(run, "out").values()) < 1e-5
+    strict = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-fsyntax-only"]
+    subprocess.run(["cc", *strict, "out/robot_loop.c"], check=True)
+
+    figures = evaluate_run("out/controller.onnx", conditions=["nominal"], episodes=1)["nominal"]
+    assert figures[figure] == untrained
+    record_replay("out/controller.onnx", seconds=0.2).save_html("replay.html")
+    assert any(body.endswith(shown) for body in system_in(Path("replay.html").read_text())["geoms"])

@@ -1,0 +1,61 @@
+import functools
+
+import jax
+import numpy as np
+import pytest
+
+from jaxrl_loco import load_config
+from jaxrl_loco.tasks.conditions import NOMINAL
+
+KEY = jax.random.key(0)
+LAST_FRAME = 450
+
+
+@functools.cache
+def env():
+    still = {"task.randomisation": NOMINAL, "task.randomisation.start_pose": 0}
+    changes = still | {"task.randomisation.start_speed": 0, "physics.backend": "native"}
+    return load_config("ppo_g1_tracking", changes).build_env()
+
+
+@functools.cache
+def starts():
+    traits = jax.tree.map(lambda x: np.repeat(x, 1000, axis=0), env().draw_traits(0, 1))
+    return traits, jax.jit(env().reset)(traits, KEY, None)[0]
+
+
+def test_the_built_in_clip_squats_waves_and_steps_on_the_floor():
+    clip = jax.vmap(env().wiring.motion.at)(np.arange(LAST_FRAME + 1.0))
+    hand = clip.bodies.pos[:, env().wiring.bodies.index("right_wrist_yaw")]
+    assert np.ptp(clip.base_pos[:150, 2]) > 0.1 and hand[150:285, 2].max() > 1.2
+    assert (np.diff(np.int32(clip.foot_height > 0.04), axis=0) > 0).sum(axis=0).tolist() == [4, 4]
+    assert clip.foot_height.min(axis=1).max() < 1e-3
+    travelled = np.cumsum(clip.joint_vel, axis=0) * 0.02
+    np.testing.assert_allclose(travelled, clip.joint_pos - clip.joint_pos[0], atol=0.08)
+
+
+def test_episodes_start_all_along_the_clip_and_more_often_before_a_failure():
+    traits, state = starts()
+    assert np.mean(state.wiring.phase == 0) == pytest.approx(0.1, abs=0.03)
+    assert np.histogram(state.wiring.phase, 9, (0, LAST_FRAME))[0].min() > 70
+
+    failed = np.arange(1000) < 500
+    last = state.replace(progress=failed, wiring=state.wiring.replace(phase=np.full(1000, 300.0)))
+    frames = jax.jit(env().reset)(traits, jax.random.key(1), last)[0].wiring.phase
+    is_run_up = (frames >= 200) & (frames < 275)
+    assert is_run_up[failed].mean() == pytest.approx(0.6 + 0.3 / 6, abs=0.06)
+    assert is_run_up[~failed].mean() == pytest.approx(0.9 / 6, abs=0.05)
+
+
+def test_a_robot_on_the_clip_matches_it_and_its_end_is_a_time_out_and_drifting_a_failure():
+    traits, state = starts()
+    rows = np.argsort(state.wiring.phase)[[0, 1, 200, 400, -1]]
+    traits, state = jax.tree.map(lambda x: x[rows], (traits, state))
+    assert state.wiring.phase[-1] == LAST_FRAME - 1
+    away = state.physics.replace(qpos=state.physics.qpos.at[1, 0].add(1.1))
+    step = jax.jit(env().step_in_detail)
+    _, outcome, s = step(traits, state.replace(physics=away), np.zeros((5, 15)), KEY)
+    assert outcome.terminated.tolist() == [0, 1, 0, 0, 0]
+    assert outcome.truncated.tolist() == [0, 0, 0, 0, 1]
+    np.testing.assert_allclose(s.bodies.pos, s.reference.bodies.pos, atol=0.02)
+    assert (outcome.metrics["reward/body_angles"] > 0.9).all()
