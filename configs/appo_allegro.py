@@ -11,7 +11,14 @@ def get_config() -> Config:
         task=InHand(),
         total_steps=STEPS,
         num_envs=4096 if has_accelerator() else 256,
-        physics=Physics(contacts="all", warp_contacts=32),
-        networks=Networks(actor_sizes=(128, 64), initial_std=0.6),
-        algorithm=APPO(learning_rate=7e-4, decay_steps=STEPS, gamma=0.97, lam=0.85, minibatches=6),
+        physics=Physics(contacts="all", friction_hardness=60.0, warp_contacts=32),
+        networks=Networks(actor_sizes=(128, 64), initial_std=0.5),
+        algorithm=APPO(
+            learning_rate=7e-4,
+            decay_steps=STEPS,
+            gamma=0.97,
+            lam=0.85,
+            minibatches=6,
+            entropy_weight=0.0,
+        ),
     )

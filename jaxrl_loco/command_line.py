@@ -68,6 +68,18 @@ def start_jax(device: str | None, join_hosts: Callable[[], None] = lambda: None)
     devices.cache_compilations()
 
 
+def leave_at_once_on_signals() -> None:
+    """With no waiting for a compiler's thread. The training loop has a handler of its own."""
+
+    def leave(number: int, frame: object) -> NoReturn:
+        if os.isatty(1):
+            os.write(1, b"\x1b[?25h\n")  # A live view hides the cursor.
+        os._exit(128 + number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, leave)
+
+
 def run(command: Callable[[Sequence[str]], None]) -> NoReturn:
     """Be this process's whole program."""
     # Importing and tracing make a million objects that last. Sweeping them again and again, and

@@ -2,7 +2,9 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -38,6 +40,22 @@ def import_extra(module: str, extra: str) -> Any:
         raise InputError(
             f'That needs the {extra} extra ({error}). In your clone, run: pip install ".[{extra}]"'
         ) from None
+
+
+@contextmanager
+def users_code(what: str, fix: str) -> Iterator[None]:
+    """Report whatever is raised inside as bad input."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{what} ({type(error).__name__}: {cause}). {fix}") from error
+
+
+def warn(message: str) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)
 
 
 def printable(text: object) -> str:

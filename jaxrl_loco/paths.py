@@ -3,10 +3,11 @@
 import codecs
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from jaxrl_loco.errors import InputError
+from jaxrl_loco.errors import InputError, TrainingError
 
 PathLike = str | os.PathLike[str]
 
@@ -40,3 +41,16 @@ def writable(path: PathLike, suffixes: Sequence[str] = ()) -> Path:
             f"Cannot write in {target.parent} ({error.strerror}). Choose another."
         ) from None
     return target
+
+
+@contextmanager
+def writing(path: Path, also: type[Exception] = OSError) -> Iterator[None]:
+    """Around a write to a run that is training."""
+    try:
+        yield
+    except (OSError, also) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:300]
+        raise TrainingError(
+            f"Cannot write {path} ({cause}). Earlier checkpoints are intact. Make room on the "
+            "disk, or make it writable, and go on with --resume."
+        ) from error

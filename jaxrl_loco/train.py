@@ -9,7 +9,13 @@ from collections.abc import Sequence
 from absl import flags
 
 import jaxrl_loco
-from jaxrl_loco.command_line import define_device_flag, parse_flags, run, start_jax
+from jaxrl_loco.command_line import (
+    define_device_flag,
+    leave_at_once_on_signals,
+    parse_flags,
+    run,
+    start_jax,
+)
 from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.errors import InputError
 
@@ -54,4 +60,5 @@ def main(arguments: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
+    leave_at_once_on_signals()
     run(main)

@@ -71,7 +71,8 @@ def read_metrics(run):
 
 def read_checkpoint(run, part="state"):
     path = sorted((Path(run).absolute() / "checkpoints").iterdir())[-1]
-    return {name: np.asarray(x) for name, x in orbax.load(path, checkpointable_name=part).items()}
+    arrays = orbax.load(path, checkpointable_name=part)
+    return {name: np.asarray(x) for name, x in arrays.items() if name != "crc32"}
 
 
 def assert_same_run(run, other):

@@ -64,7 +64,6 @@ def test_go1_learns_to_walk_and_to_stand():
         ("--config.physics.backend=mxj", "Did you mean 'mjx'"),
         ("--config.physics.timestep=0.003", "whole number of physics.timestep"),
         ("--config.networks.actor_inputs=sensor", "Did you mean 'sensors'"),
-        ("--config.networks.actor_inputs=privileged", "networks.symmetric=False"),
         ("--config.task.randomisation.friction=(1,0.5)", "smaller number first"),
         ("--config.robot.model=go11", "Did you mean 'go1'"),
         ("--config=configs/apo_go1.py", "no config.*Did you mean 'appo_go1'"),
@@ -95,6 +94,7 @@ def test_bad_input_exits_2_with_one_line_and_no_run_folder(flags, message, small
     ("path", "term", "message"),
     [
         ("rewards.mine", Reward(lambda s: s.joint_vel, 1.0), r"shape \(12,\)"),
+        ("observations.sensors.terms.mine", ObservationTerm(lambda s: s.gyro), "symmetric=False"),
         ("rewards.mine", Reward(lambda s: s.speed, 1.0), "no attribute 'speed'.*base_vel"),
         ("observations.sensors.terms.mine", ObservationTerm(lambda s: s.base_vel), "on a Senses"),
         ("observations.sensors.terms.mine", ObservationTerm(lambda s: s.gyro, "joints"), "gives 3"),

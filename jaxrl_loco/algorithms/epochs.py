@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from jaxrl_loco.algorithms.algorithm import Algorithm, Metrics
 from jaxrl_loco.config.schema import setting, settings
-from jaxrl_loco.errors import InputError
+from jaxrl_loco.errors import InputError, users_code
 from jaxrl_loco.networks.normaliser import Real, real_mean
 from jaxrl_loco.networks.settings import Networks
 from jaxrl_loco.networks.spaces import Observation
@@ -51,7 +51,9 @@ class OnPolicy(Algorithm):
         """The user's loss by its tag, if there is one."""
         if self.auxiliary_loss is None:
             return {}
-        loss = jnp.asarray(self.auxiliary_loss(extras, kept, observation))
+        fix = "It is given (extras, kept_extras, observation), each a dict of arrays [T, N, ...]."
+        with users_code("algorithm.auxiliary_loss failed", fix):
+            loss = jnp.asarray(self.auxiliary_loss(extras, kept, observation))
         steps = next(iter(observation.values())).shape[:2]
         if loss.shape != steps:
             raise InputError(

@@ -74,9 +74,11 @@ class OffPolicy(Algorithm):
             raise InputError(f"{name} needs bounded actions. Set networks.distribution=tanh.")
         if self.batch_size % devices:
             raise InputError(f"algorithm.batch_size must be a multiple of {devices} devices.")
-        if self.updates_per_step * self.rollout_steps * envs * devices > _MOST_UPDATES:
+        updates = self.updates_per_step * self.rollout_steps * envs * devices
+        if not self.actor_period <= round(updates) <= _MOST_UPDATES:
             raise InputError(
-                f"An iteration would make over {_MOST_UPDATES:,} updates. Lower "
+                f"An iteration would make {updates:,.0f} updates, and must make from "
+                f"algorithm.actor_period ({self.actor_period}) to {_MOST_UPDATES:,}. Change "
                 "algorithm.updates_per_step, algorithm.rollout_steps or num_envs."
             )
 
@@ -150,7 +152,7 @@ class OffPolicyLearner(Learner):
 
         def learn(state: Any) -> tuple[Any, Metrics]:
             updates = config.updates_per_step * rollout.reward.size * self.setup.devices
-            shape = max(1, round(updates / config.actor_period)), 1 + config.actor_period
+            shape = round(updates / config.actor_period), 1 + config.actor_period
             state, history = jax.lax.scan(cycle, state, jax.random.split(key, shape))
             return state, jax.tree.map(jnp.mean, history)
 

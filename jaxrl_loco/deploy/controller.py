@@ -34,7 +34,8 @@ class Controller:
         control_dt: seconds.
         memory: the slice of a state that is the network's memory, to read or to set.
 
-    One from an outside environment has only `memory`, and gives that environment's action.
+    One from an outside environment has only `memory`, and gives a flat action: the floats, and then
+    each choice's index from 0.
     """
 
     def __init__(self, law: JaxLaw | OnnxLaw) -> None:

@@ -3,13 +3,14 @@
 import jax
 
 from jaxrl_loco.algorithms.replay import Experience
+from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.paths import PathLike, writable
 from jaxrl_loco.training.capacity import transition_bytes
 from jaxrl_loco.training.demonstrations import LARGEST, write_demonstrations
-from jaxrl_loco.training.experiment import Config
+from jaxrl_loco.training.experiment import Config, load_config
 from jaxrl_loco.training.recording import Recorder
 from jaxrl_loco.training.runs import load_actor, open_run
 
@@ -30,9 +31,10 @@ def record_demonstrations(
     steps: int = 50_000,
     noise: float = 0.2,
     seed: int = 0,
+    rewards: Config | PathLike | None = None,
     config: Config | PathLike | None = None,
 ) -> None:
-    """Write a file for `algorithm.demonstrations`, with the run's own observations and rewards.
+    """Write a file for `algorithm.demonstrations`, in the run's own task.
 
     Args:
         run: a run of any algorithm, or `"latest"`.
@@ -40,10 +42,17 @@ def record_demonstrations(
         steps: about how many transitions.
         noise: the deviation added to each action. A critic learns little from a flawless one.
         seed: chooses the episodes.
+        rewards: the config that will learn from it, if its rewards are not the run's.
         config: for a run that used your own functions, the config that defines them.
     """
     request, opened = validate(_Request(steps, noise, seed)), open_run(run, config)
-    path, recorder = writable(out, (".npz",)), Recorder(opened.config, request.noise)
+    played = opened.config
+    if rewards is not None:
+        task = (rewards if isinstance(rewards, Config) else load_config(rewards)).robot_task()
+        played = override(
+            played, {"task.rewards": task.rewards, "task.floor_reward": task.floor_reward}
+        )
+    path, recorder = writable(out, (".npz",)), Recorder(played, request.noise)
     if (size := request.steps * transition_bytes(recorder.env)) > 0.9 * LARGEST:
         raise InputError(
             f"That would take {size / 1e9:,.1f} GB, and the limit is 1.8. Lower steps."
@@ -51,4 +60,4 @@ def record_demonstrations(
     envs = min(-(-request.steps // _STEPS_EACH), _MOST_ENVS)
     weights = load_actor(opened, recorder.actor)
     rollout = recorder.record(weights, envs, -(-request.steps // envs), request.seed)
-    write_demonstrations(path, jax.device_get(Experience.of(rollout)), opened.config)
+    write_demonstrations(path, jax.device_get(Experience.of(rollout)), played)

@@ -39,6 +39,7 @@ class Space:
     image: tuple[int, ...] = ()  # an observation's height and width; `size` counts its channels
     is_bytes: bool = False  # the image is uint8
     choices: tuple[int, ...] = ()  # an action's floats are followed by an index below each of these
+    labels: tuple[str, ...] = ()  # for messages: where each number of an observation comes from
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -58,7 +59,8 @@ class Space:
         """Of vectors. The whole has a mirror image only if every part has."""
         mirrors = [part.mirror for part in parts if part.mirror]
         mirror = Mirror.concatenate(mirrors) if 0 < len(mirrors) == len(parts) else None
-        return cls(sum(part.size for part in parts), mirror)
+        labels = tuple(label for part in parts for label in part.labels)
+        return cls(sum(part.size for part in parts), mirror, labels=labels)
 
 
 def push_frame(frame: jax.Array, earlier: jax.Array) -> tuple[jax.Array, jax.Array]:

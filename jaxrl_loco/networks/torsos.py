@@ -8,12 +8,14 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxrl_loco.errors import InputError
+from jaxrl_loco.errors import users_code
 from jaxrl_loco.networks.memory import Memory, Recurrent
 from jaxrl_loco.networks.settings import Convolutions
 
 # What a user's encoder gives besides its features.
 Extras = dict[str, jax.Array]
+
+_ENCODER_FIX = "Give a Flax linen class, or a function of no arguments that makes such a module."
 
 
 @jax.custom_jvp
@@ -66,7 +68,8 @@ class Torso(nn.Module):
         return memories, _dense(self.outputs, self.output_gain, "output")(x), extras
 
     def _encode(self, inputs: Inputs) -> tuple[jax.Array, Extras]:
-        encoder: Any = self.encoder() if self.encoder else None
+        with users_code("An encoder could not be made", _ENCODER_FIX):
+            encoder: Any = self.encoder() if self.encoder else None
         wanted = inspect.signature(type(encoder).__call__).parameters if encoder else {}
         x = inputs.vector
         if "images" not in wanted:
@@ -74,8 +77,6 @@ class Torso(nn.Module):
             x = jnp.concatenate([x, *features], axis=-1)
         if encoder is None:
             return x, {}
-        if not isinstance(encoder, nn.Module):
-            raise InputError(f"An encoder must make a Flax linen Module, not {encoder!r}.")
 
         # The user's module sees one plain batch.
         batch = inputs.start.shape
@@ -83,7 +84,8 @@ class Torso(nn.Module):
             lambda x: x.reshape(inputs.start.size, *x.shape[len(batch) :]), (x, inputs.images)
         )
         offered = {"images": images, "train": self.has_rng("dropout")}
-        result = encoder(x, **{name: value for name, value in offered.items() if name in wanted})
+        with users_code(f"The encoder {type(encoder).__name__} failed", _ENCODER_FIX):
+            result = encoder(x, **{name: x for name, x in offered.items() if name in wanted})
         result = result if isinstance(result, tuple) else (result, {})
         return jax.tree.map(lambda x: x.reshape(*batch, *x.shape[1:]), result)
 

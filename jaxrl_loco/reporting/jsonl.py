@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxrl_loco.paths import writing
 from jaxrl_loco.reporting.logger import Row
 
 
@@ -16,15 +17,18 @@ class MetricsFile:
                 break
             self.earlier_seconds = row["seconds"]
             kept_bytes += size
-        self._file = path.open("ab")
-        self._file.truncate(kept_bytes)
+        with writing(path):
+            self._path, self._file = path, path.open("ab")
+            self._file.truncate(kept_bytes)
 
     def report(self, row: Row) -> None:
-        self._file.write(json.dumps(row).encode() + b"\n")
-        self._file.flush()
+        with writing(self._path):
+            self._file.write(json.dumps(row).encode() + b"\n")
+            self._file.flush()
 
     def close(self) -> None:
-        self._file.close()
+        with writing(self._path):
+            self._file.close()
 
 
 def read_rows(path: Path) -> list[Row]:

@@ -125,8 +125,9 @@ class Wiring:
 
     def _term_space(self, path: str, term: ObservationTerm, value: jax.Array) -> Space:
         size, kind = value.size, term.mirror
+        labels = (f"task.observations.{path}",) * size
         if kind is None or not self.action_space.mirror:
-            return Space(size)
+            return Space(size, labels=labels)
         uniform_signs = np.full(size, -1 if kind == "negated" else 1)
         signs = np.array(_AXIS_SIGNS.get(kind, uniform_signs))
         mirror = self.mirrors.get(kind, Mirror(np.arange(len(signs)), signs))
@@ -135,4 +136,4 @@ class Wiring:
                 f"task.observations.{path} gives {size} numbers, but mirror={kind!r} is "
                 f"for {len(mirror.signs)}. Choose another mirror, or split the term."
             )
-        return Space(size, mirror)
+        return Space(size, mirror, labels=labels)

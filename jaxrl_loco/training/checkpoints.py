@@ -1,21 +1,54 @@
 """Named pytrees of arrays, written whole or not at all. Only this module knows Orbax."""
 
+import itertools
 import shutil
 import threading
+import zlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
-from jaxrl_loco.errors import InputError
+from jaxrl_loco.errors import InputError, warn
+from jaxrl_loco.paths import writing
 from jaxrl_loco.training import hosts
 
 T = TypeVar("T")
 
 _ONE_SAVE_AT_A_TIME = threading.Lock()  # Orbax confuses two at once, even to different folders.
+_CHECKSUM = "crc32"
+
+
+class Saved(NamedTuple):
+    """One part of one checkpoint, read and found whole."""
+
+    path: Path
+    arrays: dict[str, np.ndarray]
+
+    @property
+    def iteration(self) -> int:
+        return int(self.path.name)
+
+    def restore(
+        self, like: T, fit: Callable[[np.ndarray, tuple[int, ...]], np.ndarray] = np.reshape
+    ) -> T:
+        """The arrays that `like` has places for. `fit` brings each to the shape of its place."""
+
+        def restore_one(path: Any, place: Any) -> np.ndarray:
+            if place.size == 0:
+                return np.zeros(place.shape, place.dtype)
+            try:
+                return fit(self.arrays[_name(path)], place.shape)
+            except (KeyError, ValueError):
+                raise InputError(
+                    f"The checkpoint {self.path} has no {_name(path)} of shape {place.shape}, so "
+                    "it is for another config. Give the one that it was trained with."
+                ) from None
+
+        return jax.tree.map_with_path(restore_one, like)
 
 
 class Checkpoints:
@@ -29,17 +62,18 @@ class Checkpoints:
         """Oldest first. Orbax gives a checkpoint its number only once it is complete."""
         return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
 
-    def has_part(self, part: str) -> bool:
-        return any((self._path(iteration) / part).exists() for iteration in self.iterations())
-
     def save(self, iteration: int, parts: dict[str, Any], keep: int) -> None:
         """Every host must call this, with the same arrays. One of them writes."""
         arrays = {name: _by_path(jax.device_get(part)) for name, part in parts.items()}
-        with _ONE_SAVE_AT_A_TIME:
-            _orbax().save_checkpointables(self._path(iteration), arrays)
-        if hosts.is_writer():
-            for old in self.iterations()[:-keep]:
-                shutil.rmtree(self._path(old))
+        arrays = {name: part | {_CHECKSUM: _checksum(part)} for name, part in arrays.items()}
+        with writing(self._folder, also=ValueError):  # That is how TensorStore reports a full disk.
+            with _ONE_SAVE_AT_A_TIME:
+                _orbax().save_checkpointables(self._path(iteration), arrays)
+            if hosts.is_writer():
+                for old in self.iterations()[:-keep]:
+                    self._rename(old, "old")  # So that a kill cannot leave half of one.
+                for litter in (*self._folder.glob("*.old*"), *self._folder.glob("*-tmp*")):
+                    shutil.rmtree(litter, ignore_errors=True)
 
     def start_saving(self, iteration: int, parts: dict[str, Any], keep: int) -> None:
         """`save`, on another thread. The arrays must not change meanwhile."""
@@ -57,35 +91,55 @@ class Checkpoints:
         if saving:
             saving.result()
 
-    def load(
-        self,
-        iteration: int,
-        part: str,
-        like: T,
-        fit: Callable[[np.ndarray, tuple[int, ...]], np.ndarray] = np.reshape,
-    ) -> T:
-        """The arrays that `like` has places for. `fit` brings each to the shape of its place."""
-
-        def restore(path: Any, place: Any) -> np.ndarray:
-            if place.size == 0:
-                return np.zeros(place.shape, place.dtype)
-            return fit(np.asarray(stored[_name(path)]), place.shape)
-
-        try:
-            stored = _orbax().load(self._path(iteration), checkpointable_name=part)
-            return jax.tree.map_with_path(restore, like)
-        except (ImportError, MemoryError, PermissionError):
-            raise  # These are no fault of the checkpoint's.
-        except Exception as error:
-            has_earlier = self.iterations()[0] < iteration
+    def newest(self, part: str) -> Saved | None:
+        """From the newest checkpoint that is not damaged, or None if there are none at all."""
+        paths = [self._path(iteration) for iteration in reversed(self.iterations())]
+        for path in paths:
+            if arrays := _read(path, part):
+                if path != paths[0]:
+                    warn(f"The checkpoint {paths[0]} is damaged. Using {path.name} instead.")
+                return Saved(path, arrays)
+        if paths:
             raise InputError(
-                f"The checkpoint {self._path(iteration)} is damaged, or does not match its run's "
-                f"config ({type(error).__name__}). "
-                + ("Move it away to use the one before." if has_earlier else "Restore the run.")
-            ) from error
+                f"{paths[0]} is damaged, with no sound one before it. Restore the run."
+            )
+        return None
+
+    def set_aside(self, after: int) -> None:
+        """Keep any later checkpoints, but under names that leave their numbers free."""
+        with writing(self._folder):
+            for iteration in self.iterations():
+                if iteration > after and hosts.is_writer():
+                    self._rename(iteration, "damaged")
+
+    def _rename(self, iteration: int, label: str) -> None:
+        path = self._path(iteration)
+        names = (path.with_suffix(f".{label}{number or ''}") for number in itertools.count())
+        path.rename(next(name for name in names if not name.exists()))
 
     def _path(self, iteration: int) -> Path:
         return self._folder / f"{iteration:08d}"
+
+
+def _read(path: Path, part: str) -> dict[str, np.ndarray] | None:
+    try:
+        stored = _orbax().load(path, checkpointable_name=part)
+        arrays = {name: np.asarray(array) for name, array in stored.items()}
+        return arrays if arrays.pop(_CHECKSUM) == _checksum(arrays) else None
+    except PermissionError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}). Ask for access.") from None
+    except (ImportError, MemoryError):
+        raise  # These are no fault of the checkpoint's.
+    except Exception:
+        return None
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """TensorStore checks its index, and not the numbers themselves."""
+    checksum = 0
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
+    return np.array(checksum, np.uint32)
 
 
 def _by_path(tree: Any) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxrl_loco.algorithms.replay import Experience
 from jaxrl_loco.envs.env import Env
-from jaxrl_loco.errors import InputError
+from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.training import meaning
 from jaxrl_loco.training.experiment import Config
 
@@ -24,6 +24,7 @@ def write_demonstrations(path: Path, steps: Experience, config: Config) -> None:
     for kind in _GROUPED:
         arrays |= {f"{kind}/{group}": x for group, x in arrays.pop(kind).items()}
     arrays["meaning"] = json.dumps(meaning.of_task(config, steps.observation))
+    arrays["rewards"] = meaning.of_rewards(config)
     with path.open("wb") as file:
         np.savez(file, **arrays)
 
@@ -38,6 +39,11 @@ def read_demonstrations(path: Path, config: Config, env: Env) -> Experience:
         except (ValueError, TypeError):
             raise InputError(f"{source} is damaged. Record it again.") from None
         meaning.require_same({key: theirs.get(key, "missing") for key in ours}, ours, source)
+    if "rewards" in arrays and str(arrays["rewards"]) != meaning.of_rewards(config):
+        warn(
+            f"{source} has other rewards than this config, and the critics will learn a blend of "
+            "the two. To pay this config's, record it again with --rewards=CONFIG."
+        )
 
     steps = np.shape(arrays.get("reward", ()))
     if len(steps) != 2 or 0 in steps:

@@ -23,10 +23,8 @@ class Examiner:
         self._exam = _exam_of(run.config)
         self._checkpoints = checkpoints_of(self._best)
         self._record = np.full(1, -np.inf)
-        for iteration in self._checkpoints.iterations()[-1:]:
-            self._record = self._checkpoints.load(iteration, "score", {"return": self._record})[
-                "return"
-            ]
+        if saved := self._checkpoints.newest("score"):
+            self._record = saved.arrays["return"]
 
     def examine(self, agent: Agent, iteration: int) -> Row:
         """Every host must call this."""

@@ -10,7 +10,16 @@ from jaxrl_loco.paths import PathLike
 from jaxrl_loco.reporting.logger import Logger
 from jaxrl_loco.training.experiment import Config, resolve
 from jaxrl_loco.training.loop import Callback, check_logger, train
-from jaxrl_loco.training.runs import Run, checkpoints_of, claim, create_run, open_run, origin_of
+from jaxrl_loco.training.runs import (
+    BEST,
+    TEACHER,
+    Run,
+    checkpoints_of,
+    claim,
+    create_run,
+    open_run,
+    origin_of,
+)
 from jaxrl_loco.training.sources import borrow_agent
 from jaxrl_loco.training.trainer import Trainer
 
@@ -83,7 +92,11 @@ def resume(
         quiet: as for `fit`.
     """
     stored = open_run(run, config)
-    if checkpoints_of(stored).iterations() and not checkpoints_of(stored).has_part("state"):
+    if (
+        stored.path.name in (BEST, TEACHER)
+        and not (stored.path / "metrics.jsonl").exists()
+        and (stored.path.parent / "config.json").exists()
+    ):
         raise InputError(f"{stored.path} has only weights. Resume its parent, or use --checkpoint.")
     continued = Run(stored.path, override(stored.config, overrides or {}))
     before, after = dict(leaves(stored.config)), dict(leaves(continued.config))

@@ -1,6 +1,7 @@
 """The one training loop: iterate, report and save, until done or told to stop."""
 
 import contextlib
+import itertools
 import math
 import signal
 import threading
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from jaxrl_loco.config.storage import to_json
-from jaxrl_loco.errors import Interrupted, TrainingError, import_extra
+from jaxrl_loco.errors import Interrupted, import_extra
 from jaxrl_loco.reporting.hardware import HardwareMonitor
 from jaxrl_loco.reporting.jsonl import MetricsFile
 from jaxrl_loco.reporting.logger import Logger, Row
@@ -33,21 +34,18 @@ def train(
 ) -> None:
     config, start = run.config, time.perf_counter()
     with contextlib.ExitStack() as stack:
-        signals = stack.enter_context(_deferred_signals())
         stack.enter_context(hosts.watching_peers())
-        loggers: list[Logger] = []
 
         def opened(resource: Any) -> Any:
             return stack.enter_context(contextlib.closing(resource))
 
+        # Until the session exists there is nothing to save, so a signal need not wait.
+        loggers: list[Logger] = []
         if hosts.is_writer():
-            loggers += map(opened, own)
-            if config.logger in ("wandb", "both"):  # First, since it may ask for a login.
-                loggers.append(opened(WeightsAndBiases(run.path, config.name, to_json(config))))
-            if not quiet:
-                total_steps = config.iterations * config.steps_per_iteration
-                loggers.append(opened(terminal_view(run.path, total_steps)))
-        session = opened(Session(trainer, run))
+            loggers += map(opened, itertools.chain(own, _live_loggers(run, quiet)))
+        session = Session(trainer, run)
+        signals = stack.enter_context(_deferred_signals())
+        opened(session)
         examiner = Examiner(run) if config.evaluate_every else None
         monitor = opened(HardwareMonitor()) if config.monitor_hardware else None
         if hosts.is_writer():
@@ -63,7 +61,6 @@ def train(
         previous, stop_signal = time.perf_counter(), 0
         while session.iteration < config.iterations and not stop_signal:
             metrics, now = session.iterate(), time.perf_counter()
-            _check_health(metrics, session.iteration, config.steps_per_iteration)
             row = {
                 "iteration": session.iteration,
                 "steps": session.iteration * config.steps_per_iteration,
@@ -89,22 +86,18 @@ def train(
         raise Interrupted(f"Stopped and saved. Go on with --resume={run.path}", stop_signal)
 
 
+def _live_loggers(run: Run, quiet: bool) -> Iterator[Logger]:
+    """Those that start before the compiler does."""
+    config = run.config
+    if config.logger in ("wandb", "both"):  # First, since it may ask for a login.
+        yield WeightsAndBiases(run.path, config.name, to_json(config))
+    if not quiet:
+        yield terminal_view(run.path, config.iterations * config.steps_per_iteration)
+
+
 def check_logger(config: Config) -> None:
     if config.logger in ("wandb", "both"):
         import_extra("wandb", "wandb")
-
-
-def _check_health(metrics: Row, iteration: int, steps: int) -> None:
-    if not all(map(math.isfinite, metrics.values())):
-        raise TrainingError(
-            f"The loss is not finite at iteration {iteration}. Lower algorithm.learning_rate, or "
-            "look for a reward term that can be huge."
-        )
-    if metrics["episode/diverged"] > steps / 2:
-        raise TrainingError(
-            f"Most steps of iteration {iteration} were not finite. Look for a reward or "
-            "observation term that can give NaN, or shorten physics.timestep."
-        )
 
 
 @contextlib.contextmanager

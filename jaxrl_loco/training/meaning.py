@@ -30,6 +30,16 @@ def of_task(config: Config, groups: Iterable[str]) -> Meaning:
     return {path: str(value) for path, value in meaning.items()}
 
 
+def of_rewards(config: Config) -> str:
+    task = config.task
+    if isinstance(task, Outside):
+        return str(
+            (task.env if isinstance(task.env, str) else function_name(task.env), task.options)
+        )
+    terms = [(function_name(x.function), x.weight, x.params) for x in task.rewards.values()]
+    return str((sorted(map(str, terms)), task.floor_reward))
+
+
 def of_network(config: Config, role: str) -> Meaning:
     """Of the actor's weights or the critic's."""
     other = "networks.critic_" if role == "actor" else "networks.actor_"

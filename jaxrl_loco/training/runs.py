@@ -8,7 +8,6 @@ import itertools
 import json
 import os
 import platform
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,7 +20,7 @@ from jaxrl_loco.config.storage import from_json, restore_functions, to_json
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor, Weights
-from jaxrl_loco.paths import PathLike, expand_home
+from jaxrl_loco.paths import PathLike, expand_home, writing
 from jaxrl_loco.training import devices, hosts
 from jaxrl_loco.training.checkpoints import Checkpoints
 from jaxrl_loco.training.experiment import Config, load_config
@@ -29,9 +28,9 @@ from jaxrl_loco.training.experiment import Config, load_config
 T = TypeVar("T")
 
 FORMAT_VERSION = 1
-BEST = "best"  # A run's best weights are a run of their own, in a folder of this name.
+BEST, TEACHER = "best", "teacher"  # Folders in a run that are runs of their own, with only weights.
 
-_RUNS = Path("runs")
+_RUNS, _LOCK = Path("runs"), ".lock"
 _PACKAGES = ("jax", "flax", "optax", "mujoco", "mujoco-mjx", "numpy", "orbax-checkpoint")
 
 
@@ -57,12 +56,11 @@ def origin_of(run: Run) -> Checkpoints:
 
 def load_agent(run: Run, like: T) -> T:
     """The newest weights, or the part of them that `like` has places for."""
-    checkpoints = checkpoints_of(run)
-    if not checkpoints.iterations():
+    if (saved := checkpoints_of(run).newest("agent")) is None:
         raise InputError(
             f"{run.path} has no checkpoint yet. Let it train, with --resume if it stopped."
         )
-    return checkpoints.load(checkpoints.iterations()[-1], "agent", like)
+    return saved.restore(like)
 
 
 def load_actor(run: Run, actor: Actor) -> Weights:
@@ -76,7 +74,7 @@ def create_run(
     def make_folder() -> str:
         try:
             folder = _new_folder(config.name) if path is None else _empty_folder(path)
-            tempfile.TemporaryFile(dir=folder).close()
+            (folder / _LOCK).touch(exist_ok=False)  # Of two that found it empty, only one can.
         except OSError as error:
             raise InputError(f"Cannot write the run ({error}). Choose another --run_dir.") from None
         return str(folder)
@@ -91,7 +89,7 @@ def create_run(
 @contextlib.contextmanager
 def claim(run: Run) -> Iterator[None]:
     """Be the run's only trainer. The system lets go of the lock however the process ends."""
-    lock = filelock.FileLock(run.path / ".lock", blocking=False)
+    lock = filelock.FileLock(run.path / _LOCK, blocking=False)
 
     def acquire() -> str:
         try:
@@ -114,8 +112,9 @@ def write_config(run: Run) -> None:
     versions |= {package: importlib.metadata.version(package) for package in _PACKAGES}
     header = {"format_version": FORMAT_VERSION, "versions": versions, "devices": devices.count()}
     draft = run.path / "config.json.new"
-    draft.write_text(json.dumps(header | to_json(run.config), indent=2) + "\n", encoding="utf-8")
-    draft.replace(run.path / "config.json")
+    with writing(draft):
+        draft.write_text(json.dumps(header | to_json(run.config), indent=2) + "\n", "utf-8")
+        draft.replace(run.path / "config.json")
 
 
 def open_run(path: PathLike, config: Config | PathLike | None = None) -> Run:

@@ -11,7 +11,9 @@ from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.envs.episodes import Tally
 from jaxrl_loco.reporting.logger import Row
 from jaxrl_loco.training import devices, hosts
+from jaxrl_loco.training.checkpoints import Saved
 from jaxrl_loco.training.collector import Collected, Collector
+from jaxrl_loco.training.health import Health
 from jaxrl_loco.training.runs import Run, checkpoints_of, origin_of
 from jaxrl_loco.training.trainer import Trainer
 
@@ -24,14 +26,15 @@ class Session:
         self._config, self._env = trainer.config, trainer.env
         config = trainer.config
         self._checkpoints = checkpoints_of(run)
+        self._health = Health(trainer.env, config.steps_per_iteration)
         self._lag = config.algorithm.rollouts_ahead
-        saved = self._checkpoints.iterations()
-        self._saved_iteration = max(saved, default=None)
+        saved = self._checkpoints.newest("state")
+        self._saved_iteration = saved.iteration if saved else None
         self.iteration = self._saved_iteration or 0
 
         agent = None
-        if not saved and origin_of(run).iterations():
-            agent = origin_of(run).load(0, "agent", trainer.agent_shapes())
+        if not saved and (origin := origin_of(run).newest("agent")):
+            agent = origin.restore(trainer.agent_shapes())
         traits = devices.divide(trainer.traits)
         given = devices.replicate((agent, trainer.sources.demonstrations))
         seeds = (devices.replicate(np.uint32(config.seed)), traits, *given)
@@ -50,10 +53,10 @@ class Session:
             collecting = pool.submit(devices.compile_ahead(collect, weights, actors))
             updating = pool.submit(devices.compile_ahead(update, learner, rollout))
             queued: list[Collected] = []
-            if beginning:
+            if saved:
+                self.learner, actors, queued = self._load(saved, learner, actors, rollout)
+            elif beginning:
                 self.learner, actors = beginning.result()(*seeds)
-            else:
-                self.learner, actors, queued = self._load(learner, actors, rollout)
         self._weights = devices.place(jax.device_get(self.learner.state.agent.actor))
         self._update = updating.result()
         self._collector = Collector(collecting.result(), self._env.take_logs, actors, queued)
@@ -76,6 +79,7 @@ class Session:
         if collected.seconds is not None:
             row["time/collect"] = collected.seconds
         self.iteration += 1
+        self._health.check(row, self.iteration, collected.rollout, self._collector.snapshot)
         return row
 
     def agent(self) -> Agent:
@@ -90,7 +94,8 @@ class Session:
         actors, queued = self._collector.snapshot()
         state = {"learner": self.learner, "actors": actors, "queue": [c.rollout for c in queued]}
         state = jax.tree.map(np.array, hosts.gather(state))  # Copied, before it is donated.
-        parts = {"agent": devices.first(state["learner"].state.agent), "state": state}
+        self._health.check_weights(agent := state["learner"].state.agent, self.iteration)
+        parts = {"agent": devices.first(agent), "state": state}
         self._checkpoints.start_saving(self.iteration, parts, self._config.keep_checkpoints)
         self._saved_iteration = self.iteration
 
@@ -99,11 +104,13 @@ class Session:
         self._env.close()
         self._checkpoints.wait()
 
-    def _load(self, learner: Any, actors: Any, rollout: Any) -> tuple[Any, Any, list[Collected]]:
+    def _load(
+        self, saved: Saved, learner: Any, actors: Any, rollout: Any
+    ) -> tuple[Any, Any, list[Collected]]:
         like = {"learner": learner, "actors": actors, "queue": [rollout] * self._lag}
-        state = devices.place(
-            self._checkpoints.load(self.iteration, "state", like, devices.respread)
-        )
+        state = devices.place(saved.restore(like, devices.respread))
+        hosts.largest(0)  # Every host has now read what it needs.
+        self._checkpoints.set_aside(after=self.iteration)
         queued = [
             Collected(rollout, policy_version=max(0, k - self._lag), logs={})
             for k, rollout in enumerate(state["queue"], start=self.iteration)

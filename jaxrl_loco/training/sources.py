@@ -19,6 +19,7 @@ from jaxrl_loco.training import hosts, meaning
 from jaxrl_loco.training.demonstrations import read_demonstrations
 from jaxrl_loco.training.experiment import Config
 from jaxrl_loco.training.runs import (
+    TEACHER,
     Run,
     checkpoints_of,
     load_actor,
@@ -27,7 +28,7 @@ from jaxrl_loco.training.runs import (
     write_config,
 )
 
-_TEACHER, _DEMONSTRATIONS = "teacher", "demonstrations.npz"
+_DEMONSTRATIONS = "demonstrations.npz"
 
 
 class Sources:
@@ -37,7 +38,7 @@ class Sources:
         algorithm = config.algorithm
         self.teacher = self.demonstrations = None
         if isinstance(algorithm, Distillation) and algorithm.teacher:
-            self._teacher_run = open_run(folder / _TEACHER if folder else algorithm.teacher)
+            self._teacher_run = open_run(folder / TEACHER if folder else algorithm.teacher)
             self.teacher = _open_teacher(self._teacher_run, config, env, algorithm.teacher_encoder)
         if isinstance(algorithm, OffPolicy) and algorithm.demonstrations:
             self._file = (
@@ -48,7 +49,7 @@ class Sources:
     def copy_to(self, folder: Path) -> None:
         """Every host must call this."""
         if self.teacher:
-            copy = Run(folder / _TEACHER, self._teacher_run.config)
+            copy = Run(folder / TEACHER, self._teacher_run.config)
             checkpoints_of(copy).save(0, {"agent": Agent(self.teacher.weights)}, keep=1)
             if hosts.is_writer():
                 write_config(copy)

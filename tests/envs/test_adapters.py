@@ -7,6 +7,7 @@ import pettingzoo
 import pytest
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import TransformObservation
 
 from jaxrl_loco import (
     APPO,
@@ -22,9 +23,10 @@ from jaxrl_loco import (
     fit,
     resume,
 )
+from jaxrl_loco.envs.adapters.gymnasium_spaces import Observations
 from jaxrl_loco.envs.episodes import advance, begin
 from tests.small import read_checkpoint, read_metrics
-from tests.toys import Recall, learn, toy_config
+from tests.toys import Reach, Recall, learn, toy_config
 
 
 def play(task, action, steps, envs=2):
@@ -165,15 +167,15 @@ class Lift(pettingzoo.ParallelEnv):
 
 def test_agents_cooperate_with_one_policy_and_a_critic_that_sees_them_all():
     unexplained = {}
-    for critic in [(), ("observation", "agent")]:
+    for critic in [(), ("observation", "agent_index")]:
         changes = {"networks.critic_inputs": critic, "algorithm.entropy_weight": 0.05}
         run, unexplained[critic] = learn(
             toy_config(PettingZoo(Lift), changes=changes), "loss/value"
         )
         if not critic:
-            assert run.config.networks.actor_inputs == ("observation", "agent")
+            assert run.config.networks.actor_inputs == ("observation", "agent_index")
             assert read_metrics(run)[-1]["env/lifted"] > 0.95  # Chance lifts one in nine.
-    assert unexplained[()] < 0.3 * unexplained["observation", "agent"]
+    assert unexplained[()] < 0.3 * unexplained["observation", "agent_index"]
 
 
 def test_an_agent_that_has_left_its_game_is_idle_until_the_next():
@@ -209,12 +211,44 @@ def test_an_outside_run_is_evaluated_as_it_trains_and_afterwards():
 
 
 @pytest.mark.parametrize(
+    ("shape", "expected"),
+    [
+        ((4, 84, 84), (84, 84, 4)),
+        ((4, 20, 30, 3), (20, 30, 12)),
+        ((10, 10, 20), (10, 10, 20)),
+        ((20, 30), (20, 30, 1)),
+    ],
+)
+def test_pictures_end_up_with_their_channels_last(shape, expected):
+    assert Observations(spaces.Box(0, 255, shape, np.uint8)).spaces["observation"].shape == expected
+
+
+def test_an_infinite_observation_from_outside_gets_no_further():
+    def make(count):
+        spoil = functools.partial(TransformObservation, func=lambda x: np.where(x == 2, np.inf, x))
+        return SyncVectorEnv([lambda: spoil(Stairs(9), observation_space=None)] * count)
+
+    before, _, tally, _ = play(Gymnasium(make), [0], steps=4)
+    assert tally.diverged.sum() == 2 and before["observation"].max() == 3
+
+
+class Truncating(Reach):
+    def reset(self, key):
+        return 0, 0.0
+
+    def step(self, state, action, key):
+        return state + action[0], 0.0, 0.0, False
+
+
+@pytest.mark.parametrize(
     ("task", "changes", "message"),
     [
         (Gymnasium("CartPol-v1"), {}, "could not make 'CartPol-v1'.*CartPole"),
         (Gymnasium("os:Env"), {}, "module to import"),
         (Gymnasium("CartPole-v1"), {"algorithm": SAC()}, "continuous actions"),
         (PureJax(Recall, history={"cu": 2}), {}, "Did you mean 'cue'"),
+        (PureJax(Truncating), {}, "is int32 after reset.*0.0"),
+        (Gymnasium(lambda _: orders(4)), {}, "its num_envs is 4"),
         (PureJax(object), {}, "action_size"),
         (PettingZoo(Lift), {"num_envs": 5}, "multiple of 2"),
     ],

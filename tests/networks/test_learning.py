@@ -5,8 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxrl_loco import APPO, PPO, InputError, evaluate_run, export_run, load_controller
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco import APPO, PPO, InputError, evaluate_run, export_run, fit, load_controller
 from tests.small import read_metrics
 from tests.toys import Reach, Recall, Spot, learn, toy_config
 
@@ -67,9 +66,15 @@ def test_an_encoder_drops_out_only_in_training_and_learns_its_auxiliary_loss():
     assert last["env/miss"] < 0.5 * first["env/miss"]
 
 
-def test_an_encoder_with_running_statistics_is_refused():
-    def batch_norm():
-        return nn.BatchNorm(use_running_average=True)
-
-    with pytest.raises(InputError, match=r"BatchNorm.*LayerNorm"):
-        Trainer(toy_config(Reach, changes={"networks.actor_encoder": batch_norm}))
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("networks.actor_encoder", lambda: nn.BatchNorm(True), "BatchNorm.*LayerNorm"),
+        ("networks.actor_encoder", nn.Dense, "could not be made.*features"),
+        ("algorithm.auxiliary_loss", lambda extras: 0, "auxiliary_loss failed"),
+        ("algorithm.auxiliary_loss", lambda *_: 0.0, "one number for each step"),
+    ],
+)
+def test_faulty_parts_of_your_own_are_named(path, value, message):
+    with pytest.raises(InputError, match=message):
+        fit(toy_config(Reach, changes={path: value}), quiet=True)

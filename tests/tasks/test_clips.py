@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from jaxrl_loco import Clip, InputError, g1
+from jaxrl_loco import Clip, InputError, g1, override
 
 ROBOT = g1()
 NAMES = ["x", "y", "z", "qx", "qy", "qz", "qw", *ROBOT.joint_names]
@@ -49,6 +49,7 @@ FORMS = {
     "spaces and comments": ("# made by hand\n\n" + text(separator="  "), {}),
     "trailing commas": (text().replace("\n", ",\n"), {}),
     "joints by name": (text(ROWS[:, BACKWARDS], np.take(NAMES, BACKWARDS)), {}),
+    "numpy's header": ("A walk\n# " + text(ROWS[:, BACKWARDS], np.take(NAMES, BACKWARDS)), {}),
     "scalar first": (text(SCALAR_FIRST), {"quaternion_order": "wxyz"}),
     "scalar first by header": (
         text(SCALAR_FIRST, [*"xyz", "qw", "qx", "qy", "qz", *NAMES[7:]]),
@@ -69,6 +70,15 @@ def test_every_form_of_a_clip_is_the_same_motion_from_the_origin(form):
     expected[:, 0], expected[:, 3], expected[:, 6] = time, np.cos(0.15 * time), np.sin(0.15 * time)
     expected[:, 7 + 3] += 0.5 * time
     np.testing.assert_allclose(rows, expected, atol=2e-5)
+
+
+def test_a_loaded_clip_is_read_again_only_when_its_settings_change():
+    Path("walk.csv").write_text(text())
+    clip = Clip("walk.csv").loaded(ROBOT, 0.02)
+    assert len(clip.loaded(ROBOT, 0.04).rows(ROBOT)) == 26
+    assert len(override(clip, {"end": 0.2}).loaded(ROBOT, 0.02).rows(ROBOT)) == 11
+    Path("walk.csv").unlink()
+    assert clip.loaded(ROBOT, 0.02) == clip
 
 
 FAULTS = {

@@ -59,7 +59,9 @@ def test_targets_stay_within_the_joints_limits_and_the_smoothing_can_be_undone()
     state, first = wiring.act(state, np.full(16, -0.1), None)
     np.testing.assert_allclose(first[0], wiring.home[0] - 0.5 * 0.4 * 0.1, atol=1e-6)
     _, targets = wiring.act(state, np.full(16, 50.0), None)
-    np.testing.assert_allclose(targets, env.scene.model.jnt_range[1:, 1], atol=1e-5)
+    np.testing.assert_allclose(
+        targets, np.minimum(env.scene.model.jnt_range[1:, 1], wiring.home + 0.5), atol=1e-5
+    )
     again = wiring.act(state, wiring.action_for(state, targets, None), None)[1]
     np.testing.assert_allclose(again, targets, atol=1e-5)
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxrl_loco import InputError, Reward, TrainingError, fit, load_controller, resume
+from jaxrl_loco import InputError, Reward, fit, load_controller, resume
 from jaxrl_loco.training.runs import open_run
 from jaxrl_loco.training.trainer import Trainer
 from tests.small import BATCH, read_checkpoint, read_metrics, small_config
@@ -71,10 +71,3 @@ def test_one_environment_gone_nan_resets_alone_and_is_counted(monkeypatch):
     state = read_checkpoint(run)
     assert state["actors:state:episodes:length"][0].tolist() == [36, 36, 36, 35, 36, 36, 36, 36]
     assert all(np.isfinite(array).all() for array in state.values())
-
-
-def test_a_reward_that_is_always_nan_stops_the_run_before_any_checkpoint():
-    config = small_config("ppo_go1", {"task.rewards.bad": Reward(lambda s: jnp.nan, 1.0)})
-    with pytest.raises(TrainingError, match="NaN"):
-        fit(config, run_dir="run", quiet=True)
-    assert not Path("run/checkpoints").exists()

@@ -4,7 +4,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jaxrl_loco import PPO, TD3, Distillation, InputError, fit, record_demonstrations, resume
+from jaxrl_loco import (
+    PPO,
+    TD3,
+    Distillation,
+    InputError,
+    Reward,
+    fit,
+    override,
+    record_demonstrations,
+    resume,
+)
 from jaxrl_loco.training.trainer import Trainer
 from tests.small import read_checkpoint, read_metrics, small_config
 from tests.toys import Reach, Recall, learn, toy_config
@@ -35,6 +45,17 @@ def test_a_teacher_that_saw_other_observations_is_refused(small_run):
         Trainer(small_config("distillation_go1"))
 
 
+def test_demonstrations_pay_the_rewards_asked_for_and_others_get_a_warning(small_run, capsys):
+    learner = small_config("ppo_go1", {"task.observations.sensors.history": 3})
+    learner = override(learner, {"algorithm": TD3(demonstrations="steps.npz")})
+    wage = override(learner, {"task.rewards": {"wage": Reward(lambda s: 1, 50.0)}})
+    record_demonstrations(small_run, "steps.npz", steps=4, rewards=wage)
+    np.testing.assert_allclose(Trainer(wage).sources.demonstrations.reward, 1)
+    assert not capsys.readouterr().err
+    Trainer(learner)
+    assert "other rewards" in capsys.readouterr().err
+
+
 def test_recorded_steps_of_another_algorithm_teach_td3_by_themselves():
     source, _ = learn(toy_config(Reach, steps=2000))
     record_demonstrations(source, "é steps.npz", steps=2000, noise=0.5)
@@ -52,7 +73,9 @@ def test_recorded_steps_of_another_algorithm_teach_td3_by_themselves():
         learning_rate=0.01, batch_size=64, rollout_steps=4,
     )  # fmt: skip
     run, miss = learn(toy_config(Reach, algorithm, 5000), "env/miss")
-    assert miss > 0.65  # The opposite place is 0.8 away on average, and the middle 0.4.
+    assert miss == pytest.approx(
+        0.8, abs=0.12
+    )  # The opposite place is 0.8 away on average, and the middle 0.4.
     assert read_checkpoint(run)["learner:state:demonstrations:reward"].size == 2000
     Path("opposite.npz").unlink()
     Trainer(run.config, run.path)

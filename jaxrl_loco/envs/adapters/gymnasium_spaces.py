@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from jaxrl_loco.envs.adapters.outside import group_name
+from jaxrl_loco.envs.adapters.outside import as_groups
 from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.networks.spaces import Space
 
-_MOST_CHANNELS = 16
+_MOST_CHANNELS = 4  # of a picture
 
 
 class Observations:
     """Each leaf of a Dict or Tuple is a group. Discrete values become one-hot vectors."""
 
     def __init__(self, space: Any, name: str = "observation") -> None:
-        self._leaves = {}
-        for path, leaf in _leaves(space):
+        def key_of(path: tuple[Any, ...]) -> str:
             is_named = path and isinstance(path[0], str)
-            group = group_name("_".join(map(str, path if is_named else (name, *path))))
-            self._leaves[group] = path, leaf
+            return "_".join(map(str, path if is_named else (name, *path)))
+
+        self._leaves = as_groups((key_of(path), (path, leaf)) for path, leaf in _leaves(space))
         blank = {group: _encode(x, x.sample()[None]) for group, (_, x) in self._leaves.items()}
         self.spaces = {group: Space.of_batch(x) for group, x in blank.items()}
 
@@ -101,8 +101,10 @@ def _encode(leaf: Any, values: Any) -> np.ndarray:
         return np.hstack([column[:, None] == np.arange(n) for column, n in columns], dtype="f")
     if x.ndim == 3 and x.dtype == np.uint8:
         x = x[..., None]
-    if x.ndim != 4:
+    if x.ndim == 5:  # Frames that the environment has stacked become channels.
+        x = np.concatenate(x.swapaxes(0, 1), axis=-1)
+    elif x.ndim != 4:
         return x.reshape(len(x), -1).astype(np.float32)
-    if x.shape[1] < x.shape[2] == x.shape[3] or x.shape[1] <= _MOST_CHANNELS < x.shape[3]:
+    elif x.shape[1] < min(x.shape[2:]) and x.shape[3] > _MOST_CHANNELS:  # Channels come first.
         x = np.moveaxis(x, 1, -1)
     return x if x.dtype == np.uint8 else x.astype(np.float32)

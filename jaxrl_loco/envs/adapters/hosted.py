@@ -68,7 +68,7 @@ class Hosted(Adapter):
     def reset(self, traits: Any, key: jax.Array, last: Any = None) -> tuple[Any, Observation]:
         """The state is a count of steps, which keeps the calls in order, and the next frames."""
         if last is not None:
-            return last, jax.tree.map(jnp.nan_to_num, last[1])
+            return last, jax.tree.map(lambda x: jnp.where(jnp.isfinite(x), x, 0), last[1])
         blank = {
             group: jnp.zeros((len(traits), *space.shape), space.dtype)
             for group, space in self.observation_spaces.items()

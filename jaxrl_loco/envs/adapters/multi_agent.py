@@ -9,7 +9,7 @@ import numpy as np
 from jaxrl_loco.config.schema import settings
 from jaxrl_loco.envs.adapters.gymnasium_spaces import Actions, Observations
 from jaxrl_loco.envs.adapters.hosted import Frames, Hosted, Result
-from jaxrl_loco.envs.adapters.outside import Adapter, Outside
+from jaxrl_loco.envs.adapters.outside import Adapter, Outside, as_groups
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.spaces import Space
 
@@ -30,7 +30,7 @@ class PettingZoo(Outside):
 
 
 class _Games:
-    """A `Host`. Besides its own groups, an agent has `agent`, and the critic has the whole game."""
+    """A `Host`. Besides its own groups, an agent sees its index, and the critic the whole game."""
 
     def __init__(self, games: list[Any], seed: int) -> None:
         self._games, self._seed, first = games, seed, games[0]
@@ -93,8 +93,6 @@ class _Games:
                 group: np.concatenate(x.reshape(games, team, *x.shape[1:]).swapaxes(0, 1), axis=-1)
                 for group, x in own.items()
             }
-        return (
-            own
-            | {"agent": np.tile(np.eye(team, dtype=np.float32), (games, 1))}
-            | {f"privileged_{group}": np.repeat(x, team, axis=0) for group, x in shared.items()}
-        )
+        added = {f"privileged_{group}": np.repeat(x, team, axis=0) for group, x in shared.items()}
+        added["agent_index"] = np.tile(np.eye(team, dtype=np.float32), (games, 1))
+        return as_groups([*own.items(), *added.items()])

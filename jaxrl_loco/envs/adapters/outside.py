@@ -2,9 +2,8 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +11,10 @@ import numpy as np
 
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.envs.env import Env, Outcome
-from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.errors import InputError, suggest, users_code
 from jaxrl_loco.networks.spaces import Observation, push_frame
+
+T = TypeVar("T")
 
 
 @settings
@@ -30,7 +31,8 @@ class Outside:
     )
 
     def build(self) -> "OutsideEnv":
-        with _blaming(self):
+        what = f"task: {type(self).__name__} could not make {self.env!r}"
+        with users_code(what, "Check task.env and task.options."):
             return OutsideEnv(self.adapter(), self)
 
     def adapter(self) -> "Adapter":
@@ -104,20 +106,11 @@ class OutsideEnv(Env):
         self._adapter.close()
 
 
-def group_name(key: object) -> str:
-    """One that a config, a checkpoint and C can all hold."""
-    return re.sub(r"^(?=\d)|[^A-Za-z0-9]", "_", str(key))
-
-
-@contextmanager
-def _blaming(task: Outside) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"task: {type(task).__name__} could not make {task.env!r} ({type(error).__name__}: "
-            f"{cause}). Check task.env and task.options."
-        ) from error
+def as_groups(pairs: Iterable[tuple[object, T]]) -> dict[str, T]:
+    """Under names that a config, a checkpoint and C can all hold."""
+    groups = {}
+    for key, value in pairs:
+        if (name := re.sub(r"^(?=\d)|[^A-Za-z0-9]", "_", str(key))) in groups:
+            raise InputError(f"Two observations would both be the group {name!r}. Rename one.")
+        groups[name] = value
+    return groups

@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.config.schema import setting, settings
-from jaxrl_loco.envs.adapters.outside import Adapter, Outside, group_name
+from jaxrl_loco.envs.adapters.outside import Adapter, Outside, as_groups
 from jaxrl_loco.envs.env import Outcome
 from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.networks.spaces import Observation, Space
@@ -107,19 +107,28 @@ class _Batched(Adapter):
         stepped, observation, reward, terminated, *logs = self._world.step(
             state, parts[0] if len(parts) == 1 else tuple(parts), key
         )
-        stepped = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), stepped, state)
+        stepped = jax.tree.map_with_path(_as_before, stepped, state)
         metrics = {f"env/{k}": jnp.mean(x, dtype=float) for log in logs for k, x in log.items()}
         reward, terminated = jnp.float32(reward).reshape(()), jnp.bool_(terminated).reshape(())
         return stepped, Outcome(_groups(observation), reward, terminated, jnp.array(False), metrics)
+
+
+def _as_before(path: Any, new: Any, old: jax.Array) -> jax.Array:
+    if jnp.issubdtype(jnp.result_type(new), np.floating) and old.dtype.kind in "biu":
+        raise InputError(
+            f"The environment's state{jax.tree_util.keystr(path)} is {old.dtype} after reset and a "
+            "float after step. Make it a float in both, as with 0.0 in place of 0."
+        )
+    return jnp.asarray(new, old.dtype)
 
 
 def _groups(observation: Any) -> Observation:
     """An array with three axes is an image, and any other is a vector."""
     named = observation if isinstance(observation, Mapping) else {"observation": observation}
     groups = {}
-    for name, value in named.items():
+    for name, value in as_groups(named.items()).items():
         x = jnp.asarray(value)
         is_pixels = x.ndim == 3 and x.dtype == np.uint8
         x = x if is_pixels else x.astype(float)
-        groups[group_name(name)] = x if x.ndim == 3 else x.ravel()
+        groups[name] = x if x.ndim == 3 else x.ravel()
     return groups

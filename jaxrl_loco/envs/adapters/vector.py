@@ -54,6 +54,11 @@ class _Vector:
     team_size = 1
 
     def __init__(self, env: Any, count: int, seed: int | None) -> None:
+        if (found := getattr(env, "num_envs", None)) != count:
+            raise InputError(
+                f"task.env was asked for a vector of {count} environments, and its num_envs is "
+                f"{found}. Make as many as its first argument says."
+            )
         self._env, self._seed = env, seed
         self._observations = Observations(env.single_observation_space)
         self.spaces = self._observations.spaces

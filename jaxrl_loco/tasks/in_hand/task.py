@@ -32,10 +32,10 @@ _OBSERVATIONS = {
 _REWARDS = {
     "spin": Reward(rewards.ball_spin, 5.0),
     "stray_spin": Reward(rewards.ball_stray_spin, -0.1),
-    "offset": Reward(rewards.ball_offset, -400.0),
+    "offset": Reward(rewards.ball_offset, -1000.0),
     "alive": Reward(rewards.alive, 0.5),
     "drop": Reward(rewards.failure, -50.0),
-    "pose_error": Reward(rewards.pose_error, -0.1),
+    "pose_error": Reward(rewards.pose_error, -0.7),
     "action_rate": Reward(rewards.action_rate, -0.02),
 }
 _NOMINAL = dataclasses.replace(NOMINAL, friction=(2.0, 2.0), twist_friction=(0.05, 0.05))
@@ -49,8 +49,8 @@ _STRESSES: dict[str, dict[str, Any]] = {
 _RANDOMISATION = Randomisation(
     payload=(0.0, 0.0),
     centre_of_mass=0.0,
-    friction=(1.0, 2.2),
-    twist_friction=(0.015, 0.06),
+    friction=(1.2, 2.4),
+    twist_friction=(0.025, 0.065),
     gain_scale=(0.9, 1.1),
     push_speed=0.0,
     **_BALLS,
@@ -65,6 +65,8 @@ class InHand(RobotTask):
     control_dt: float = setting(0.05, "The controller's period, s.", above=0, at_most=1)
     episode_seconds: float = setting(20.0, "The time limit.", above=0, at_most=1e5)
     action_scale: float = setting(0.5, "Radians of joint target for a unit of action.", above=0)
+    # Fingers that can reach far learn one long twist, which ends, in place of a gait.
+    action_limit: float = setting(1.0, "Actions are clipped to this size.", above=0)
     action_smoothing: float = setting(
         0.6, "The share of the last action that stays in the next.", at_least=0, at_most=0.99
     )

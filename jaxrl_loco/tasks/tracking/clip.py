@@ -35,14 +35,16 @@ class Clip:
     frames: str = setting("", "A run fills this in, so that it no longer needs the file.")
 
     def loaded(self, robot: Robot, dt: float) -> Self:
-        if self.frames:
+        """Its first line says what the frames were made from, so that a change reads them again."""
+        source = f"{dataclasses.replace(self, frames='')!a}, every {dt} s"
+        if self.frames.startswith(f"# {source}\n"):
             return self
         try:
             rows, rate = self._read(robot) if self.file else (routine(robot, dt), 1 / dt)
             rows = _from_origin(self._resample(rows, rate, dt))
         except InputError as error:
             raise InputError(f"task.clip: {self.file or 'the built-in clip'} {error}") from None
-        np.savetxt(text := io.StringIO(), rows.round(5) + 0.0, "%.5f", ",")
+        np.savetxt(text := io.StringIO(), rows.round(5) + 0.0, "%.5f", ",", header=source)
         return dataclasses.replace(self, frames=text.getvalue())
 
     def rows(self, robot: Robot) -> np.ndarray:

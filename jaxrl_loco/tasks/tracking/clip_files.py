@@ -39,12 +39,15 @@ def read_frames(path: Path, joint_names: Sequence[str]) -> Frames:
 
 def _read_table(text: str, joint_names: Sequence[str]) -> Frames:
     lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), start=1)]
-    lines = [
-        (n, line) for n, line in lines if line.strip(",;") and not line.startswith(("#", "sep="))
-    ]
+    comments = [(n, line.lstrip("# ")) for n, line in lines if line.startswith("#")]
+    lines = [(n, x) for n, x in lines if x.strip(",;") and not x.startswith(("#", "sep="))]
     if len(lines) < 2:
         raise InputError("has fewer than two frames. Give a CSV or NPZ file with a row a frame.")
     separator = next((x for x in ";\t,|" if x in lines[-1][1]), None)
+    # NumPy writes its header as a comment. Any other text above the table is a title.
+    above = [x for x in comments + lines if x[0] < _first_row(lines)]
+    titles = [x for x in above if len(x[1].split(separator)) < 7 + len(joint_names)]
+    lines = sorted({*lines, *above} - {*titles})
     table = [
         (n, [cell.strip(" \"'") for cell in line.rstrip(separator).split(separator)])
         for n, line in lines
@@ -76,6 +79,10 @@ def _read_table(text: str, joint_names: Sequence[str]) -> Frames:
     starts_with_w = len(header) > 3 and header[3].endswith("w")
     rows = _in_order(rows, header[7:], joint_names)
     return Frames(rows, rate, "wxyz" if starts_with_w else "xyzw")
+
+
+def _first_row(lines: list[tuple[int, str]]) -> int:
+    return next((number for number, line in lines if re.match(r"[-+.\"']*\d", line)), 0)
 
 
 def _read_archive(path: Path, joint_names: Sequence[str]) -> Frames:

@@ -64,8 +64,6 @@ _RANDOMISATION = Randomisation(
     friction=(0.6, 1.3),
     gain_scale=(0.9, 1.1),
     push_speed=0.25,
-    start_pose=0.05,
-    start_speed=0.15,
 )
 
 
@@ -145,7 +143,7 @@ class Tracking(RobotTask):
         return {label: (error, 0 * error) for label, error in _errors(situations).items()}
 
     def _clip_seconds(self) -> float:
-        return (self.clip.frames.count("\n") - 1) * self.control_dt
+        return (self.clip.frames.count("\n") - 2) * self.control_dt
 
 
 def _errors(s: Any) -> dict[str, np.ndarray]:

@@ -1,0 +1,144 @@
+"""Nothing is lost, whatever happens to the real command."""
+
+import random
+import shutil
+import signal
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import jax.numpy as jnp
+import psutil
+import pytest
+
+from jaxrl_loco import Interrupted, ObservationTerm, Reward, TrainingError, fit, load_config, resume
+from tests.small import assert_same_run, read_metrics, small_config, start_python
+
+TRAIN = ("-m", "jaxrl_loco.train", "--config=toy.py", "--quiet")
+CONFIG = """
+from jaxrl_loco import APPO
+from tests.toys import Reach, toy_config
+
+def get_config():
+    algorithm = APPO(rollout_steps=4, epochs=1, minibatches=1)
+    changes = {"checkpoint_every": 2, "keep_checkpoints": 2, "logger": "tensorboard"}
+    return toy_config(Reach, algorithm, 6 * 128, changes | {"networks.critic_sizes": (2048,)})
+"""
+FOR_EVER = "--config.total_steps=1e9"
+
+
+@pytest.fixture(autouse=True)
+def config_file(work_in_an_empty_folder):
+    Path("toy.py").write_text(CONFIG)
+
+
+def rows_in(run):
+    path = Path(run, "metrics.jsonl")
+    return path.read_text().count("\n") if path.exists() else 0
+
+
+@contextmanager
+def training(*flags, until):
+    process, deadline = start_python(*TRAIN, FOR_EVER, *flags), time.monotonic() + 120
+    try:
+        while not until():
+            assert process.poll() is None, process.communicate()
+            assert time.monotonic() < deadline
+            time.sleep(0.002)
+        yield process
+    finally:
+        process.kill()
+        process.communicate()
+
+
+def assert_it_resumes_as_if_unbroken(run):
+    total = {"total_steps": 128 * (rows_in(run) + 3)}
+    resumed = resume(run, total, config="toy.py", quiet=True)
+    assert_same_run(resumed, fit(load_config("toy.py", total), quiet=True))
+
+
+def test_twenty_kills_lose_nothing():
+    chance, kills_in_a_save = random.Random(0), 0
+    with training("--run_dir=run", until=Path("run/config.json").exists):
+        pass
+    for kill in range(1, 20):
+        start = time.time_ns()
+
+        def is_due(kill=kill, start=start):
+            """A quarter come as it starts up, and the rest once it is writing."""
+            metrics = Path("run/metrics.jsonl")
+            return kill % 4 == 0 or (metrics.exists() and metrics.stat().st_mtime_ns > start)
+
+        with training("--resume=run", until=is_due):
+            time.sleep(chance.uniform(0, 2 if kill % 4 == 0 else 0.7))
+        kills_in_a_save += any(Path("run/checkpoints").glob("*-tmp*"))
+    assert kills_in_a_save > 0
+    assert_it_resumes_as_if_unbroken("run")
+    assert len(list(Path("run/checkpoints").iterdir())) == 2
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="file sizes cannot be capped")
+@pytest.mark.parametrize(("room", "file"), [(10, "metrics.jsonl"), (16_000, "checkpoints")])
+def test_a_full_disk_stops_the_run_and_earlier_checkpoints_survive(room, file):
+    with training("--run_dir=run", until=Path("run/checkpoints/00000002").exists) as process:
+        psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (room, room))
+        _, errors = process.communicate(timeout=60)
+    assert process.returncode == 1 and "Traceback" not in errors
+    assert "Cannot write" in errors and (file in errors or room == 10)
+    assert_it_resumes_as_if_unbroken("run")
+
+
+def test_a_moved_run_whose_newest_checkpoint_is_damaged_falls_back_and_says_so(capsys):
+    run = shutil.move(fit(load_config("toy.py"), quiet=True), "déplacé ici")
+    files = Path(run, "checkpoints/00000006/state").rglob("*")
+    largest = max(filter(Path.is_file, files), key=lambda path: path.stat().st_size)
+    content = bytearray(largest.read_bytes())
+    content[len(content) // 2] ^= 1
+    largest.write_bytes(content)
+
+    assert_it_resumes_as_if_unbroken(run)
+    assert "00000006 is damaged. Using 00000004" in capsys.readouterr().err
+    assert Path(run, "checkpoints/00000006.damaged").exists()
+
+
+def test_a_second_trainer_is_refused_and_a_second_ctrl_c_leaves_at_once():
+    Path("toy.py").write_text(CONFIG + "\nimport atexit, time; atexit.register(time.sleep, 600)")
+    with training("--run_dir=run", until=lambda: rows_in("run")) as process:
+        Path("toy.py").write_text(CONFIG)
+        for flag, message in [("--resume=run", "Another process"), ("--run_dir=run", "not empty")]:
+            second = start_python(*TRAIN, FOR_EVER, flag)
+            assert message in second.communicate(timeout=60)[1] and second.returncode == 2
+        process.send_signal(signal.SIGINT)
+        assert "Stopped and saved" in process.stderr.readline()
+        assert Path(f"run/checkpoints/{rows_in('run'):08d}").exists()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=30) == 128 + signal.SIGINT
+
+
+def test_ctrl_c_in_a_program_saves_and_leaves_no_thread_of_ours():
+    with pytest.raises(Interrupted):
+        fit(load_config("toy.py"), run_dir="run", on_iteration=lambda _: signal.raise_signal(2))
+    assert len(read_metrics("run")) == 1 and Path("run/checkpoints/00000001").exists()
+    for thread in threading.enumerate():
+        if thread.name.startswith(("collector", "checkpoint")):
+            thread.join(timeout=5)
+            assert not thread.is_alive()
+
+
+@pytest.mark.parametrize(
+    ("path", "term", "message"),
+    [
+        ("rewards.bad", Reward(lambda s: jnp.log(s.gravity[2]), 1.0), "NaN or infinity is task"),
+        (
+            "observations.privileged.terms.bad",
+            ObservationTerm(lambda s: 1e30 * s.gyro),
+            "weights are not finite at iteration 1. task",
+        ),
+    ],
+)
+def test_a_bad_term_is_named_and_nothing_bad_is_saved(path, term, message):
+    config = small_config("ppo_go1", {f"task.{path}": term, "checkpoint_every": 1})
+    with pytest.raises(TrainingError, match=f"{message}.{path}"):
+        fit(config, run_dir="run", quiet=True)
+    assert not Path("run/checkpoints").exists()
