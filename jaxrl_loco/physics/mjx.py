@@ -68,6 +68,8 @@ class MjxEngine:
             ),
             **{name: values for name, values in inertials.items() if hasattr(nominal, name)},
         )
+        if not self._warp:  # There, a joint's friction of exactly zero would have no limit at all.
+            model = model.replace(dof_frictionloss=jnp.maximum(model.dof_frictionloss, 1e-6))
         if hardware.torque_range is not None:
             model = model.replace(actuator_forcerange=hardware.torque_range)
 

@@ -1,4 +1,4 @@
-"""The right Allegro hand, without meshes. Its palm is fixed, and its fingers point up.
+"""The right Allegro hand, without meshes. It is fixed in place, palm up.
 
 Masses, inertias, lengths and limits are Wonik Robotics', by way of MuJoCo Menagerie (see NOTICE).
 """

@@ -1,6 +1,8 @@
 """Named pytrees of arrays, written whole or not at all. Only this module knows Orbax."""
 
+import functools
 import itertools
+import logging
 import shutil
 import threading
 import zlib
@@ -152,7 +154,10 @@ def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=":")
 
 
+@functools.cache
 def _orbax() -> Any:
     from orbax.checkpoint import v1  # Slow to import, and not needed until training is under way.
 
+    # It logs pages of tracebacks for a failure that it then raises, and that is reported once.
+    logging.getLogger("absl").addFilter(lambda x: not (x.exc_info and "orbax" in x.pathname))
     return v1

@@ -37,7 +37,13 @@ def standing(scene):
         rng.uniform(0.8, 1.2, (ROBOTS, model.nbody)),
         rng.uniform(-0.02, 0.02, (ROBOTS, 3)),
     )
-    inertials = vary_inertials(model, scales, np.linspace(0, 0.3, ROBOTS), shifts)
+    inertials = vary_inertials(
+        model,
+        scales,
+        np.linspace(0, 0.3, ROBOTS),
+        shifts,
+        friction_scale=np.arange(ROBOTS)[:, None],
+    )
     gains = rng.uniform(0.8, 1.2, (2, ROBOTS, 12)).astype(np.float32)
     hardware = Hardware(
         np.float32(np.outer([0.5, 0.7, 0.9, 1.1], [1, 0.02])), 35 * gains[0], gains[1]

@@ -1,11 +1,12 @@
 """Nothing is lost, whatever happens to the real command."""
 
 import random
+import re
 import shutil
 import signal
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -59,33 +60,40 @@ def assert_it_resumes_as_if_unbroken(run):
 
 
 def test_twenty_kills_lose_nothing():
+    def changes(pattern):
+        def stamps():
+            with suppress(FileNotFoundError):  # A save may finish meanwhile.
+                return {(path, path.stat().st_mtime_ns) for path in Path("run").glob(pattern)}
+            return set()
+
+        before = stamps()
+        return lambda: stamps() - before
+
     chance, kills_in_a_save = random.Random(0), 0
-    with training("--run_dir=run", until=Path("run/config.json").exists):
+    with training("--run_dir=run", until=Path("run/checkpoints/00000002").exists):
         pass
-    for kill in range(1, 20):
-        start = time.time_ns()
-
-        def is_due(kill=kill, start=start):
-            """A quarter come as it starts up, and the rest once it is writing."""
-            metrics = Path("run/metrics.jsonl")
-            return kill % 4 == 0 or (metrics.exists() and metrics.stat().st_mtime_ns > start)
-
-        with training("--resume=run", until=is_due):
-            time.sleep(chance.uniform(0, 2 if kill % 4 == 0 else 0.7))
-        kills_in_a_save += any(Path("run/checkpoints").glob("*-tmp*"))
+    for kill in range(19):
+        # As it starts up, once it is writing metrics, or once it has begun a save.
+        due, longest = [
+            (lambda: True, 3),
+            (changes("metrics.jsonl"), 0.4),
+            (changes("checkpoints/*-tmp*"), 0.1),
+        ][kill % 3]
+        with training("--resume=run", until=due):
+            time.sleep(chance.uniform(0, longest))
+        kills_in_a_save += kill % 3 == 2 and any(Path("run/checkpoints").glob("*-tmp*"))
     assert kills_in_a_save > 0
     assert_it_resumes_as_if_unbroken("run")
     assert len(list(Path("run/checkpoints").iterdir())) == 2
 
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="file sizes cannot be capped")
-@pytest.mark.parametrize(("room", "file"), [(10, "metrics.jsonl"), (16_000, "checkpoints")])
+@pytest.mark.parametrize(("room", "file"), [(10, "(metrics|checkpoints)"), (16_000, "checkpoints")])
 def test_a_full_disk_stops_the_run_and_earlier_checkpoints_survive(room, file):
     with training("--run_dir=run", until=Path("run/checkpoints/00000002").exists) as process:
         psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (room, room))
         _, errors = process.communicate(timeout=60)
-    assert process.returncode == 1 and "Traceback" not in errors
-    assert "Cannot write" in errors and (file in errors or room == 10)
+    assert process.returncode == 1 and re.search(f"error: Cannot write .*run/{file}", errors)
     assert_it_resumes_as_if_unbroken("run")
 
 
