@@ -18,7 +18,7 @@ def get_config() -> Config:
             learning_rate=2e-3,
             decay_steps=STEPS,
             replay_size=STEPS,
-            updates_per_step=0.1875,
+            updates_per_step=0.3125,
             twins="mean",
             initial_temperature=0.002,
             target_entropy=0.0,
@@ -31,9 +31,9 @@ def get_config() -> Config:
         "task.rewards.foot_lift.weight": 1.5,
         "task.rewards.gait_contacts.weight": 1.0,
         "task.rewards.tilt.weight": -10.0,
-        "task.rewards.foot_slip.weight": -0.8,
-        "task.rewards.height_error.weight": -80.0,
-        "task.rewards.pose_error.weight": -0.3,
+        "task.rewards.foot_slip.weight": -0.55,
+        "task.rewards.height_error.weight": -60.0,
+        "task.rewards.pose_error.weight": -0.15,
         "task.commands.hold_seconds": 2.0,
     }
     return override(config, changes)

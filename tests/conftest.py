@@ -1,5 +1,6 @@
 import os
 
+import jax
 import pytest
 from hypothesis import settings
 
@@ -7,14 +8,21 @@ import jaxrl_loco
 from jaxrl_loco.training import devices
 from tests.small import small_config
 
+# Most of the tests' time is the compiler's. Training sets options of its own.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes"
+if jax.__version_info__ < (0, 11):
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)
 def share_compilations(tmp_path_factory):
-    """Between tests and their commands, and not in the user's own cache."""
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    """Between tests, workers and commands, and not in the user's own cache."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
     devices.cache_compilations()
 
 

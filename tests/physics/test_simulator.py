@@ -59,7 +59,6 @@ def flailing():
     return HOME + np.random.default_rng(1).uniform(-0.3, 0.3, HOME.shape).astype(np.float32)
 
 
-@pytest.mark.jax_sensitive
 @pytest.mark.parametrize("backend", ["mjx", pytest.param("warp", marks=needs_warp)])
 def test_the_back_ends_agree_over_a_control_step(backend, standing):
     (native, read_native), (mjx, read_mjx) = (

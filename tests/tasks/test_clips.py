@@ -90,7 +90,7 @@ FAULTS = {
     "quaternion_order=xyzw": (text(), {"quaternion_order": "wxyz"}),
     "no unit quaternion": (text(np.roll(ROWS, -3, axis=1)), {}),
     "far past its limits": (text(ROWS + np.eye(36)[12]), {}),
-    "other than a number on line 2": (text().replace("7.0333333", "n/a"), {}),
+    "'n/a' on line 2": (text().replace("7.0333333", "n/a"), {}),
     "fewer than two frames": ("", {}),
     "lasts 1.00 s": (text(), {"start": 3.0}),
     "the limit is 30,000": (text(np.tile(ROWS[:1], (700, 1))), {"rate": 1.0}),

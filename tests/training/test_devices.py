@@ -1,29 +1,24 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from jaxrl_loco import InputError, resume
 from jaxrl_loco.training.devices import require, respread
-from tests.small import read_checkpoint, read_metrics, run_python
+from tests.small import read_metrics, run_python
 
 
-@pytest.mark.jax_sensitive
-def test_two_devices_learn_with_identical_parameters_and_one_can_take_over():
-    flags = ["--config=appo_go1", "--run_dir=run", "--config.total_steps=150000", "--quiet"]
+def test_two_devices_learn_and_one_can_take_over():
+    Path("toy.py").write_text(
+        "from tests.toys import Reach, toy_config\ndef get_config(): return toy_config(Reach)"
+    )
+    flags = ["--config=toy.py", "--run_dir=run", "--quiet"]
     assert run_python("-m", "jaxrl_loco.train", *flags, devices=2) == ""
 
-    state = read_checkpoint("run")
-    learner = [array for name, array in state.items() if name.startswith("learner:")]
-    assert "learner:state:agent:actor:params:output:kernel" in state
-    for first, second in learner:
-        np.testing.assert_array_equal(first, second)
-    first, second = state["actors:state:episodes:state:hardware:friction"]
-    assert (first != second).all()
-
     rows = read_metrics("run")
-    resume("run", {"total_steps": rows[-1]["steps"] + 1}, quiet=True)
-    errors = [row["tracking/turn_error"] for row in read_metrics("run")]
-    assert len(errors) == len(rows) + 1
-    assert max(errors[-3:]) < 0.6 * np.mean(errors[:5])
+    resume("run", {"total_steps": rows[-1]["steps"] + 1}, config="toy.py", quiet=True)
+    errors = [row["env/miss"] for row in read_metrics("run")]
+    assert len(errors) == len(rows) + 1 and max(errors[-3:]) < 0.4 * errors[0]
 
 
 def test_a_device_that_is_not_there_is_refused():

@@ -62,12 +62,7 @@ def _read_table(text: str, joint_names: Sequence[str]) -> Frames:
     for row, (number, cells) in zip(rows, table, strict=True):
         if len(cells) != columns:
             raise _wrong_width(f"{len(cells) - has_lead} columns on line {number}", joint_names)
-        try:
-            row[:] = [float(cell.replace(",", ".")) for cell in cells]
-        except ValueError:
-            raise InputError(
-                f"has something other than a number on line {number}. Mend it."
-            ) from None
+        row[:] = [_number(cell, number) for cell in cells]
 
     rate = None
     if has_lead and header[0] in _CLOCKS and len(rows) > 1:
@@ -79,6 +74,13 @@ def _read_table(text: str, joint_names: Sequence[str]) -> Frames:
     starts_with_w = len(header) > 3 and header[3].endswith("w")
     rows = _in_order(rows, header[7:], joint_names)
     return Frames(rows, rate, "wxyz" if starts_with_w else "xyzw")
+
+
+def _number(cell: str, line: int) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        raise InputError(f"has {cell[:30]!r} on line {line}. Give a plain number there.") from None
 
 
 def _first_row(lines: list[tuple[int, str]]) -> int:
