@@ -8,6 +8,7 @@ from jaxrl_loco.config.schema import leaves
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.reporting.logger import Logger
+from jaxrl_loco.training import hosts
 from jaxrl_loco.training.experiment import Config, resolve
 from jaxrl_loco.training.loop import Callback, check_logger, train
 from jaxrl_loco.training.runs import (
@@ -55,6 +56,7 @@ def fit(
     """
     if not isinstance(config, Config):
         raise InputError(f"fit needs a Config, not {config!r}. Get one from load_config(...).")
+    hosts.match_programs()
     trainer = Trainer(resolve(config))
     check_logger(trainer.config)
     agent = None
@@ -91,12 +93,9 @@ def resume(
         loggers: as for `fit`.
         quiet: as for `fit`.
     """
+    hosts.match_programs()
     stored = open_run(run, config)
-    if (
-        stored.path.name in (BEST, TEACHER)
-        and not (stored.path / "metrics.jsonl").exists()
-        and (stored.path.parent / "config.json").exists()
-    ):
+    if stored.path.name in (BEST, TEACHER) and (stored.path.parent / "config.json").exists():
         raise InputError(f"{stored.path} has only weights. Resume its parent, or use --checkpoint.")
     continued = Run(stored.path, override(stored.config, overrides or {}))
     before, after = dict(leaves(stored.config)), dict(leaves(continued.config))

@@ -41,6 +41,16 @@ def join(coordinator: str | None, hosts: int | None, host_index: int | None) -> 
     )
 
 
+def match_programs() -> None:
+    """Call this before anything is compiled for several hosts.
+
+    On JAX 0.12, CPU collectives wait for ever unless the hosts' programs match even in their source
+    locations, which vary with the install's path and with which thread traced first.
+    """
+    if jax.process_count() > 1:
+        jax.config.update("jax_traceback_in_locations_limit", 0)
+
+
 def is_writer() -> bool:
     """Only the first host writes to the run's folder."""
     return jax.process_index() == 0
@@ -108,7 +118,4 @@ def watching_peers() -> Iterator[None]:
 def _initialise(**options: Any) -> None:
     # That service would swallow SIGTERM, which the training loop handles.
     jax.config.update("jax_enable_preemption_service", False)
-    # On JAX 0.12, CPU collectives wait for ever unless the hosts' programs match even in their
-    # source locations, which vary with the install's path and with which thread traced first.
-    jax.config.update("jax_traceback_in_locations_limit", 0)
     jax.distributed.initialize(heartbeat_timeout_seconds=_HEARTBEAT_SECONDS, **options)
