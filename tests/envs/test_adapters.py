@@ -193,6 +193,18 @@ def test_brax_ends_past_the_poles_limit_and_starts_each_episode_anew():
     assert (np.abs(firsts[:, 1]) < 0.02).all() and len(np.unique(firsts[:, 0])) == len(firsts)
 
 
+def test_an_environment_may_write_into_its_old_state_as_braxs_ant_does():
+    class Scribbler(Reach):
+        def reset(self, key):
+            return {"count": 0.0}, 0.0
+
+        def step(self, state, action, key):
+            state["count"] = 2
+            return state, state["count"], 0.0, False
+
+    assert play(PureJax(Scribbler), [0], steps=1)[1].next_observation["observation"].min() == 2
+
+
 def test_playground_times_out_and_its_metrics_are_kept():
     before, step, tally, _ = play(Playground("CartpoleBalance", episode_steps=4), [1], 6, envs=1)
     assert step.truncated.ravel().tolist() == [0, 0, 0, 1, 0, 0]

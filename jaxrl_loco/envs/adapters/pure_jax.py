@@ -104,22 +104,23 @@ class _Batched(Adapter):
     def _step_one(self, state: Any, action: jax.Array, key: jax.Array) -> tuple[Any, Outcome]:
         floats, indices = jnp.split(action, [self.action_space.size])
         parts = [part for part in (floats, indices.astype(int)) if part.size]
+        dtypes = jax.tree.map(jnp.result_type, state)  # Now, as Brax writes into its old state.
         stepped, observation, reward, terminated, *logs = self._world.step(
             state, parts[0] if len(parts) == 1 else tuple(parts), key
         )
-        stepped = jax.tree.map_with_path(_as_before, stepped, state)
+        stepped = jax.tree.map_with_path(_as_before, stepped, dtypes)
         metrics = {f"env/{k}": jnp.mean(x, dtype=float) for log in logs for k, x in log.items()}
         reward, terminated = jnp.float32(reward).reshape(()), jnp.bool_(terminated).reshape(())
         return stepped, Outcome(_groups(observation), reward, terminated, jnp.array(False), metrics)
 
 
-def _as_before(path: Any, new: Any, old: jax.Array) -> jax.Array:
-    if jnp.issubdtype(jnp.result_type(new), np.floating) and old.dtype.kind in "biu":
+def _as_before(path: Any, new: Any, old: np.dtype) -> jax.Array:
+    if jnp.issubdtype(jnp.result_type(new), np.floating) and old.kind in "biu":
         raise InputError(
-            f"The environment's state{jax.tree_util.keystr(path)} is {old.dtype} after reset and a "
+            f"The environment's state{jax.tree_util.keystr(path)} is {old} after reset and a "
             "float after step. Make it a float in both, as with 0.0 in place of 0."
         )
-    return jnp.asarray(new, old.dtype)
+    return jnp.asarray(new, old)
 
 
 def _groups(observation: Any) -> Observation:
