@@ -9,4 +9,6 @@ def get_config() -> Config:
     config = load_config("sac_go1")
     names = {field.name for field in dataclasses.fields(TD3)}
     shared = {name: value for name, value in vars(config.algorithm).items() if name in names}
-    return override(config, {"algorithm": TD3(**shared)})
+    # With no entropy to hold it back, the actor needs more noise to keep off the critics' errors.
+    noise: dict = {"exploration": (0.15, 0.45), "smoothing": 0.25, "smoothing_limit": 0.6}
+    return override(config, {"algorithm": TD3(**shared | noise), "networks.tanh_limit": 1.2})

@@ -16,6 +16,7 @@ from tests.small import ROOT
 )
 def test_a_notebook_runs_at_a_small_size(name, shown, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.delenv("MPLBACKEND", raising=False)  # Importing EnvPool sets it.
     text = (ROOT / f"notebooks/{name}.ipynb").read_text()
     assert text.count("STEPS = 500_000") == 1
     notebook = nbformat.reads(text.replace("STEPS = 500_000", "STEPS = 6_000"), as_version=4)

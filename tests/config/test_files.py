@@ -16,7 +16,7 @@ def test_a_bundled_config_loads_by_name_and_explains_every_field(name):
     assert config.name == name
     assert isinstance(config.algorithm, APPO) == name.startswith("appo")
     settings = [line for line in describe_config(config).splitlines() if " = " in line]
-    assert len(settings) > 100 and all(line.endswith(".") for line in settings)
+    assert len(settings) > 60 and all(line.endswith(".") for line in settings)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def test_the_table_has_a_row_for_each_condition_and_the_report_its_plots(small_r
     assert re.match(r"nominal +\d/2 ", nominal) and re.match(r"payload +\d/2 ", payload)
     assert nominal.split()[2:] != payload.split()[2:]
     page = Path("é/my report.HTML").read_text()
-    assert all(text in page for text in ("track_speed", "commanded", "foot_FR", "episode/return"))
+    assert all(text in page for text in ("track_speed", "wanted", "foot_FR", "episode/return"))
 
 
 @pytest.mark.parametrize("command", [evaluate, play, export])

@@ -87,7 +87,7 @@ def test_a_missing_warp_gives_its_install_command(monkeypatch):
 def test_a_step_and_its_readings_match_plain_mujoco(scene, standing):
     state, inertials, hardware = jax.tree.map(lambda x: x[3], standing)
     model = simulator_of(Physics()).scene.model
-    for name in ("body_mass", "body_inertia", "body_ipos"):
+    for name in ("body_mass", "body_inertia", "body_ipos", "dof_frictionloss"):
         getattr(model, name)[:] = inertials[name]
     model.geom_friction[scene.feet, :2] = hardware.friction
     model.actuator_gainprm[:, 0] = hardware.kp

@@ -66,7 +66,9 @@ def test_one_environment_gone_nan_resets_alone_and_is_counted(monkeypatch):
         return learner, actors.replace(state=actors.state.replace(episodes=episodes))
 
     monkeypatch.setattr(Trainer, "begin", begin_with_a_nan)
-    run = fit(small_config("ppo_go1", {"task.episode_seconds": 100}), quiet=True)
+    run = fit(
+        small_config("ppo_go1", {"task.episode_seconds": 100, "task.terminations": {}}), quiet=True
+    )
     assert [row["episode/diverged"] for row in read_metrics(run)] == [1, 0, 0, 0, 0, 0]
     state = read_checkpoint(run)
     assert state["actors:state:episodes:length"][0].tolist() == [36, 36, 36, 35, 36, 36, 36, 36]

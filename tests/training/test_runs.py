@@ -55,7 +55,7 @@ def test_a_stored_config_is_checked_and_can_name_nothing_of_its_own(edit, messag
 
 def test_a_missing_or_damaged_checkpoint_is_named(small_run):
     with pytest.raises(InputError, match="no checkpoint yet"):
-        load_controller(create_run(Config(), "new"))
+        load_controller(create_run(small_run.config, "new"))
     shutil.copytree(small_run, "copy")
     shutil.rmtree("copy/checkpoints/00000006/agent")
     with pytest.raises(InputError, match="00000006 is damaged"):

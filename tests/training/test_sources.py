@@ -11,6 +11,7 @@ from jaxrl_loco import (
     InputError,
     Reward,
     fit,
+    load_controller,
     override,
     record_demonstrations,
     resume,
@@ -72,10 +73,11 @@ def test_recorded_steps_of_another_algorithm_teach_td3_by_themselves():
         demonstrations="opposite.npz", demonstration_share=1.0, warmup_steps=0, gamma=0.0,
         learning_rate=0.01, batch_size=64, rollout_steps=4,
     )  # fmt: skip
-    run, miss = learn(toy_config(Reach, algorithm, 5000), "env/miss")
-    assert miss == pytest.approx(
-        0.8, abs=0.12
-    )  # The opposite place is 0.8 away on average, and the middle 0.4.
+    run, _ = learn(toy_config(Reach, algorithm, 5000))
+    controller = load_controller(run)
+    for place in (-0.4, 0.4):
+        _, action = controller.step(controller.initial_state(), {"observation": [place]})
+        assert action[0] == pytest.approx(-place, abs=0.2)
     assert read_checkpoint(run)["learner:state:demonstrations:reward"].size == 2000
     Path("opposite.npz").unlink()
     Trainer(run.config, run.path)
