@@ -36,7 +36,7 @@ class Clip:
 
     def loaded(self, robot: Robot, dt: float) -> Self:
         """Its first line says what the frames were made from, so that a change reads them again."""
-        source = f"{dataclasses.replace(self, frames='')!a}, every {dt} s"
+        source = ascii((self.file, self.rate, self.start, self.end, self.quaternion_order, dt))
         if self.frames.startswith(f"# {source}\n"):
             return self
         try:
