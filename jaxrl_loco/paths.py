@@ -1,11 +1,14 @@
-"""Paths and text files as users give them."""
+"""Paths and files as users give them."""
 
 import codecs
 import os
 import tempfile
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
 
 from jaxrl_loco.errors import InputError, TrainingError
 
@@ -25,6 +28,15 @@ def decode(content: bytes) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         return content.decode("cp1252", errors="replace")
+
+
+def read_arrays(path: Path, largest: int) -> dict[str, np.ndarray] | None:
+    """Those of an .npz file, with nothing unpickled; or None if it unpacks to more bytes."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > largest:
+            return None
+    with np.load(path, allow_pickle=False) as file:
+        return {name: np.asarray(x) for name, x in file.items()}
 
 
 def writable(path: PathLike, suffixes: Sequence[str] = ()) -> Path:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxrl_loco.algorithms.replay import Experience
 from jaxrl_loco.envs.env import Env
 from jaxrl_loco.errors import InputError, warn
+from jaxrl_loco.paths import read_arrays
 from jaxrl_loco.training import meaning
 from jaxrl_loco.training.experiment import Config
 
@@ -72,14 +73,11 @@ def read_demonstrations(path: Path, config: Config, env: Env) -> Experience:
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-        if size <= LARGEST:
-            with np.load(path, allow_pickle=False) as file:
-                return {name: np.asarray(x) for name, x in file.items()}
+        if (arrays := read_arrays(path, LARGEST)) is not None:
+            return arrays
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise InputError(
             f"Cannot read algorithm.demonstrations from {path} ({error}). Give a file that was "
             "written by python -m jaxrl_loco.record."
         ) from None
-    raise InputError(f"{path} holds {size / 1e9:.1f} GB, and the limit is 2. Record fewer steps.")
+    raise InputError(f"{path} holds over 2 GB. Record fewer steps.")

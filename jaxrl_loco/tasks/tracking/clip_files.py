@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.paths import decode
+from jaxrl_loco.paths import decode, read_arrays
 
 _LARGEST_FILE = 50 * 10**6  # bytes, unpacked
 _COUNTERS = ("frame", "index", "")
@@ -89,11 +89,9 @@ def _first_row(lines: list[tuple[int, str]]) -> int:
 
 def _read_archive(path: Path, joint_names: Sequence[str]) -> Frames:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > _LARGEST_FILE:
-                raise InputError("holds over 50 MB. Cut out the stretch that you want.")
-        with np.load(path, allow_pickle=False) as file:
-            return _from_arrays({name.lower(): x for name, x in file.items()}, joint_names)
+        if (arrays := read_arrays(path, _LARGEST_FILE)) is None:
+            raise InputError("holds over 50 MB. Cut out the stretch that you want.")
+        return _from_arrays({name.lower(): x for name, x in arrays.items()}, joint_names)
     except InputError:
         raise
     except Exception as error:  # Damage shows as any of a dozen kinds.
