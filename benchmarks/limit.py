@@ -20,8 +20,8 @@ import jaxrl_loco
 from benchmarks.report import print_table
 from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.physics import native
-from jaxrl_loco.physics.cores import usable_cores
 from jaxrl_loco.physics.simulator import Simulator
+from jaxrl_loco.runtime.machine import usable_cores
 from jaxrl_loco.training import devices
 from jaxrl_loco.training.experiment import resolve
 from jaxrl_loco.training.trainer import Trainer

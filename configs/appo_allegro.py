@@ -1,6 +1,6 @@
 """The Allegro hand spins a ball about the vertical, by asynchronous PPO."""
 
-from jaxrl_loco import APPO, Config, InHand, Networks, Physics, allegro, has_accelerator
+from jaxrl_loco import APPO, Ball, Config, InHand, Networks, Physics, allegro, has_accelerator
 
 STEPS = 100_000_000 if has_accelerator() else 3_000_000
 
@@ -8,7 +8,8 @@ STEPS = 100_000_000 if has_accelerator() else 3_000_000
 def get_config() -> Config:
     return Config(
         robot=allegro(),
-        task=InHand(),
+        # Three times a solid ball's inertia. The recipe has been tried with no other.
+        task=InHand(ball=Ball(inertia=1e-4)),
         total_steps=STEPS,
         num_envs=4096 if has_accelerator() else 256,
         physics=Physics(contacts="all", friction_hardness=60.0, warp_contacts=32),

@@ -5,4 +5,4 @@ from jaxrl_loco import APPO, Config, load_config, override
 
 def get_config() -> Config:
     config = load_config("ppo_g1")
-    return override(config, {"algorithm": APPO(**vars(config.algorithm))})
+    return override(config, {"algorithm": APPO.like(config.algorithm)})

@@ -1,7 +1,8 @@
 """A functional JAX trainer for legged robots.
 
 The names here, with the terms in `jaxrl_loco.tasks.{observations,rewards,terminations}`, are the
-public API. Each is imported on first use, so that importing the package is instant.
+public API; docs/library.md says what is promised of them. Each is imported on first use, so that
+importing the package is instant.
 """
 
 import importlib
@@ -21,14 +22,15 @@ if TYPE_CHECKING:
     from jaxrl_loco.deploy.demonstrating import record_demonstrations
     from jaxrl_loco.deploy.evaluation import evaluate_run
     from jaxrl_loco.deploy.export.bundle import export_run
-    from jaxrl_loco.deploy.viewing.replay import Replay, record_replay
+    from jaxrl_loco.deploy.viewing.playback import Playback, record_playback
     from jaxrl_loco.envs.adapters.multi_agent import PettingZoo
     from jaxrl_loco.envs.adapters.pure_jax import Brax, Playground, PureJax
     from jaxrl_loco.envs.adapters.vector import EnvPool, Gymnasium
     from jaxrl_loco.errors import ExportError, InputError, Interrupted, TrainingError
     from jaxrl_loco.networks.settings import Networks
     from jaxrl_loco.physics.ball import Ball
-    from jaxrl_loco.physics.settings import Physics, has_accelerator
+    from jaxrl_loco.physics.settings import Physics
+    from jaxrl_loco.physics.state import Bodies
     from jaxrl_loco.physics.terrain import Terrain
     from jaxrl_loco.reporting.logger import Logger
     from jaxrl_loco.robots.allegro import allegro
@@ -36,12 +38,16 @@ if TYPE_CHECKING:
     from jaxrl_loco.robots.go1 import go1
     from jaxrl_loco.robots.go2 import go2
     from jaxrl_loco.robots.robot import Robot
+    from jaxrl_loco.runtime.machine import has_accelerator
     from jaxrl_loco.tasks.in_hand.task import InHand
+    from jaxrl_loco.tasks.joystick.commands import Commands
+    from jaxrl_loco.tasks.joystick.height_scan import HeightScan
     from jaxrl_loco.tasks.joystick.task import Joystick
+    from jaxrl_loco.tasks.randomisation import Randomisation
     from jaxrl_loco.tasks.terms import ObservationGroup, ObservationTerm, Reward, Termination
     from jaxrl_loco.tasks.tracking.clip import Clip
     from jaxrl_loco.tasks.tracking.task import Tracking
-    from jaxrl_loco.tasks.views import Senses, Situation
+    from jaxrl_loco.tasks.views import HeldBall, Reference, Senses, Situation
     from jaxrl_loco.training.experiment import Config, describe_config, load_config
     from jaxrl_loco.training.fitting import fit, resume
     from jaxrl_loco.training.runs import Run
@@ -58,14 +64,15 @@ _PUBLIC = {
     "deploy.demonstrating": ["record_demonstrations"],
     "deploy.evaluation": ["evaluate_run"],
     "deploy.export.bundle": ["export_run"],
-    "deploy.viewing.replay": ["Replay", "record_replay"],
+    "deploy.viewing.playback": ["Playback", "record_playback"],
     "envs.adapters.multi_agent": ["PettingZoo"],
     "envs.adapters.pure_jax": ["Brax", "Playground", "PureJax"],
     "envs.adapters.vector": ["EnvPool", "Gymnasium"],
     "errors": ["ExportError", "InputError", "Interrupted", "TrainingError"],
     "networks.settings": ["Networks"],
     "physics.ball": ["Ball"],
-    "physics.settings": ["Physics", "has_accelerator"],
+    "physics.settings": ["Physics"],
+    "physics.state": ["Bodies"],
     "physics.terrain": ["Terrain"],
     "reporting.logger": ["Logger"],
     "robots.allegro": ["allegro"],
@@ -73,12 +80,16 @@ _PUBLIC = {
     "robots.go1": ["go1"],
     "robots.go2": ["go2"],
     "robots.robot": ["Robot"],
+    "runtime.machine": ["has_accelerator"],
     "tasks.in_hand.task": ["InHand"],
+    "tasks.joystick.commands": ["Commands"],
+    "tasks.joystick.height_scan": ["HeightScan"],
     "tasks.joystick.task": ["Joystick"],
+    "tasks.randomisation": ["Randomisation"],
     "tasks.terms": ["ObservationGroup", "ObservationTerm", "Reward", "Termination"],
     "tasks.tracking.clip": ["Clip"],
     "tasks.tracking.task": ["Tracking"],
-    "tasks.views": ["Senses", "Situation"],
+    "tasks.views": ["HeldBall", "Reference", "Senses", "Situation"],
     "training.experiment": ["Config", "describe_config", "load_config"],
     "training.fitting": ["fit", "resume"],
     "training.runs": ["Run"],

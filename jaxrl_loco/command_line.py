@@ -15,6 +15,7 @@ from jaxrl_loco.errors import (
     Interrupted,
     PeerError,
     TrainingError,
+    printable,
     suggest,
 )
 
@@ -39,7 +40,7 @@ def parse_flags(
     if {"-h", "--help"} & set(arguments):
         print(usage)
         for name in values:
-            print(f"  --{name:<14}{values[name].help}")
+            print(f"  --{name:<15}{values[name].help}")
         sys.exit(0)
     values.set_gnu_getopt()
     try:
@@ -51,9 +52,13 @@ def parse_flags(
         raise InputError(f"{error}. See --help.") from None
     if len(files) > most_files:
         raise InputError(f"Unexpected argument {files[-1]!r}. Write --flag=VALUE; see --help.")
-    if "run" in values and not values.run:
-        raise InputError("Say which run to use, as in --run=latest.")
     return files
+
+
+def parse_run_flags(values: flags.FlagValues, arguments: Sequence[str], usage: str) -> None:
+    parse_flags(values, arguments, usage)
+    if not values.run:
+        raise InputError("Say which run to use, as in --run=latest.")
 
 
 def start_jax(device: str | None, join_hosts: Callable[[], None] = lambda: None) -> None:
@@ -94,14 +99,18 @@ def exit_status(command: Callable[[Sequence[str]], None], arguments: Sequence[st
     """0 when done, 2 for bad input, 128 + N after signal N, and otherwise 1."""
     try:
         command(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader has left, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (InputError, TrainingError, ExportError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(*map(printable, f"error: {error}".split("\n")), sep="\n", file=sys.stderr)
         if isinstance(error, PeerError):
             sys.stderr.flush()
             os._exit(1)  # A normal exit would wait minutes for the other hosts.
         return 2 if isinstance(error, InputError) else 1
     except Interrupted as stop:
-        print(stop, file=sys.stderr)
+        print(printable(stop), file=sys.stderr)
         return 128 + stop.signal_number
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

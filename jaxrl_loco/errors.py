@@ -31,6 +31,10 @@ class Interrupted(KeyboardInterrupt):
         super().__init__(message)
         self.signal_number = signal_number
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it can leave a worker process."""
+        return type(self), (str(self), self.signal_number)
+
 
 def import_extra(module: str, extra: str) -> Any:
     """A module that only this optional extra installs."""
@@ -50,8 +54,11 @@ def users_code(what: str, fix: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{what} ({type(error).__name__}: {cause}). {fix}") from error
+        raise InputError(f"{what} ({first_line(error)}). {fix}") from error
+
+
+def first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".partition("\n")[0][:300]
 
 
 def warn(message: str) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from jaxrl_loco.command_line import define_run_flags, parse_flags, run, start_jax
+from jaxrl_loco.command_line import define_run_flags, parse_run_flags, run, start_jax
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -19,15 +19,16 @@ def main(arguments: Sequence[str]) -> None:
     flags.DEFINE_integer("seed", 0, "Chooses the commands.", flag_values=given)
     flags.DEFINE_bool("json", False, "Print one JSON object.", given)
     flags.DEFINE_string("report", None, "Also write a page of plots: .html, .pdf or .png.", given)
-    parse_flags(given, arguments, __doc__)
+    parse_run_flags(given, arguments, __doc__)
     start_jax(given.device)
 
     from jaxrl_loco.config.validation import validate
-    from jaxrl_loco.deploy.evaluation import Trials, cells, examine, header
+    from jaxrl_loco.deploy.evaluation import Trials, examine
     from jaxrl_loco.deploy.report import report_path, write_report
     from jaxrl_loco.deploy.subjects import open_subject
+    from jaxrl_loco.deploy.table import cells, header
 
-    trials = validate(Trials(given.conditions or (), given.episodes, given.seed))
+    trials = validate(Trials(conditions=given.conditions, episodes=given.episodes, seed=given.seed))
     subject, table = open_subject(given.run, given.config), {}
     rows, labels = examine(subject, trials), header(subject.config)
     report = None if given.report is None else report_path(given.report, subject)
@@ -38,8 +39,9 @@ def main(arguments: Sequence[str]) -> None:
             aligned = map(str.rjust, row[1:], widths[1:])
             print(row[0].ljust(widths[0]), *aligned, sep="  ", flush=True)
 
-    for part in (0, 2):
-        show([label.partition("\n")[part] for label in labels])
+    names, _, units = zip(*(label.partition("\n") for label in labels), strict=True)
+    show(names)
+    show(units)
     for name, figures in rows:
         table[name] = figures
         show(cells(subject.config, name, figures))

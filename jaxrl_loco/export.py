@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from absl import flags
 
 import jaxrl_loco
-from jaxrl_loco.command_line import define_run_flags, parse_flags, run, start_jax
+from jaxrl_loco.command_line import define_run_flags, parse_run_flags, run, start_jax
 from jaxrl_loco.errors import InputError, printable
 
 
@@ -16,7 +16,7 @@ def main(arguments: Sequence[str]) -> None:
     given = flags.FlagValues()
     define_run_flags(given, "A run folder, or 'latest'.")
     flags.DEFINE_string("out", None, "The folder to write to.", given)
-    parse_flags(given, arguments, __doc__)
+    parse_run_flags(given, arguments, __doc__)
     if not given.out:
         raise InputError("Say where to write, as in --out=controller.")
     start_jax(given.device)

@@ -30,8 +30,8 @@ def main(arguments: Sequence[str]) -> None:
     if (out / "scene.xml").exists() or (out / "config.py").exists():
         raise InputError(f"{out} already has a scene.xml or a config.py. Choose another --out.")
 
-    from jaxrl_loco.robots.importing.importer import import_file
-    from jaxrl_loco.training.imported_config import config_text
+    from jaxrl_loco.importing.config_file import config_text
+    from jaxrl_loco.importing.importer import import_file
 
     mesh_dir = expand_home(given.mesh_dir) if given.mesh_dir else None
     if mesh_dir and not mesh_dir.is_dir():

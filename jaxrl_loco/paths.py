@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxrl_loco.errors import InputError, TrainingError
+from jaxrl_loco.errors import InputError, TrainingError, first_line
 
 PathLike = str | os.PathLike[str]
 
@@ -61,7 +61,7 @@ def writing(path: Path, also: type[Exception] = OSError) -> Iterator[None]:
     try:
         yield
     except (OSError, also) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:300]
+        cause = getattr(error, "strerror", None) or first_line(error)
         raise TrainingError(
             f"Cannot write {path} ({cause}). Earlier checkpoints are intact. Make room on the "
             "disk, or make it writable, and go on with --resume."

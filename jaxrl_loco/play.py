@@ -9,7 +9,7 @@ from pathlib import Path
 
 from absl import flags
 
-from jaxrl_loco.command_line import define_run_flags, parse_flags, run, start_jax
+from jaxrl_loco.command_line import define_run_flags, parse_run_flags, run, start_jax
 from jaxrl_loco.errors import printable
 
 
@@ -24,34 +24,37 @@ def main(arguments: Sequence[str]) -> None:
     )
     flags.DEFINE_string("course", None, "Rough ground to start on, such as stairs_up.", given)
     flags.DEFINE_integer("width", 640, "Of a video, in pixels.", flag_values=given)
-    parse_flags(given, arguments, __doc__)
+    parse_run_flags(given, arguments, __doc__)
     start_jax(given.device)
 
     from jaxrl_loco.config.validation import validate
     from jaxrl_loco.deploy.subjects import open_subject
     from jaxrl_loco.deploy.viewing import page, video, window
-    from jaxrl_loco.deploy.viewing.replay import Performance, perform
+    from jaxrl_loco.deploy.viewing.playback import Performance, perform
 
-    performance = validate(Performance(given.command, given.seconds, given.course))
+    performance = validate(
+        Performance(command=given.command, seconds=given.seconds, course=given.course)
+    )
     subject = open_subject(given.run, given.config)
     html = given.html
     if html is None and given.video is None:
         if window.has_display():
             window.show(subject, performance)
             return
-        names = (f"replay{f'_{n}' * (n > 1)}.html" for n in itertools.count(1))
+        numbered = (f"playback_{number}.html" for number in itertools.count(2))
+        names = itertools.chain(["playback.html"], numbered)
         html = next(name for name in names if not Path(name).exists())
     html = None if html is None else page.page_path(html)
     film = None if given.video is None else video.video_path(given.video, given.width)
 
-    replay = perform(subject, performance)
-    if replay.fell_at is not None:
-        print(f"It failed after {replay.fell_at:.1f} s.")
+    playback = perform(subject, performance)
+    if playback.fell_at is not None:
+        print(f"It failed after {playback.fell_at:.1f} s.")
     if html:
-        replay.save_html(html)
+        playback.save_html(html)
         print(f"Wrote {printable(html)}. Open it in a browser; its viewer loads from the network.")
     if film:
-        replay.save_video(film, width=given.width)
+        playback.save_video(film, width=given.width)
         print(f"Wrote {printable(film)}.")
 
 

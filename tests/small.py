@@ -61,7 +61,7 @@ def run_python(*arguments, devices=1):
 
 
 def system_in(text):
-    """The scene and the poses that a replay's page holds."""
+    """The scene and the poses that a playback's page holds."""
     return json.loads(zlib.decompress(base64.b64decode(re.search(r'system = "(.*)"', text)[1])))
 
 

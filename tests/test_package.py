@@ -4,8 +4,8 @@ import jaxrl_loco
 from tests.small import ROOT, run_python
 
 LAYERS = [
-    "errors", "paths", "config", "robots", "physics", "networks", "envs", "tasks", "algorithms",
-    "reporting", "training", "deploy", "command_line", "__init__",
+    "errors", "paths", "runtime", "config", "robots", "physics", "networks", "envs", "tasks",
+    "algorithms", "reporting", "training", "importing", "deploy", "command_line", "__init__",
     "train", "evaluate", "play", "export", "record", "import_robot",
 ]  # fmt: skip
 

@@ -61,7 +61,7 @@ def toy_config(env, algorithm=None, steps=20_000, changes=None):
         total_steps=steps,
         num_envs=32,
         checkpoint_every=10_000,
-        logger="none",
+        log_to=(),
     )
     return override(config, changes or {})
 

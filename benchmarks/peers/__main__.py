@@ -56,7 +56,11 @@ def same_recipe(folder: Path, patience: float) -> Iterator[list[object]]:
 
     for peer, backend in (("rsl_rl", "auto"), ("brax", "mjx"), ("brax", "native")):
         config = jaxrl_loco.load_config(CONFIG, SAME | {"physics.backend": backend})
-        start, *_, end = run_peer(peer, config, patience * ours.seconds)
+        snapshots = run_peer(peer, config, patience * ours.seconds)
+        if len(snapshots) < 2:
+            yield [peer, backend, "", "", "", "too few updates finished: raise --patience"]
+            continue
+        start, end = snapshots[0], snapshots[-1]
         theirs = (end.steps - start.steps) / (end.seconds - start.seconds)
         speeds = [f"{theirs:,.0f}", f"{pace / theirs:.1f}"]
         yield [peer, backend, *speeds, f"{end.seconds:.0f}", judge_snapshot(config, end)]

@@ -1,8 +1,9 @@
 """What the rollout and the training loop ask of an algorithm."""
 
 import abc
+import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 from flax import struct
@@ -84,9 +85,7 @@ class Algorithm:
 
     rollout_steps: int = setting(12, "Steps of each environment in an iteration.", at_least=1)
     learning_rate: float = setting(3e-3, "Adam's step size at the start.", above=0, at_most=1)
-    decay_steps: int = setting(
-        500_000, "Environment steps that its linear decay takes.", at_least=1
-    )
+    decay_steps: int = setting(500_000, "Environment steps that a linear decay takes.", at_least=1)
     decay_to: float = setting(0.1, "The share of the rate left after that.", at_least=0, at_most=1)
     max_gradient_norm: float = setting(1.0, "Longer gradients are scaled down to this.", above=0)
 
@@ -108,6 +107,12 @@ class Algorithm:
 
     def check_fit(self, networks: Networks, envs: int, devices: int) -> None:
         """Refuse networks that it cannot train, or `envs` on each device that it cannot divide."""
+
+    @classmethod
+    def like(cls, other: "Algorithm", **changes: Any) -> Self:
+        """With those of another algorithm's settings that this one has too."""
+        ours = {field.name for field in dataclasses.fields(cls)}
+        return cls(**{name: x for name, x in vars(other).items() if name in ours} | changes)
 
     def learner(self, setup: Setup) -> Learner:
         raise NotImplementedError

@@ -33,7 +33,7 @@ class APPO(PPO):
         1, "Recent rollouts that each update learns from.", at_least=1, at_most=64
     )
     tau: float = setting(1.0, "How far the target policy moves to the learner.", above=0, at_most=1)
-    target_period: int = setting(1, "Updates between those moves.", at_least=1, at_most=10**6)
+    target_every: int = setting(1, "Updates between those moves.", at_least=1, at_most=10**6)
     ratio_cap: float = setting(1.0, "The cap on behaviour / target; IMPACT's is 2.", above=0)
     rho_max: float = setting(1.0, "V-trace's cap on each step's weight.", above=0)
     c_max: float = setting(1.0, "V-trace's cap on the trace.", above=0)
@@ -79,7 +79,7 @@ class APPOLearner(PPOLearner):
         state, metrics = super().update(state, window, steps, key)
 
         updates = state.updates + 1
-        tau = jnp.where(updates % config.target_period == 0, config.tau, 0.0)
+        tau = jnp.where(updates % config.target_every == 0, config.tau, 0.0)
         return state.replace(
             target=optax.incremental_update(state.agent.actor.params, state.target, tau),
             recent=held[:-1],

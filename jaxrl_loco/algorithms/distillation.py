@@ -67,14 +67,13 @@ class DistillationLearner(Learner):
         )
 
         def descend(carry: tuple, minibatch: tuple, key: jax.Array) -> tuple[tuple, Metrics]:
-            def loss(params: dict) -> tuple[jax.Array, Metrics]:
-                return self.loss(
-                    Agent(actor.replace(params=params)), minibatch[0], minibatch[1], key
-                )
-
-            params, optimiser = carry
-            rate = self.config.decayed_rate(steps)
-            params, optimiser, metrics = self._adam.step(loss, params, optimiser, rate)
+            (params, optimiser), (seen, advice) = carry, minibatch
+            params, optimiser, metrics = self._adam.step(
+                lambda params: self.loss(Agent(actor.replace(params=params)), seen, advice, key),
+                params,
+                optimiser,
+                self.config.decayed_rate(steps),
+            )
             return (params, optimiser), metrics
 
         (params, optimiser), history = self.config.run_epochs(

@@ -31,7 +31,7 @@ _MOST_UPDATES = 100_000  # in an iteration
 
 @settings
 class OffPolicy(Algorithm):
-    learning_rate: float = setting(1e-3, "Adam's step size at the start.", above=0, at_most=1)
+    learning_rate: float = 1e-3
     gamma: float = setting(0.96, "The discount.", at_least=0, at_most=1)
     n_steps: int = setting(3, "Rewards summed before the critic's guess.", at_least=1, at_most=100)
     reward_scale: float = setting(1.0, "Best if it brings values to between 1 and 10.", above=0)
@@ -39,7 +39,7 @@ class OffPolicy(Algorithm):
     warmup_steps: int = setting(2000, "Environment steps before any update.", at_least=0)
     batch_size: int = setting(256, "Over all devices.", at_least=1, at_most=2**20)
     updates_per_step: float = setting(0.125, "Critic updates for each environment step.", above=0)
-    actor_period: int = setting(2, "Critic updates for each of the actor's.", at_least=1)
+    actor_every: int = setting(2, "Critic updates for each of the actor's.", at_least=1)
     tau: float = setting(0.02, "How far the target critics move each time.", above=0, at_most=1)
     twins: Literal["min", "mean"] = setting("min", "How the two critics' values are combined.")
     atoms: int | None = setting(
@@ -75,10 +75,10 @@ class OffPolicy(Algorithm):
         if self.batch_size % devices:
             raise InputError(f"algorithm.batch_size must be a multiple of {devices} devices.")
         updates = self.updates_per_step * self.rollout_steps * envs * devices
-        if not self.actor_period <= round(updates) <= _MOST_UPDATES:
+        if not self.actor_every <= round(updates) <= _MOST_UPDATES:
             raise InputError(
                 f"An iteration would make {updates:,.0f} updates, and must make from "
-                f"algorithm.actor_period ({self.actor_period}) to {_MOST_UPDATES:,}. Change "
+                f"algorithm.actor_every ({self.actor_every}) to {_MOST_UPDATES:,}. Change "
                 "algorithm.updates_per_step, algorithm.rollout_steps or num_envs."
             )
 
@@ -90,7 +90,7 @@ class OffPolicyState(struct.PyTreeNode):
     critic_optimiser: optax.OptState
     temperature: Any  # SAC's
     replay: Replay
-    demonstrations: Experience | None
+    demonstrations: Experience | None = None  # lent for each update, and never checkpointed
 
 
 class OffPolicyLearner(Learner):
@@ -128,7 +128,7 @@ class OffPolicyLearner(Learner):
         rows = self.config.replay_rows(self.setup.envs * self.setup.devices)
         optimisers = self.adam.init(agent.actor.params), self.adam.init(agent.critic.params)
         replay = Replay.empty(Experience.of(rollout_shapes()), rows)
-        return OffPolicyState(agent, agent.critic.params, *optimisers, None, replay, None)
+        return OffPolicyState(agent, agent.critic.params, *optimisers, None, replay)
 
     def update(
         self, whole: OffPolicyState, rollout: Transition, steps: jax.Array, key: jax.Array
@@ -152,7 +152,7 @@ class OffPolicyLearner(Learner):
 
         def learn(state: Any) -> tuple[Any, Metrics]:
             updates = config.updates_per_step * rollout.reward.size * self.setup.devices
-            shape = round(updates / config.actor_period), 1 + config.actor_period
+            shape = round(updates / config.actor_every), 1 + config.actor_every
             state, history = jax.lax.scan(cycle, state, jax.random.split(key, shape))
             return state, jax.tree.map(jnp.mean, history)
 
@@ -162,7 +162,7 @@ class OffPolicyLearner(Learner):
         waiting = state, optax.tree.zeros_like(jax.eval_shape(learn, state)[1])
         state, metrics = jax.lax.cond(steps >= config.warmup_steps, learn, lambda _: waiting, state)
         metrics["replay/size"] = 1.0 * whole.replay.filled * self.setup.envs * self.setup.devices
-        return state.replace(replay=whole.replay, demonstrations=whole.demonstrations), metrics
+        return state.replace(replay=whole.replay), metrics
 
     def improve_critics(
         self, state: Any, batch: Sample, rate: jax.Array, key: jax.Array

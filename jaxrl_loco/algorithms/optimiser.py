@@ -19,12 +19,10 @@ class Adam:
 
     def __init__(self, max_gradient_norm: float, device_mean: DeviceMean) -> None:
         self._device_mean = device_mean
-        self._transform = optax.chain(
-            optax.clip_by_global_norm(max_gradient_norm), optax.scale_by_adam()
-        )
+        self._clip, self._adam = optax.clip_by_global_norm(max_gradient_norm), optax.scale_by_adam()
 
     def init(self, params: Any) -> optax.OptState:
-        return self._transform.init(ravel_pytree(params)[0])
+        return self._adam.init(ravel_pytree(params)[0])
 
     def step(
         self,
@@ -36,7 +34,8 @@ class Adam:
         vector, unravel = ravel_pytree(params)
         differentiate = jax.grad(lambda vector: loss(unravel(vector)), has_aux=True)
         gradient, metrics = self._device_mean(differentiate(vector))
-        direction, state = self._transform.update(gradient, state)
+        clipped, _ = self._clip.update(gradient, optax.EmptyState())
+        direction, state = self._adam.update(clipped, state)
         metrics["optimiser/learning_rate"] = rate
         metrics["optimiser/gradient_norm"] = jnp.linalg.norm(gradient)
         return unravel(vector - rate * direction), state, metrics

@@ -1,5 +1,7 @@
 """Finding a config file, by path or by bundled name, and running it."""
 
+import inspect
+import os
 import sys
 import traceback
 import types
@@ -23,7 +25,7 @@ def bundled_configs() -> dict[str, Path]:
 
 def find_config(name_or_path: PathLike) -> Path:
     path = expand_home(name_or_path)
-    if path.is_file():
+    if os.path.isfile(path):  # noqa: PTH113  (pathlib raises if the name is too long.)
         return path
     bundled = bundled_configs()
     name = path.name.lower().removesuffix(".py")
@@ -35,21 +37,36 @@ def find_config(name_or_path: PathLike) -> Path:
     )
 
 
-def read_get_config(path: Path) -> Callable[..., Any]:
-    """Run the file, and return its `get_config` function. It can import the files beside it."""
+def run_config_file(path: Path, offered: dict[str, Callable[[], Any]]) -> Any:
+    """What the file's `get_config` returns. `offered` makes any arguments that it asks for."""
     module = types.ModuleType(f"jaxrl_loco_config_{path.stem}")
-    module.__file__, folder = str(path), str(path.absolute().parent)
+    module.__file__ = str(path)
     sys.modules[module.__name__] = module  # Dataclasses look their module up by name.
-    sys.path.append(folder)
-    try:
-        with blaming(path):
+    with _importing_from(path.absolute().parent):
+        with _blaming(path):
             exec(compile(_read_source(path), str(path), "exec"), vars(module))
+        get_config = getattr(module, "get_config", None)
+        if not callable(get_config):
+            raise InputError(f"{path} defines no get_config(). Add one that returns a Config.")
+        wanted = inspect.signature(get_config).parameters
+        arguments = {name: make() for name, make in offered.items() if name in wanted}
+        with _blaming(path):
+            return get_config(**arguments)
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """What is found there is then forgotten, since another config's neighbour may have its name."""
+    before, was_reachable = set(sys.modules), folder in (Path(x).absolute() for x in sys.path)
+    sys.path.append(str(folder))
+    try:
+        yield
     finally:
-        sys.path.remove(folder)
-    get_config = getattr(module, "get_config", None)
-    if not callable(get_config):
-        raise InputError(f"{path} defines no get_config(). Add one that returns a Config.")
-    return get_config
+        sys.path.remove(str(folder))
+        for name in () if was_reachable else set(sys.modules) - before:
+            file, top = getattr(sys.modules[name], "__file__", None), name.partition(".")[0]
+            if file and (Path(file) == folder / f"{top}.py" or folder / top in Path(file).parents):
+                del sys.modules[name]
 
 
 def _read_source(path: Path) -> str:
@@ -59,7 +76,7 @@ def _read_source(path: Path) -> str:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def _blaming(path: Path) -> Iterator[None]:
     """Report whatever a config file's code raises as bad input, at its line."""
     try:
         yield

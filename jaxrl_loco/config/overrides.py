@@ -1,10 +1,11 @@
 """Changing a config by dotted paths, from Python or from the command line."""
 
 import dataclasses
+import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from jaxrl_loco.config.schema import children, is_settings, join
+from jaxrl_loco.config.schema import CLASSES, children, is_settings, join
 from jaxrl_loco.config.validation import parse_text, validate
 from jaxrl_loco.errors import InputError, suggest
 
@@ -16,8 +17,8 @@ _PREFIX = "--config."
 def override(config: T, changes: Mapping[str, Any]) -> T:
     """A validated copy of the config with the changes made, in order.
 
-    In a table of named terms, such as `task.rewards`, None removes a term, and a whole term under
-    a new name adds one.
+    In a table, such as `task.rewards`, None removes an entry, and a whole entry under a new name
+    adds one. A path into settings that are None, such as `task.terrain`, starts from defaults.
     """
     for path, value in changes.items():
         config = _replace(config, path.split("."), value, "")
@@ -50,10 +51,22 @@ def _replace(node: Any, names: list[str], value: Any, path: str) -> Any:
         raise InputError(f"{path} is one value and has no field {name!r}. Set {path} itself.")
 
     is_entry = isinstance(node, dict) and not rest
-    if name not in branches and not (is_entry and is_settings(value)):
-        raise InputError(f"{path or 'The config'} has no {name!r}. {suggest(name, branches)}")
-    if is_entry and (parse_text(value) if isinstance(value, str) else value) is None:
+    removes = is_entry and (parse_text(value) if isinstance(value, str) else value) is None
+    holds_terms = any(map(is_settings, branches.values()))
+    adds = is_entry and not removes and (is_settings(value) or not holds_terms)
+    if name not in branches and not adds:
+        raise InputError(f"{path or 'The config'} has no {name!r:.200}. {suggest(name, branches)}")
+    if removes:
         return {key: item for key, item in branches.items() if key != name}
 
-    changed = {name: _replace(branches.get(name), rest, value, join(path, name))}
+    child = branches.get(name)
+    if child is None and rest and is_settings(node):
+        child = _optional_settings(node, name)
+    changed = {name: _replace(child, rest, value, join(path, name))}
     return node | changed if isinstance(node, dict) else dataclasses.replace(node, **changed)
+
+
+def _optional_settings(node: Any, name: str) -> Any:
+    """The defaults of the class that this field can hold, if it can hold one."""
+    options = typing.get_args(typing.get_type_hints(type(node))[name])
+    return next((option() for option in options if option in CLASSES.values()), None)

@@ -23,17 +23,25 @@ def settings(cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass that configs can hold.
 
     A class with rules that span its fields states them in a `check` method, which raises
-    `InputError`.
+    `InputError`. A subclass that gives a field a plain value changes only its default.
     """
+    for field in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
+        default = vars(cls).get(field.name, field)
+        if not isinstance(default, dataclasses.Field):
+            setattr(cls, field.name, setting(default, **field.metadata))
     declared: Any = dataclasses.dataclass(frozen=True)(cls)
-    plain_init, known = declared.__init__, [field.name for field in dataclasses.fields(declared)]
+    plain_init = declared.__init__
+    known = [field.name for field in dataclasses.fields(declared)]
 
     @functools.wraps(plain_init)
     def init(self: T, *args: Any, **values: Any) -> None:
         for name in values:
             if name not in known:
                 raise InputError(f"{cls.__name__} has no {name!r}. {suggest(name, known)}")
-        plain_init(self, *args, **values)
+        try:
+            plain_init(self, *args, **values)
+        except TypeError as error:
+            raise InputError(f"{error}. Give settings by name: {', '.join(known)}.") from None
 
     declared.__init__ = init
     CLASSES[cls.__name__] = declared
@@ -47,12 +55,15 @@ def setting(
     above: float | None = None,
     at_least: float | None = None,
     at_most: float | None = None,
+    positional: bool = False,
 ) -> Any:
-    """A field of a `settings` class. The bounds hold for every number in its value."""
+    """A field of a `settings` class. The bounds hold for every number in its value.
+
+    Few fields are `positional`, so that the rest are free to move.
+    """
     metadata = {"meaning": meaning, "above": above, "at_least": at_least, "at_most": at_most}
-    if default is REQUIRED:
-        return dataclasses.field(metadata=metadata)
-    return dataclasses.field(default_factory=lambda: copy.deepcopy(default), metadata=metadata)
+    factory = REQUIRED if default is REQUIRED else lambda: copy.deepcopy(default)
+    return dataclasses.field(default_factory=factory, metadata=metadata, kw_only=not positional)
 
 
 def built_in(function: Function) -> Function:

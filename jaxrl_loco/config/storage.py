@@ -10,6 +10,14 @@ from jaxrl_loco.errors import InputError
 
 T = TypeVar("T")
 
+# Of all that is stored: configs, checkpoints, demonstrations, and the config in an export.
+FORMAT_VERSION = 1
+
+
+def require_known_format(version: int, source: object) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(f"{source} was made by a newer jaxrl_loco. Upgrade to open it.")
+
 
 @dataclasses.dataclass(frozen=True)
 class AbsentFunction:
@@ -40,7 +48,11 @@ def to_json(node: Any) -> Any:
     branches = children(node)
     if branches is None:
         return node
-    label = {"$type": type(node).__name__} if is_settings(node) else {}
+    label: dict[str, Any] = {}
+    if is_settings(node):
+        label["$type"] = type(node).__name__
+    elif any(map(is_settings, branches.values())):
+        label["$order"] = list(branches)  # Terms are joined in order, and tools may sort JSON.
     return label | {name: to_json(child) for name, child in branches.items()}
 
 
@@ -52,7 +64,8 @@ def from_json(data: Any) -> Any:
         return FUNCTIONS[data["$function"]]
     if "$user_function" in data:
         return AbsentFunction(data["$user_function"])
-    branches = {name: from_json(child) for name, child in data.items() if name != "$type"}
+    names = [*data.get("$order", ()), *data]
+    branches = {name: from_json(data[name]) for name in dict.fromkeys(names) if name[:1] != "$"}
     return CLASSES[data["$type"]](**branches) if "$type" in data else branches
 
 

@@ -6,11 +6,13 @@ import dataclasses
 import math
 import numbers
 import operator
+import os
 import types
 import typing
+import warnings
 from typing import Any, Literal, TypeVar
 
-from jaxrl_loco.config.schema import join, leaves
+from jaxrl_loco.config.schema import CLASSES, join, leaves
 from jaxrl_loco.errors import InputError, suggest
 
 T = TypeVar("T")
@@ -30,6 +32,11 @@ def validate(config: T, path: str = "") -> T:
     Text stands for the value that it spells, so `"3e-4"` and `"(64, 64)"` are fine.
     """
     node: Any = config
+    if type(node) not in CLASSES.values():
+        raise InputError(
+            f"{path or 'The config'} is a {type(node).__name__}, which a run could not store. Use "
+            "one of jaxrl_loco's own classes, and not a subclass."
+        )
     hints = typing.get_type_hints(type(node))
     values = {}
     for field in dataclasses.fields(node):
@@ -51,21 +58,23 @@ def parse_text(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     try:
-        return ast.literal_eval(text)
+        with warnings.catch_warnings(action="ignore"):  # As about a Windows path's backslashes.
+            return ast.literal_eval(text)
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return text
 
 
 def _conform(value: Any, hint: Any, path: str) -> Any:
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    wants_text = hint is str or typing.get_origin(hint) is Literal
+    spelt = isinstance(value, str) and not wants_text
     try:
-        spelt = (
-            isinstance(value, str) and hint is not str and typing.get_origin(hint) is not Literal
-        )
         return _convert(parse_text(value) if spelt else value, hint, path)
     except _WrongType:
-        if isinstance(value, str) and _is_union(hint) and str in typing.get_args(hint):
+        if spelt and _is_union(hint) and str in typing.get_args(hint):
             return value  # Such as a path that is all digits.
-        raise InputError(f"{path} must be {_describe(hint)}, not {value!r}.") from None
+        raise InputError(f"{path} must be {describe_type(hint)}, not {value!r:.200}.") from None
 
 
 def _convert(value: Any, hint: Any, path: str) -> Any:
@@ -78,7 +87,7 @@ def _convert(value: Any, hint: Any, path: str) -> Any:
                 continue
     elif origin is Literal and isinstance(value, str):
         if value.strip().lower() not in arguments:
-            raise InputError(f"{path} cannot be {value!r}. {suggest(value, arguments)}")
+            raise InputError(f"{path} cannot be {value!r:.200}. {suggest(value, arguments)}")
         return value.strip().lower()
     elif origin is tuple:
         return _convert_tuple(value, arguments, path)
@@ -100,7 +109,7 @@ def _convert_tuple(value: Any, hints: tuple[Any, ...], path: str) -> tuple[Any, 
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, str) and (hints[0] is str or typing.get_origin(hints[0]) is Literal):
         value = [name.strip() for name in value.split(",")]
-    items = value if isinstance(value, (tuple, list)) else [value]
+    items = value if isinstance(value, (tuple, list)) else [] if value is None else [value]
     if hints[-1] is Ellipsis:
         hints = hints[:1] * len(items)
     if len(items) != len(hints):
@@ -135,17 +144,17 @@ def _numbers(value: Any) -> list[Any]:
     return [x for item in value for x in _numbers(item)] if isinstance(value, tuple) else [value]
 
 
-def _describe(hint: Any) -> str:
+def describe_type(hint: Any) -> str:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if _is_union(hint):
-        return " or ".join(map(_describe, arguments))
+        return " or ".join(map(describe_type, arguments))
     if origin is Literal:
         return f"one of {', '.join(arguments)}"
     if origin is tuple:
         count = "" if arguments[-1] is Ellipsis else f"{len(arguments)} "
-        return f"a tuple of {count}values, each {_describe(arguments[0])}"
+        return f"a tuple of {count}values, each {describe_type(arguments[0])}"
     if origin is dict:
-        return f"a dict from names to {_describe(arguments[1])}"
+        return f"a dict from names to {describe_type(arguments[1])}"
     if origin is collections.abc.Callable:
         return "a function"
     return "None" if hint is type(None) else _NAMES.get(hint, f"a {hint.__name__}(...)")

@@ -31,11 +31,13 @@ class Controller:
         joint_names: the order of every joint vector.
         kp, kd: the motor gains that it was trained with, a value a joint.
         home: the standing pose, rad.
+        start_pose: where the joints should be at the first step: `home`, or a clip's first frame.
         control_dt: seconds.
-        memory: the slice of a state that is the network's memory, to read or to set.
+        signal_sizes: the length of each signal that `step` needs, by name.
+        memory_slice: the part of a state that is the network's memory, to read or to set.
 
-    One from an outside environment has only `memory`, and gives a flat action: the floats, and then
-    each choice's index from 0.
+    One from an outside environment has only the last two, and gives a flat action: the floats, and
+    then each choice's index from 0.
     """
 
     def __init__(self, law: JaxLaw | OnnxLaw) -> None:
@@ -43,8 +45,10 @@ class Controller:
         if isinstance(task, RobotTask):
             self.joint_names = list(robot.joint_names)
             self.kp, self.kd, self.home = map(robot.per_joint, (robot.kp, robot.kd, robot.home))
+            self.start_pose = np.array(robot.widen(task.wiring(robot).start_pose(), robot.home))
             self.control_dt = task.control_dt
-        self.memory = slice(law.state_size - law.memory_size, law.state_size)
+        self.signal_sizes = dict(law.signal_sizes)
+        self.memory_slice = slice(law.state_size - law.memory_size, law.state_size)
         self._sizes = law.signal_sizes | {"state": law.state_size}
         self._step = jax.jit(law) if isinstance(law, JaxLaw) else law
 

@@ -31,7 +31,7 @@ def record_demonstrations(
     steps: int = 50_000,
     noise: float = 0.2,
     seed: int = 0,
-    rewards: Config | PathLike | None = None,
+    rewards_from: Config | PathLike | None = None,
     config: Config | PathLike | None = None,
 ) -> None:
     """Write a file for `algorithm.demonstrations`, in the run's own task.
@@ -42,15 +42,18 @@ def record_demonstrations(
         steps: about how many transitions.
         noise: the deviation added to each action. A critic learns little from a flawless one.
         seed: chooses the episodes.
-        rewards: the config that will learn from it, if its rewards are not the run's.
+        rewards_from: the config that will learn from it, if its rewards are not the run's.
         config: for a run that used your own functions, the config that defines them.
     """
-    request, opened = validate(_Request(steps, noise, seed)), open_run(run, config)
+    request = validate(_Request(steps=steps, noise=noise, seed=seed))
+    opened = open_run(run, config)
     played = opened.config
-    if rewards is not None:
-        task = (rewards if isinstance(rewards, Config) else load_config(rewards)).robot_task()
+    if rewards_from is not None:
+        payer = rewards_from if isinstance(rewards_from, Config) else load_config(rewards_from)
+        task = payer.robot_task()
         played = override(
-            played, {"task.rewards": task.rewards, "task.floor_reward": task.floor_reward}
+            played,
+            {"task.rewards": task.rewards, "task.nonnegative_reward": task.nonnegative_reward},
         )
     path, recorder = writable(out, (".npz",)), Recorder(played, request.noise)
     if (size := request.steps * transition_bytes(recorder.env)) > 0.9 * LARGEST:

@@ -42,7 +42,7 @@ def evaluate_run(
         seed: chooses the commands and the start states.
         config: for a run that used your own functions, the config that defines them.
     """
-    trials = validate(Trials(conditions, episodes, seed))  # type: ignore[arg-type]
+    trials = validate(Trials(conditions=conditions, episodes=episodes, seed=seed))  # type: ignore[arg-type]
     return dict(examine(open_subject(run, config), trials))
 
 
@@ -63,26 +63,6 @@ def examine(subject: Subject, trials: Trials) -> Iterator[tuple[str, Figures]]:
         (name, _exam(subject, name).judge(subject.weights, trials.episodes, trials.seed))
         for name in conditions
     )
-
-
-def header(config: Config) -> list[str]:
-    labels = (f"{name.replace('_', ' ')}\n{unit}" for name, unit in _units(config).items())
-    return ["conditions", *labels]
-
-
-def cells(config: Config, conditions: str, figures: Figures) -> list[str]:
-    """A row of the table under `header`. A whole number counts episodes."""
-
-    def text(x: float | None) -> str:
-        if isinstance(x, int):
-            return f"{x}/{figures['episodes']}"
-        return "-" if x is None else f"{x:.3g}" if abs(x) < 100 else f"{x:.0f}"
-
-    return [conditions, *(text(figures[name]) for name in _units(config))]
-
-
-def _units(config: Config) -> dict[str, str]:
-    return Recorder.UNITS if isinstance(config.task, Outside) else config.task.UNITS
 
 
 def _exam(subject: Subject, name: str) -> Exam | Recorder:

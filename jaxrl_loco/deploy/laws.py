@@ -57,9 +57,8 @@ class OnnxLaw:
                 self.content, options, ["CPUExecutionProvider"]
             )
             metadata = self._session.get_modelmeta().custom_metadata_map
-            stored, self.memory_size = (
-                json.loads(metadata[k]) for k in ("jaxrl_loco", "memory_size")
-            )
+            stored = json.loads(metadata["jaxrl_loco"])
+            self.memory_size = json.loads(metadata["memory_size"])
         except Exception as error:  # The runtime's errors have no narrower class in common.
             reason = error.strerror if isinstance(error, OSError) else "damaged, or not ours"
             raise InputError(

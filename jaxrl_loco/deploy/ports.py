@@ -11,7 +11,7 @@ import numpy as np
 from jaxrl_loco.envs.adapters.outside import Outside
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.spaces import Observation
-from jaxrl_loco.tasks.wiring import WiringState
+from jaxrl_loco.tasks.wiring import JOINT_SIGNALS, WiringState
 from jaxrl_loco.training.experiment import Config
 
 
@@ -25,7 +25,7 @@ class RobotPorts:
         _refuse_privileged([group for group in groups if task.observations[group].privileged])
         self._wiring = wiring = task.wiring(config.robot)
         self.signal_sizes = {
-            name: len(config.robot.joint_names) if name.startswith("joint") else size
+            name: len(config.robot.joint_names) if name in JOINT_SIGNALS else size
             for name, size in wiring.signal_sizes.items()
         }
         blank = {name: np.zeros(size, np.float32) for name, size in wiring.signal_sizes.items()}
@@ -38,7 +38,7 @@ class RobotPorts:
     def observe(self, state: Any, signals: Mapping[str, Any]) -> tuple[Any, Observation]:
         driven = self._robot.driven_indices()
         known = {
-            name: signals[name][driven] if name.startswith("joint") else signals[name]
+            name: signals[name][driven] if name in JOINT_SIGNALS else signals[name]
             for name in self.signal_sizes
         }
         return self._wiring.observe(state, self._wiring.senses(state, known))

@@ -8,8 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrl_loco.deploy.evaluation import cells, header
 from jaxrl_loco.deploy.subjects import Subject
+from jaxrl_loco.deploy.table import cells, header
 from jaxrl_loco.errors import import_extra, printable
 from jaxrl_loco.paths import PathLike, writable
 from jaxrl_loco.reporting.jsonl import read_rows
@@ -18,6 +18,7 @@ from jaxrl_loco.tasks.conditions import Occasion
 from jaxrl_loco.tasks.measures import Figures
 from jaxrl_loco.training.exam import Exam
 from jaxrl_loco.training.experiment import Config
+from jaxrl_loco.training.runs import METRICS
 
 _SECONDS, _HOLD_SECONDS, _GAIT_SECONDS = 20.0, 4.0, 3.0
 _AXES = ("first trace", "second trace", "third trace")
@@ -42,7 +43,7 @@ def write_report(path: Path, subject: Subject, table: dict[str, Figures], seed: 
     from matplotlib.figure import Figure
 
     title = printable(subject.config.name)
-    rows = read_rows(subject.run.path / "metrics.jsonl") if subject.run else []
+    rows = read_rows(subject.run.path / METRICS) if subject.run else []
     with mpl.rc_context({"text.parse_math": False, "font.size": 8}):
         page = Figure(figsize=(8.27, 11.69), layout="constrained")  # A4
         page.suptitle(title, fontsize=14)
@@ -82,7 +83,7 @@ def _draw_learning(axes: dict[str, Any], rows: list[Row]) -> None:
         return
     curves = {
         "return": ("episode/return", "evaluation/return"),
-        "errors": (*(tag for tag in rows[-1] if tag.startswith("tracking/")), "episode/fall_rate"),
+        "errors": (*(tag for tag in rows[-1] if tag.startswith("task/")), "episode/fall_rate"),
     }
     for name, tags in curves.items():
         for tag in tags:

@@ -11,12 +11,12 @@ import numpy as np
 from jaxrl_loco.deploy.laws import OnnxLaw, is_onnx
 from jaxrl_loco.envs.adapters.outside import Outside
 from jaxrl_loco.paths import PathLike, expand_home
-from jaxrl_loco.physics.host_call import call_host
+from jaxrl_loco.runtime.host_call import call_host
 from jaxrl_loco.tasks.conditions import Occasion
 from jaxrl_loco.training.exam import ActorDriver, Driver, Exam
 from jaxrl_loco.training.experiment import Config
 from jaxrl_loco.training.recording import Recorder
-from jaxrl_loco.training.runs import Run, load_actor, open_run
+from jaxrl_loco.training.runs import Run, load_actor, open_run, with_functions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Subject:
     run: Run | None
 
     def exam(self, occasion: Occasion) -> Exam:
-        self.config.robot_task()
+        self.config.robot_task()  # It refuses any other.
         assert self.driver
         return Exam(self.config, self.driver, occasion)
 
@@ -36,7 +36,7 @@ def open_subject(path: PathLike, config: Config | PathLike | None = None) -> Sub
     if not is_onnx(path):
         return subject_of(open_run(path, config))
     law = OnnxLaw(expand_home(path))
-    return Subject(law.config, _OnnxDriver(law), None, None)
+    return Subject(with_functions(law.config, config), _OnnxDriver(law), None, None)
 
 
 def subject_of(run: Run) -> Subject:

@@ -45,7 +45,12 @@ class _Network:
             getattr(config, f"{role}_{part}")
             for part in ("inputs", "convolutions", "encoder", "memory", "sizes")
         )
-        for group in groups or ("",):
+        if not groups:
+            raise InputError(
+                f"The {role} has nothing to read. Add an observation group that is not privileged, "
+                f"or name some in networks.{role}_inputs."
+            )
+        for group in groups:
             if group not in spaces:
                 raise InputError(
                     f"networks.{role}_inputs: the task has no observation group {group!r}. "

@@ -15,7 +15,9 @@ _SPOTS = (0.95, 0.95, 0.95, 1), (0.95, 0.8, 0.2, 1), (0.15, 0.35, 0.8, 1)
 class Ball:
     radius: float = setting(0.04, "m.", above=0, at_most=1)
     mass: float = setting(0.05, "kg.", above=0)
-    inertia: float = setting(1e-4, "About any axis, kg m^2.", above=0)
+    inertia: float | None = setting(
+        None, "About any axis, kg m^2; None is a solid ball's.", above=0
+    )
     place: tuple[float, float, float] = setting(
         (-0.01, -0.01, 0.13), "Where it rests in the home pose, in the hand's model, m."
     )
@@ -25,7 +27,8 @@ class Ball:
         spec = mujoco.MjSpec()
         spec.modelname, spec.compiler.degree = hand.modelname, False
         body = spec.worldbody.add_body(name=BALL, pos=(0, 0, _FLOOR_CLEARANCE), mass=self.mass)
-        body.inertia, body.ipos, body.explicitinertial = [self.inertia] * 3, (0, 0, 0), True
+        inertia = self.inertia or 0.4 * self.mass * self.radius**2
+        body.inertia, body.ipos, body.explicitinertial = [inertia] * 3, (0, 0, 0), True
         body.add_freejoint()
         body.add_geom(
             name=BALL,

@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 
-from jaxrl_loco.physics.settings import has_accelerator
+from jaxrl_loco.runtime.machine import has_accelerator
 
 # Worlds simulated at once on a CPU. JAX 0.10 spreads a larger batch of factorisations over its
 # thread pool and waits inside that pool, so two at a time deadlock a machine with two cores.

@@ -11,15 +11,21 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from jaxrl_loco.physics.cores import usable_cores
-from jaxrl_loco.physics.host_call import call_host
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
-from jaxrl_loco.robots.catalogue import log_to_no_file
+from jaxrl_loco.runtime.host_call import call_host
+from jaxrl_loco.runtime.machine import usable_cores
 
 _LARGEST_INPUT = 1e9  # MuJoCo warns of anything past 1e10.
 
 _idle: dict[str, dict[int, list[Batch]]] = {}  # by engine, and then by size
+
+
+def silence_mujoco() -> None:
+    """It would warn on every step, and leave a MUJOCO_LOG.TXT in the user's folder."""
+    logging = mujoco.MjLogConfig.get()
+    logging.logto_file = logging.logto_console = False
+    logging.set()
 
 
 class NativeEngine:
@@ -33,7 +39,7 @@ class NativeEngine:
         self._name = f"mujoco {_fingerprint(self._model)} {self._feet} {self._threads}"
         # `call_host` keeps an engine for good, but its memory and threads need not stay.
         weakref.finalize(scene, _idle.pop, self._name, None)
-        log_to_no_file()  # Divergences are counted in the metrics.
+        silence_mujoco()  # Divergences are counted in the metrics.
 
     def __call__(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array

@@ -22,6 +22,7 @@ AWKWARD_SHAPES = (mujoco.mjtGeom.mjGEOM_CYLINDER, mujoco.mjtGeom.mjGEOM_ELLIPSOI
 
 _UNDER_THE_BASE = np.array([[0.15, 0], [-0.15, 0], [0, 0.15], [0, -0.15]], np.float32)
 _DIVERGED_SPEED = 1e3  # m/s or rad/s
+_LIMIT_MARGIN = 0.1  # rad
 _SENSOR, _OBJECT = mujoco.mjtSensor, mujoco.mjtObj
 
 
@@ -103,6 +104,10 @@ class Scene:
         return data.qpos.astype(np.float32)
 
 
+def is_of_foot(geom: str, foot: str) -> bool:
+    return bool(re.fullmatch(rf"{re.escape(foot)}(_\d+)?", geom))
+
+
 def _read_bodies(sensor_data: jax.Array, qpos: jax.Array) -> Bodies:
     return Bodies(*jnp.split(sensor_data.reshape(-1, 10), [3, 7], axis=1)).seen_from(qpos)
 
@@ -117,16 +122,22 @@ def _check_base(spec: mujoco.MjSpec, robot: Robot, ball: Ball | None) -> None:
 
 def _check_joints(spec: mujoco.MjSpec, robot: Robot) -> None:
     known = [joint.name for joint in spec.joints[1:]]
-    for name in robot.joint_names:
+    for name, angle in zip(robot.joint_names, robot.home, strict=True):
         if name not in known:
             raise InputError(
                 f"robot.joint_names: the model has no {name!r}. {suggest(name, known)}"
+            )
+        low, high = spec.joint(name).range
+        if low < high and not low - _LIMIT_MARGIN <= angle <= high + _LIMIT_MARGIN:
+            raise InputError(
+                f"robot.home puts {name} at {angle:g}, and its limits are {low:.3g} to {high:.3g}. "
+                "Give an angle between them, in radians."
             )
 
 
 def _sole(spec: mujoco.MjSpec, foot: str) -> list[str]:
     known = [g.name for g in spec.geoms if g.name and g.type == mujoco.mjtGeom.mjGEOM_SPHERE]
-    spheres = [name for name in known if re.fullmatch(rf"{re.escape(foot)}(_\d+)?", name)]
+    spheres = [name for name in known if is_of_foot(name, foot)]
     if not spheres:
         raise InputError(f"robot.feet: the model has no sphere {foot!r}. {suggest(foot, known)}")
     return spheres
@@ -140,8 +151,9 @@ def _set_solver(spec: mujoco.MjSpec, physics: Physics) -> None:
     option.tolerance = 1e-6
     option.ls_iterations = 10
     if physics.friction_cone == "elliptic":
-        option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
-        option.impratio = physics.friction_hardness
+        option.cone, option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, physics.friction_hardness
+    else:
+        option.cone, option.impratio = mujoco.mjtCone.mjCONE_PYRAMIDAL, 1
     if not physics.warm_start:
         option.disableflags |= mujoco.mjtDisableBit.mjDSBL_WARMSTART
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # One robot is always one island.
@@ -184,17 +196,14 @@ def _hold_undriven(spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> None:
     for index in held:
         joint = spec.joint(robot.joint_names[index])
         if not physics.weld_undriven or len(joint.parent.joints) > 1:
-            joint.stiffness[0], joint.damping[0], joint.springref = (
-                kp[index],
-                kd[index],
-                robot.home[index],
-            )
+            joint.stiffness[0], joint.damping[0] = kp[index], kd[index]
+            joint.springref = robot.home[index]
             continue
-        body, inverse = joint.parent, np.zeros(4)
+        body, to_parent = joint.parent, np.zeros(4)
         ours, parents = posed.body(body.name), posed.body(body.parent.name)
         body.pos = (ours.xpos - parents.xpos) @ parents.xmat.reshape(3, 3)
-        mujoco.mju_negQuat(inverse, parents.xquat)
-        mujoco.mju_mulQuat(body.quat, inverse, ours.xquat)
+        mujoco.mju_negQuat(to_parent, parents.xquat)
+        mujoco.mju_mulQuat(body.quat, to_parent, ours.xquat)
         spec.delete(joint)
         spec.compiler.fusestatic = True
 

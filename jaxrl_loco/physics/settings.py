@@ -2,14 +2,8 @@
 
 from typing import Literal
 
-import jax
-
 from jaxrl_loco.config.schema import setting, settings
-
-
-def has_accelerator() -> bool:
-    """Whether JAX runs on a GPU or a TPU here."""
-    return jax.default_backend() != "cpu"
+from jaxrl_loco.runtime.machine import has_accelerator
 
 
 @settings

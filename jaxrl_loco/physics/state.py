@@ -7,6 +7,8 @@ from flax import struct
 
 from jaxrl_loco.physics.rotations import heading, inverse, multiply, rotate
 
+GRAVITY = 9.81  # m/s^2, as in MuJoCo
+
 # Fields of MjModel that differ from one robot of a batch to the next, by name.
 Inertials = dict[str, jax.Array]
 

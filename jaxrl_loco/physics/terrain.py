@@ -27,14 +27,15 @@ class Terrain:
     kinds: tuple[Kind, ...] = setting(
         ("stairs_up", "stairs_down", "slope_up", "slope_down", "bumps"),
         "Each robot keeps to one. Repeat a kind to give it more robots.",
+        positional=True,
     )
     levels: int = setting(6, "Steps of the curriculum.", at_least=1, at_most=100)
     step_height: float = setting(0.1, "m.", at_least=0, at_most=1)
     step_depth: float = setting(0.3, "m.", at_least=0.05)
     slope: float = setting(0.33, "rad.", at_least=0, at_most=1)
     bump_height: float = setting(0.08, "From lowest to highest, m.", at_least=0, at_most=1)
-    tile: float = setting(6.0, "A tile's width, m.", at_least=2, at_most=100)
-    cell: float = setting(
+    tile_size: float = setting(6.0, "A tile's width, m.", at_least=2, at_most=100)
+    cell_size: float = setting(
         0.05, "The grid, m. A riser leans by one cell.", at_least=0.005, at_most=1
     )
     seed: int = setting(0, "The source of the bumps.", at_least=0, at_most=2**32 - 1)
@@ -42,14 +43,16 @@ class Terrain:
     @property
     def crossing(self) -> float:
         """How far from a tile's middle, along x or y, its rough part ends."""
-        return self.tile / 2 - _RIM
+        return self.tile_size / 2 - _RIM
 
     def check(self) -> None:
         if not self.kinds:
             raise InputError("kinds is empty. Name one, or set the terrain to None.")
-        extent = np.array([self.levels, len(self.kinds)]) * self.tile + 2 * _MARGIN
-        if (cells := np.prod(extent / self.cell)) > _MOST_CELLS:
-            raise InputError(f"that is {cells:.2g} cells, and the limit is 1e7. Use a larger cell.")
+        extent = np.array([self.levels, len(self.kinds)]) * self.tile_size + 2 * _MARGIN
+        if (cells := np.prod(extent / self.cell_size)) > _MOST_CELLS:
+            raise InputError(
+                f"that is {cells:.2g} cells, and the limit is 1e7. Use a larger cell_size."
+            )
 
 
 class FlatGround:
@@ -63,24 +66,26 @@ class FlatGround:
 
 class RoughGround:
     def __init__(self, terrain: Terrain) -> None:
-        self._terrain, self._cells = terrain, 2 * round(terrain.tile / terrain.cell / 2)
+        self._terrain, self._cells = terrain, 2 * round(terrain.tile_size / terrain.cell_size / 2)
         rng = np.random.default_rng(terrain.seed)
         tiles = [
             [self._tile(kind, (level + 1) / terrain.levels, rng) for kind in terrain.kinds]
             for level in range(terrain.levels)
         ]
-        margin = round(_MARGIN / terrain.cell)
+        margin = round(_MARGIN / terrain.cell_size)
         self._heights = np.pad(np.block(tiles), (margin, margin + 1)).astype(np.float32)  # [x, y]
-        self._half_size = terrain.cell * (np.array(self._heights.shape) - 1) / 2
+        self._half_size = terrain.cell_size * (np.array(self._heights.shape) - 1) / 2
 
     def middle(self, level: jax.Array, kind: jax.Array) -> jax.Array:
         """Of a tile, [2]."""
         counts = np.array([self._terrain.levels, len(self._terrain.kinds)])
-        return (jnp.stack([level, kind]) - (counts - 1) / 2) * (self._cells * self._terrain.cell)
+        return (jnp.stack([level, kind]) - (counts - 1) / 2) * (
+            self._cells * self._terrain.cell_size
+        )
 
     def height(self, xy: jax.Array) -> jax.Array:
         """From the grid, since MJX cannot cast rays at a height field."""
-        places = jnp.moveaxis((xy + self._half_size) / self._terrain.cell, -1, 0)
+        places = jnp.moveaxis((xy + self._half_size) / self._terrain.cell_size, -1, 0)
         return jax.scipy.ndimage.map_coordinates(self._heights, list(places), 1, mode="nearest")
 
     def add_to(self, spec: mujoco.MjSpec) -> None:
@@ -95,13 +100,13 @@ class RoughGround:
 
     def _tile(self, kind: Kind, share: float, rng: np.random.Generator) -> Any:
         terrain = self._terrain
-        along = terrain.cell * np.abs(np.arange(self._cells) - self._cells / 2)
+        along = terrain.cell_size * np.abs(np.arange(self._cells) - self._cells / 2)
         radius = np.maximum.outer(along, along)
         inward = terrain.crossing - np.clip(radius, _PLATFORM, terrain.crossing)
         if kind == "bumps":
             from scipy import ndimage  # Slow to import, and flat ground has no use for it.
 
-            knots = rng.uniform(-0.5, 0.5, [round(terrain.tile / _BUMP_SPACING)] * 2)
+            knots = rng.uniform(-0.5, 0.5, [round(terrain.tile_size / _BUMP_SPACING)] * 2)
             bumps = ndimage.zoom(knots, self._cells / len(knots), order=1)
             return share * terrain.bump_height * bumps * (radius > _PLATFORM) * (inward > 0)
         if kind.startswith("stairs"):

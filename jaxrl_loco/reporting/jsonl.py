@@ -12,11 +12,10 @@ class MetricsFile:
     def __init__(self, path: Path, after_iteration: int) -> None:
         """Go on after an iteration. Later rows will be computed again, so they are cut."""
         self.earlier_seconds, kept_bytes = 0.0, 0
-        for row, size in _whole_rows(path):
+        for row, end in _whole_rows(path):
             if row["iteration"] > after_iteration:
                 break
-            self.earlier_seconds = row["seconds"]
-            kept_bytes += size
+            self.earlier_seconds, kept_bytes = row["seconds"], end
         with writing(path):
             self._path, self._file = path, path.open("ab")
             self._file.truncate(kept_bytes)
@@ -36,12 +35,14 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def _whole_rows(path: Path) -> Iterator[tuple[Row, int]]:
-    """Each row and its size in bytes, up to any half row from a run that was killed."""
+    """Each row, and the offset of its end. A half row or a stray line is passed over."""
     if not path.exists():
         return
     with path.open("rb") as file:
         for line in file:
             try:
-                yield json.loads(line), len(line)
+                row = json.loads(line)
             except ValueError:
-                return
+                continue
+            if isinstance(row, dict) and {"iteration", "seconds"} <= set(row):
+                yield row, file.tell()

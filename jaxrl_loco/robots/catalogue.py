@@ -22,21 +22,12 @@ def robot_spec(model: str) -> mujoco.MjSpec:
         spec = mujoco.MjSpec.from_string(model)
         for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.worldbody.geoms):
             spec.delete(element)
-        joints = spec.copy().compile()
+        compiled = spec.copy().compile()
     except ValueError as error:
         raise InputError(
             f"robot.model is no whole scene ({' '.join(str(error).split())}). {_IMPORT}"
         ) from None
-    if not joints.njnt or (joints.jnt_type[0], joints.jnt_bodyid[0]) != (
-        mujoco.mjtJoint.mjJNT_FREE.value,
-        1,
-    ):
+    free_bodies = compiled.jnt_bodyid[compiled.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value]
+    if 1 not in free_bodies:
         raise InputError(f"robot.model must be a scene whose first body is free. {_IMPORT}")
     return spec
-
-
-def log_to_no_file() -> None:
-    """MuJoCo would leave its warnings in a MUJOCO_LOG.TXT in the user's folder."""
-    logging = mujoco.MjLogConfig.get()
-    logging.logto_file = False
-    logging.set()

@@ -93,10 +93,11 @@ class Robot:
             is_unused = (name.startswith("mirror") and not self.mirror_joints) or (
                 name in ("joint_feet", "lift") and not self.feet
             )
-            if isinstance(value, tuple) and len(value) != joints and not is_unused:
+            if isinstance(value, tuple) and len(value) != joints and (value or not is_unused):
                 raise InputError(f"{name} has {len(value)} values. Give {joints}, one a joint.")
-        for name in set(self.driven) - set(self.joint_names):
-            raise InputError(f"driven names {name!r}. {suggest(name, self.joint_names)}")
+        for name in self.driven:
+            if name not in self.joint_names:
+                raise InputError(f"driven names {name!r}. {suggest(name, self.joint_names)}")
         if len(self.gait_offsets) != len(self.feet):
             raise InputError(f"gait_offsets needs {len(self.feet)} values, one a foot.")
         if max(self.joint_feet, default=-1) >= len(self.feet):

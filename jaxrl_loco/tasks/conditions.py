@@ -26,8 +26,8 @@ class Occasion:
 
 NOMINAL = Randomisation(
     mass_scale=(1.0, 1.0),
-    payload=(0.0, 0.0),
-    centre_of_mass=0.0,
+    payload_share=(0.0, 0.0),
+    centre_of_mass_shift=0.0,
     friction=(0.8, 0.8),
     twist_friction=(0.02, 0.02),
     gain_scale=(1.0, 1.0),
@@ -47,7 +47,7 @@ _STRESSES: dict[str, dict[str, Any]] = {
         "joint_vel_noise": 1.0,
     },
     "delay": {"action_delay": (0.02, 0.02)},
-    "payload": {"payload": (0.15, 0.15)},
+    "payload": {"payload_share": (0.15, 0.15)},
     "friction": {"friction": (0.4, 0.4)},
     "pushes": {"push_speed": 0.5, "push_seconds": 3.0},
 }
@@ -72,7 +72,7 @@ _COURSE = Terrain(
     step_depth=0.34,
     slope=float(np.radians(15)),
     bump_height=0.06,
-    cell=0.02,
+    cell_size=0.02,
     seed=1,
 )
 COURSES: dict[str, Terrain] = {

@@ -23,7 +23,7 @@ def joint_offsets(s: Senses) -> jax.Array:
 
 
 @built_in
-def joint_speeds(s: Senses) -> jax.Array:
+def joint_vel(s: Senses) -> jax.Array:
     return s.joint_vel
 
 
@@ -52,7 +52,7 @@ def height_scan(s: Senses) -> jax.Array:
 
 
 @built_in
-def base_velocity(s: Situation) -> jax.Array:
+def base_vel(s: Situation) -> jax.Array:
     return s.base_vel
 
 
@@ -62,12 +62,12 @@ def base_height(s: Situation) -> jax.Array:
 
 
 @built_in
-def foot_contacts(s: Situation) -> jax.Array:
+def foot_contact(s: Situation) -> jax.Array:
     return s.foot_contact
 
 
 @built_in
-def foot_heights(s: Situation) -> jax.Array:
+def foot_height(s: Situation) -> jax.Array:
     return s.foot_height
 
 
@@ -109,7 +109,7 @@ def ball_motion(s: Situation) -> jax.Array:
 
 
 @built_in
-def ball_build(s: Situation) -> jax.Array:
+def ball_size_and_mass(s: Situation) -> jax.Array:
     """In centimetres and grams, which vary enough to be normalised."""
     return jnp.stack([100 * s.ball.radius, 1000 * s.ball.mass])
 

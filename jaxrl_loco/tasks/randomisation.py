@@ -25,8 +25,8 @@ class Randomisation:
     """Every draw is uniform. A single number x means the range from -x to x."""
 
     mass_scale: Range = setting((0.9, 1.1), "A factor on each link's mass.", above=0)
-    payload: Range = setting((0.0, 0.12), "Mass on the base, over the robot's.", at_least=0)
-    centre_of_mass: float = setting(0.02, "The base's shift along each axis, m.", at_least=0)
+    payload_share: Range = setting((0.0, 0.12), "Mass on the base, over the robot's.", at_least=0)
+    centre_of_mass_shift: float = setting(0.02, "The base's shift along each axis, m.", at_least=0)
     armature_scale: Range = setting((1.0, 1.0), "A factor on each rotor's inertia.", at_least=0)
     joint_friction_scale: Range = setting(
         (1.0, 1.0), "A factor on each joint's friction.", at_least=0
@@ -53,7 +53,9 @@ class Randomisation:
     )
     push_speed: float = setting(0.5, "Added to the base along x and y, m/s.", at_least=0)
     push_seconds: float = setting(4.0, "The mean time between pushes.", above=0)
-    start_pose: float = setting(0.1, "Each joint's offset from home at a reset, rad.", at_least=0)
+    start_pose_offset: float = setting(
+        0.1, "Each joint's offset from home at a reset, rad.", at_least=0
+    )
     start_speed: float = setting(0.3, "The base's speeds at a reset, m/s and rad/s.", at_least=0)
 
     def check(self) -> None:
@@ -85,7 +87,7 @@ class Randomiser:
             "friction": Uniform(*np.transpose([config.friction, config.twist_friction])),
             "gains": Uniform(*config.gain_scale, shape=(2, joints)),
             "delay": Uniform(shortest, longest + 1),
-            "pose": _around_zero(config.start_pose, joints),
+            "pose": _around_zero(config.start_pose_offset, joints),
             "speed": _around_zero(config.start_speed, 6),
         }
         biases = {
@@ -115,8 +117,8 @@ class Randomiser:
             model,
             mass_scale=mass_scale,
             ball_scale=ball_scale,
-            payload=rng.uniform(*config.payload, count),
-            centre_shift=config.centre_of_mass * rng.uniform(-1, 1, (count, 3)),
+            payload=rng.uniform(*config.payload_share, count),
+            centre_shift=config.centre_of_mass_shift * rng.uniform(-1, 1, (count, 3)),
             armature_scale=rng.uniform(*config.armature_scale, (count, model.nv)),
             friction_scale=rng.uniform(*config.joint_friction_scale, (count, model.nv)),
         )

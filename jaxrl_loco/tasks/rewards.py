@@ -30,7 +30,7 @@ def foot_lift(s: Situation, height: float = 0.07, width: float = 0.04) -> jax.Ar
 @built_in
 def gait_contacts(s: Situation) -> jax.Array:
     """The share of feet that are down in stance and up in swing."""
-    return jnp.mean(s.foot_contact == (s.swing == 0))
+    return jnp.mean(s.foot_contact == (s.swing <= 0))
 
 
 @built_in
@@ -80,48 +80,51 @@ def alive(s: Situation) -> jax.Array:
 
 @built_in
 def failure(s: Situation) -> jax.Array:
-    """1 on the step that ends an episode early."""
+    """1 on the step that ends an episode early, so a fall is paid `weight * control_dt`.
+
+    With `task.nonnegative_reward`, it can take away no more than that step earns.
+    """
     return s.fallen
 
 
 @built_in
-def match_joints(s: Situation, width: float = 0.15) -> jax.Array:
+def match_joint_pos(s: Situation, width: float = 0.15) -> jax.Array:
     """1 in the clip's pose, and 1/e when the joints are `width` rad from it. So for each match."""
     return _near(s.joint_pos - s.reference.joint_pos, width)
 
 
 @built_in
-def match_joint_speeds(s: Situation, width: float = 2.0) -> jax.Array:
+def match_joint_vel(s: Situation, width: float = 2.0) -> jax.Array:
     return _near(s.joint_vel - s.reference.joint_vel, width)
 
 
 @built_in
-def match_body_places(s: Situation, width: float = 0.06) -> jax.Array:
+def match_body_pos(s: Situation, width: float = 0.06) -> jax.Array:
     return _near(s.bodies.pos - s.reference.bodies.pos, width)
 
 
 @built_in
-def match_body_angles(s: Situation, width: float = 0.15) -> jax.Array:
+def match_body_quat(s: Situation, width: float = 0.15) -> jax.Array:
     return _near(as_vector(multiply(s.bodies.quat, inverse(s.reference.bodies.quat))), width)
 
 
 @built_in
-def match_body_speeds(s: Situation, width: float = 0.4) -> jax.Array:
+def match_body_vel(s: Situation, width: float = 0.4) -> jax.Array:
     return _near(s.bodies.vel - s.reference.bodies.vel, width)
 
 
 @built_in
-def match_base_speed(s: Situation, width: float = 0.2) -> jax.Array:
+def match_base_vel(s: Situation, width: float = 0.2) -> jax.Array:
     return _near(s.base_vel - s.reference.base_vel, width)
 
 
 @built_in
-def match_base_turn(s: Situation, width: float = 0.9) -> jax.Array:
+def match_gyro(s: Situation, width: float = 0.9) -> jax.Array:
     return _near(s.gyro - s.reference.gyro, width)
 
 
 @built_in
-def match_foot_heights(s: Situation, width: float = 0.03) -> jax.Array:
+def match_foot_height(s: Situation, width: float = 0.03) -> jax.Array:
     return _near(s.foot_height - s.reference.foot_height, width)
 
 

@@ -30,7 +30,7 @@ class Start(NamedTuple):
     physics: PhysicsState
     command: Any = None
     phase: Any = 0.0
-    progress: Any = None
+    task_state: Any = None
 
 
 class RobotState(struct.PyTreeNode):
@@ -44,7 +44,7 @@ class RobotState(struct.PyTreeNode):
     measured: Signals  # as the controller last saw them, noise and all
     air_time: jax.Array  # [F] s
     action_change: jax.Array  # [A]
-    progress: Any  # the task's own
+    task_state: Any  # the task's own
 
     def signals(self, robot: Robot) -> dict[str, jax.Array]:
         """What a deployed controller would be given now. It ignores the joints that it holds."""
@@ -60,8 +60,8 @@ class RobotEnv(Env):
         self, wiring: Wiring, scene: Scene, physics: Physics, ranges: dict[str, Any]
     ) -> None:
         """`ranges` are of what the task draws, at a `reset` and at each `step`, by those names."""
-        self.wiring, self.scene, self._task = wiring, scene, wiring.task
-        self._simulator, task = Simulator(scene, physics), wiring.task
+        self._task = task = wiring.task
+        self.wiring, self.scene, self._simulator = wiring, scene, Simulator(scene, physics)
         self._substeps = round(task.control_dt / physics.timestep)
         self.episode_steps = round(task.episode_seconds / task.control_dt)
         self.randomiser = Randomiser(task.randomisation, wiring.robot, scene, task.control_dt)
@@ -91,7 +91,7 @@ class RobotEnv(Env):
     def follow(
         self, state: RobotState, situation: Situation, drawn: Any
     ) -> tuple[RobotState, dict[str, jax.Array]]:
-        """Once a step has been judged: the next command and progress, and the task's metrics."""
+        """Once a step has been judged: the next command and task state, and the task's metrics."""
         return state, {}
 
     def times_out(self, state: RobotState) -> jax.Array | None:
@@ -149,7 +149,7 @@ class RobotEnv(Env):
             measured=self._sensed(readings),
             air_time=jnp.zeros_like(readings.truth.foot_height),
             action_change=jnp.zeros_like(wiring.last_action),
-            progress=start.progress,
+            task_state=start.task_state,
         )
         return state, readings
 
@@ -183,7 +183,7 @@ class RobotEnv(Env):
             for name, term in task.rewards.items()
         }
         reward = dt * jnp.stack(list(metrics.values())).sum()
-        if task.floor_reward:
+        if task.nonnegative_reward:
             reward = jnp.maximum(reward, 0)
 
         # The step was judged by the command that the robot had been given; only now may it change.

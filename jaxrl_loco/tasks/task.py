@@ -35,7 +35,9 @@ class RobotTask:
     )
     observations: dict[str, ObservationGroup] = setting({}, "Named groups of inputs.")
     rewards: dict[str, Reward] = setting({}, "Named terms, which are summed.")
-    floor_reward: bool = setting(True, "Keep a step's reward from below zero, so no fall pays.")
+    nonnegative_reward: bool = setting(
+        True, "Keep a step's reward from below zero, so no fall pays."
+    )
     terminations: dict[str, Termination] = setting({}, "Named ways to fail.")
     randomisation: Randomisation = setting(Randomisation(), "How the robots differ.")
 

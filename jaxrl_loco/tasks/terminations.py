@@ -20,7 +20,7 @@ def sunk(s: Situation, share: float = 0.5) -> jax.Array:
 
 
 @built_in
-def leant_from_clip(s: Situation, angle: float = 0.6) -> jax.Array:
+def tipped_from_clip(s: Situation, angle: float = 0.6) -> jax.Array:
     return (s.gravity * s.reference.gravity).sum() < jnp.cos(angle)
 
 

@@ -3,14 +3,14 @@
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import jax
 import jax.numpy as jnp
 
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
-from jaxrl_loco.config.storage import AbsentFunction, function_name
-from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.config.storage import function_name
+from jaxrl_loco.errors import InputError, suggest, users_code
 from jaxrl_loco.tasks.views import Senses
 
 Params = dict[str, bool | int | float | tuple[float, ...]]
@@ -43,51 +43,55 @@ class _Term:
                 raise InputError(f"{function} has no parameter {name!r}. {suggest(name, keywords)}")
 
     def evaluate(self, view: Senses) -> jax.Array:
-        try:
+        what = f"The term {function_name(self.function)} failed on a {type(view).__name__}"
+        fields = ", ".join(name for name, x in vars(view).items() if x is not None)
+        with users_code(what, f"Write it with jax.numpy, from these fields: {fields}."):
             return jnp.asarray(self.function(view, **self.params), jnp.float32)
-        except Exception as error:
-            if isinstance(self.function, AbsentFunction):
-                raise
-            problem = str(error).partition("\n")[0]
-            raise InputError(
-                f"The term {function_name(self.function)} failed on a {type(view).__name__} "
-                f"({type(error).__name__}: {problem}). Write it with jax.numpy, from these "
-                f"fields: {', '.join(name for name, x in vars(view).items() if x is not None)}."
-            ) from error
 
     def _keywords(self) -> dict[str, inspect.Parameter]:
         return dict(list(inspect.signature(self.function).parameters.items())[1:])
+
+
+Term = TypeVar("Term", bound=_Term)
 
 
 @settings
 class Reward(_Term):
     """Earns `weight * function(situation)` each second."""
 
-    function: Callable[..., Any] = setting(REQUIRED, "From a Situation to one number.")
-    weight: float = setting(REQUIRED, "Reward a second, for each unit of the function.")
-    params: Params = setting({}, _PARAMS)
+    function: Callable[..., Any] = setting(
+        REQUIRED, "From a Situation to one number.", positional=True
+    )
+    weight: float = setting(
+        REQUIRED, "Reward a second, for each unit of the function.", positional=True
+    )
+    params: Params = setting({}, _PARAMS, positional=True)
 
 
 @settings
 class Termination(_Term):
     """Ends the episode as a fall."""
 
-    function: Callable[..., Any] = setting(REQUIRED, "From a Situation to true or false.")
-    params: Params = setting({}, _PARAMS)
+    function: Callable[..., Any] = setting(
+        REQUIRED, "From a Situation to true or false.", positional=True
+    )
+    params: Params = setting({}, _PARAMS, positional=True)
 
 
 @settings
 class ObservationTerm(_Term):
     """A few numbers for a network to read."""
 
-    function: Callable[..., Any] = setting(REQUIRED, "From Senses to a vector.")
-    mirror: Reflection | None = setting(None, "How it changes when left and right swap.")
-    params: Params = setting({}, _PARAMS)
+    function: Callable[..., Any] = setting(REQUIRED, "From Senses to a vector.", positional=True)
+    mirror: Reflection | None = setting(
+        None, "How it changes when left and right swap.", positional=True
+    )
+    params: Params = setting({}, _PARAMS, positional=True)
 
 
 @settings
 class ObservationGroup:
-    terms: dict[str, ObservationTerm] = setting(REQUIRED, "Joined in this order.")
+    terms: dict[str, ObservationTerm] = setting(REQUIRED, "Joined in this order.", positional=True)
     privileged: bool = setting(False, "Its terms get a Situation, which no real robot has.")
     history: int = setting(1, "Steps shown at once, newest first.", at_least=1, at_most=200)
 
@@ -96,6 +100,11 @@ class ObservationGroup:
             raise InputError("the group has no terms. Add one, or remove the group.")
 
 
+def table_of(*terms: Term) -> dict[str, Term]:
+    """Each under its function's name."""
+    return {term.function.__name__: term for term in terms}
+
+
 def group_of(*functions: Callable[..., Any], **options: Any) -> ObservationGroup:
     """Of terms with no mirror image, each under its function's name."""
-    return ObservationGroup({f.__name__: ObservationTerm(f) for f in functions}, **options)
+    return ObservationGroup(table_of(*map(ObservationTerm, functions)), **options)

@@ -1,4 +1,8 @@
-"""What a term is shown: one robot, at one moment. J counts joints, and F feet."""
+"""What a term is shown: one robot, at one moment.
+
+J counts the joints that the policy drives, F the feet, and A the actions, which are one a joint
+unless `Tracking.steered` names fewer.
+"""
 
 import dataclasses
 from typing import Any, TypeVar
@@ -45,11 +49,13 @@ class Senses(struct.PyTreeNode):
     height_scan: jax.Array  # [S] m; in Senses it is None, unless task.height_scan.measured
     command: jax.Array  # [3] forward m/s, left m/s, yaw rad/s; or the axis to spin a ball about
     moving: jax.Array  # [] bool: the command is not to stand
-    phase: jax.Array  # [] the gait clock, in [0, 1); or the number of a clip's frame
-    last_action: jax.Array  # [J] the action most recently taken
+    phase: jax.Array  # [] the gait clock, in [0, 1)
+    frame: jax.Array  # [] the number of the clip's frame, from 0
+    last_action: jax.Array  # [A] the action most recently taken
     home: jax.Array  # [J] rad, the standing pose
     reference: Reference  # the clip now
     upcoming: Reference  # the clip `task.look_ahead` seconds on
+    joint_names: tuple[str, ...] = struct.field(pytree_node=False)  # the order of every [J]
 
 
 class Situation(Senses):
@@ -67,7 +73,7 @@ class Situation(Senses):
     ball: HeldBall
     air_time: jax.Array  # [F] s since each foot last touched the floor
     swing: jax.Array  # [F] the gait's wish: 0 in stance, rising to 1 at the top of a swing
-    action_change: jax.Array  # [J] the last action less the one before it
+    action_change: jax.Array  # [A] the last action less the one before it
     friction: jax.Array  # [2] against sliding, and against twisting (m)
     standing_height: jax.Array  # [] m, of the base in the home pose
     fallen: jax.Array  # [] bool: this step ends the episode

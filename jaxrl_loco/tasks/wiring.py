@@ -19,13 +19,15 @@ from jaxrl_loco.tasks.task import RobotTask
 from jaxrl_loco.tasks.terms import ObservationTerm
 from jaxrl_loco.tasks.views import Senses, view_of
 
+JOINT_SIGNALS = ("joint_pos", "joint_vel")
+
 _AXIS_SIGNS = {"vector": (1, -1, 1), "rotation": (-1, 1, -1), "command": (1, -1, -1)}
 
 
 class WiringState(struct.PyTreeNode):
     """All zeros at the start of an episode."""
 
-    phase: jax.Array  # []
+    phase: jax.Array  # [] the task's own clock
     last_action: jax.Array  # [A], as smoothed and clipped
     history: dict[str, jax.Array]  # for each group, its earlier frames, newest first
 
@@ -41,7 +43,7 @@ class Wiring:
         self.task, self.robot = task, robot.only_driven()
         self.home = self.robot.per_joint(self.robot.home)
         joints = len(self.home)
-        self.signal_sizes = {name: joints if name.startswith("joint") else 3 for name in signals}
+        self.signal_sizes = {name: joints if name in JOINT_SIGNALS else 3 for name in signals}
         self.action_space = Space(joints)
         self.moved = np.arange(joints)  # the joint that each action moves
         self.action_range: tuple[Any, Any] = (-task.action_limit, task.action_limit)
@@ -53,6 +55,10 @@ class Wiring:
     def neutral(self, phase: jax.Array, command: Any) -> jax.Array:
         return jnp.asarray(self.home)
 
+    def start_pose(self) -> np.ndarray:
+        """Where the joints should be before the controller's first step."""
+        return self.home
+
     def knowledge(self, phase: jax.Array, command: Any) -> dict[str, Any]:
         """The fields of `Senses` that are the task's own."""
         return {}
@@ -62,7 +68,7 @@ class Wiring:
             Senses,
             **signals,
             **self.knowledge(state.phase, signals.get("command")),
-            phase=state.phase,
+            joint_names=self.robot.joint_names,
             last_action=state.last_action,
             home=jnp.asarray(self.home),
         )
@@ -108,7 +114,8 @@ class Wiring:
         """The joint targets for an action, and the state one control period later."""
         if kept := self.task.action_smoothing:
             action = kept * state.last_action + (1 - kept) * action
-        action, phase = jnp.clip(action, *self.action_range), self.next_phase(state.phase, command)
+        action = jnp.clip(action, *self.action_range)
+        phase = self.next_phase(state.phase, command)
         change = self.task.action_scale * action
         if len(self.moved) < len(self.home):
             change = jnp.zeros_like(self.home).at[self.moved].set(change)
@@ -117,10 +124,8 @@ class Wiring:
     def action_for(self, state: WiringState, targets: jax.Array, command: Any) -> jax.Array:
         """The inverse of `act`."""
         neutral = self.neutral(self.next_phase(state.phase, command), command)
-        action, kept = (
-            (targets - neutral)[self.moved] / self.task.action_scale,
-            self.task.action_smoothing,
-        )
+        action = (targets - neutral)[self.moved] / self.task.action_scale
+        kept = self.task.action_smoothing
         return (action - kept * state.last_action) / (1 - kept)
 
     def _term_space(self, path: str, term: ObservationTerm, value: jax.Array) -> Space:

@@ -14,14 +14,25 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 
-from jaxrl_loco.errors import InputError, warn
+from jaxrl_loco.config.storage import FORMAT_VERSION, require_known_format
+from jaxrl_loco.errors import InputError, first_line, warn
 from jaxrl_loco.paths import writing
 from jaxrl_loco.training import hosts
 
 T = TypeVar("T")
 
 _ONE_SAVE_AT_A_TIME = threading.Lock()  # Orbax confuses two at once, even to different folders.
-_CHECKSUM = "crc32"
+_CHECKSUM, _VERSION = "crc32", "format_version"  # beside the arrays of each part
+
+
+def _exactly(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if array.shape != shape:
+        raise ValueError
+    return array
+
+
+class _Damaged(Exception):
+    pass
 
 
 class Saved(NamedTuple):
@@ -35,7 +46,7 @@ class Saved(NamedTuple):
         return int(self.path.name)
 
     def restore(
-        self, like: T, fit: Callable[[np.ndarray, tuple[int, ...]], np.ndarray] = np.reshape
+        self, like: T, fit: Callable[[np.ndarray, tuple[int, ...]], np.ndarray] = _exactly
     ) -> T:
         """The arrays that `like` has places for. `fit` brings each to the shape of its place."""
 
@@ -66,8 +77,7 @@ class Checkpoints:
 
     def save(self, iteration: int, parts: dict[str, Any], keep: int) -> None:
         """Every host must call this, with the same arrays. One of them writes."""
-        arrays = {name: _by_path(jax.device_get(part)) for name, part in parts.items()}
-        arrays = {name: part | {_CHECKSUM: _checksum(part)} for name, part in arrays.items()}
+        arrays = {name: _sealed(_by_path(jax.device_get(part))) for name, part in parts.items()}
         with writing(self._folder, also=ValueError):  # That is how TensorStore reports a full disk.
             with _ONE_SAVE_AT_A_TIME:
                 _orbax().save_checkpointables(self._path(iteration), arrays)
@@ -96,15 +106,18 @@ class Checkpoints:
     def newest(self, part: str) -> Saved | None:
         """From the newest checkpoint that is not damaged, or None if there are none at all."""
         paths = [self._path(iteration) for iteration in reversed(self.iterations())]
+        problem = None
         for path in paths:
-            if arrays := _read(path, part):
-                if path != paths[0]:
-                    warn(f"The checkpoint {paths[0]} is damaged. Using {path.name} instead.")
-                return Saved(path, arrays)
-        if paths:
-            raise InputError(
-                f"{paths[0]} is damaged, with no sound one before it. Restore the run."
-            )
+            try:
+                arrays = _read(path, part)
+            except _Damaged as cause:
+                problem = problem or f"The checkpoint {path} is damaged ({cause})"
+                continue
+            if problem:
+                warn(f"{problem}. Using {path.name} instead.")
+            return Saved(path, arrays)
+        if problem:
+            raise InputError(f"{problem}, with no sound one before it. Restore the run.")
         return None
 
     def set_aside(self, after: int) -> None:
@@ -123,17 +136,26 @@ class Checkpoints:
         return self._folder / f"{iteration:08d}"
 
 
-def _read(path: Path, part: str) -> dict[str, np.ndarray] | None:
+def _read(path: Path, part: str) -> dict[str, np.ndarray]:
     try:
         stored = _orbax().load(path, checkpointable_name=part)
         arrays = {name: np.asarray(array) for name, array in stored.items()}
-        return arrays if arrays.pop(_CHECKSUM) == _checksum(arrays) else None
     except PermissionError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}). Ask for access.") from None
     except (ImportError, MemoryError):
         raise  # These are no fault of the checkpoint's.
-    except Exception:
-        return None
+    except Exception as error:
+        raise _Damaged(first_line(error)) from error
+    if arrays.pop(_CHECKSUM, None) != _checksum(arrays):
+        raise _Damaged("it fails its checksum")
+    require_known_format(int(arrays.pop(_VERSION)), path)
+    return arrays
+
+
+def _sealed(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Each has a version of its own, since a resume keeps checkpoints from before an upgrade."""
+    arrays = arrays | {_VERSION: np.array(FORMAT_VERSION, np.int32)}
+    return arrays | {_CHECKSUM: _checksum(arrays)}
 
 
 def _checksum(arrays: dict[str, np.ndarray]) -> np.ndarray:

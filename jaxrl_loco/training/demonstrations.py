@@ -4,10 +4,12 @@ import dataclasses
 import json
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from jaxrl_loco.algorithms.replay import Experience
+from jaxrl_loco.config.storage import FORMAT_VERSION, require_known_format
 from jaxrl_loco.envs.env import Env
 from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.paths import read_arrays
@@ -25,6 +27,7 @@ def write_demonstrations(path: Path, steps: Experience, config: Config) -> None:
     for kind in _GROUPED:
         arrays |= {f"{kind}/{group}": x for group, x in arrays.pop(kind).items()}
     arrays["meaning"] = json.dumps(meaning.of_task(config, steps.observation))
+    arrays["format_version"] = FORMAT_VERSION
     arrays["rewards"] = meaning.of_rewards(config)
     with path.open("wb") as file:
         np.savez(file, **arrays)
@@ -34,16 +37,17 @@ def read_demonstrations(path: Path, config: Config, env: Env) -> Experience:
     """With the observation groups that this environment has."""
     source, arrays = f"algorithm.demonstrations ({path})", _read_arrays(path)
     ours = meaning.of_task(config, env.observation_spaces)
-    if "meaning" in arrays:  # A file that the user made may have none.
-        try:
-            theirs = dict(json.loads(str(arrays["meaning"])))
-        except (ValueError, TypeError):
-            raise InputError(f"{source} is damaged. Record it again.") from None
-        meaning.require_same({key: theirs.get(key, "missing") for key in ours}, ours, source)
+    try:  # A file that the user made may have neither.
+        version = int(arrays.get("format_version", FORMAT_VERSION))
+        theirs = dict(json.loads(str(arrays.get("meaning", "{}"))))
+    except (ValueError, TypeError, OverflowError):
+        raise InputError(f"{source} is damaged. Record it again.") from None
+    require_known_format(version, source)
+    meaning.require_same({key: theirs.get(key, ours[key]) for key in ours}, ours, source)
     if "rewards" in arrays and str(arrays["rewards"]) != meaning.of_rewards(config):
         warn(
             f"{source} has other rewards than this config, and the critics will learn a blend of "
-            "the two. To pay this config's, record it again with --rewards=CONFIG."
+            "the two. To pay this config's, record it again with --rewards_from=CONFIG."
         )
 
     steps = np.shape(arrays.get("reward", ()))
@@ -60,15 +64,13 @@ def read_demonstrations(path: Path, config: Config, env: Env) -> Experience:
             )
         return x.astype(dtype, copy=False)
 
-    spaces = env.observation_spaces.items()
-    now, after = (
-        {k: take(f"{kind}/{k}", x.shape, x.dtype) for k, x in spaces} for kind in _GROUPED
-    )
-    action, reward = (
-        take("action", env.action_space.shape, np.float32),
-        take("reward", (), np.float32),
-    )
-    return Experience(now, action, reward, after, *(take(name, (), bool) for name in _FLAGS))  # type: ignore[arg-type]
+    fields: dict[str, Any] = {name: take(name, (), bool) for name in _FLAGS}
+    for kind in _GROUPED:
+        spaces = env.observation_spaces.items()
+        fields[kind] = {group: take(f"{kind}/{group}", x.shape, x.dtype) for group, x in spaces}
+    fields["action"] = take("action", env.action_space.shape, np.float32)
+    fields["reward"] = take("reward", (), np.float32)
+    return Experience(**fields)
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

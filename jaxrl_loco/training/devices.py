@@ -14,7 +14,7 @@ import numpy as np
 
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.paths import expand_home
-from jaxrl_loco.physics.cores import usable_cores
+from jaxrl_loco.runtime.machine import usable_cores
 
 T = TypeVar("T")
 

@@ -1,6 +1,5 @@
 """The whole of an experiment's settings, and loading them from a config file."""
 
-import inspect
 import math
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -11,7 +10,7 @@ from jaxrl_loco.algorithms.ppo import PPO
 from jaxrl_loco.algorithms.sac import SAC
 from jaxrl_loco.algorithms.td3 import TD3
 from jaxrl_loco.config.description import describe
-from jaxrl_loco.config.files import blaming, find_config, read_get_config
+from jaxrl_loco.config.files import find_config, run_config_file
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.envs.adapters.multi_agent import PettingZoo
@@ -52,15 +51,15 @@ class Config:
         0, "Iterations between evaluations, whose best weights are kept; 0 is never.", at_least=0
     )
     evaluation_episodes: int = setting(16, "In each of those.", at_least=1, at_most=1024)
-    logger: Literal["tensorboard", "wandb", "both", "none"] = setting(
-        "tensorboard", "Where metrics go, besides metrics.jsonl."
+    log_to: tuple[Literal["tensorboard", "wandb"], ...] = setting(
+        ("tensorboard",), "Where metrics go, besides metrics.jsonl."
     )
     monitor_hardware: bool = setting(True, "Log the use of CPU, memory and GPUs.")
-    robot: Robot = setting(go1(), "Who does a robot task.")
+    robot: Robot = setting(go1(), "Who does a robot task; unused by any other.")
     task: Joystick | Tracking | InHand | OutsideTask = setting(
         Joystick(), "What it senses, and what it is paid for."
     )
-    physics: Physics = setting(Physics(), "How it is simulated.")
+    physics: Physics = setting(Physics(), "How a robot task is simulated.")
     networks: Networks = setting(Networks(), "The actor and the critic.")
     algorithm: PPO | APPO | SAC | TD3 | Distillation = setting(PPO(), "How it learns.")
 
@@ -124,12 +123,12 @@ def load_config(name_or_path: PathLike, overrides: Mapping[str, Any] | None = No
     """
     overrides = overrides or {}
     path = find_config(name_or_path)
-    get_config, arguments = read_get_config(path), {}
-    if "backend" in inspect.signature(get_config).parameters:
+
+    def backend() -> str:
         asked = override(Physics(), {"backend": overrides.get("physics.backend", "auto")})
-        arguments["backend"] = asked.resolved_backend()
-    with blaming(path):
-        config = get_config(**arguments)
+        return asked.resolved_backend()
+
+    config = run_config_file(path, {"backend": backend})
     if not isinstance(config, Config):
         raise InputError(f"{path}: get_config() must return a Config, not {type(config).__name__}.")
     name = path.absolute().parent.name if path.stem == "config" else path.stem

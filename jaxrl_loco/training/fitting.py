@@ -1,4 +1,4 @@
-"""Starting a run and continuing one. Bad input is refused before anything is written."""
+"""Starting a run and continuing one. Bad input leaves nothing behind."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,6 +18,7 @@ from jaxrl_loco.training.runs import (
     checkpoints_of,
     claim,
     create_run,
+    discard_if_unstarted,
     open_run,
     origin_of,
 )
@@ -28,7 +29,7 @@ _FREE_ON_RESUME = (
     "total_steps",
     "checkpoint_every",
     "keep_checkpoints",
-    "logger",
+    "log_to",
     "monitor_hardware",
     "physics.threads",
     "physics.warp_contacts",
@@ -69,8 +70,12 @@ def fit(
             origin_of(run).save(0, {"agent": agent}, keep=1)
 
     run = create_run(trainer.config, run_dir, furnish)
-    with claim(run):
-        train(run, trainer, on_iteration, loggers, quiet)
+    try:
+        with claim(run):
+            train(run, trainer, on_iteration, loggers, quiet)
+    except InputError:  # Some faults in a user's code show only when the update is traced.
+        discard_if_unstarted(run)
+        raise
     return run
 
 
@@ -111,5 +116,6 @@ def resume(
         raise InputError(f"The run has already taken {steps:,} steps. Raise total_steps past that.")
     check_logger(continued.config)
     with claim(continued):
-        train(continued, Trainer(continued.config, continued.path), on_iteration, loggers, quiet)
+        trainer = Trainer(continued.config, continued.path)
+        train(continued, trainer, on_iteration, loggers, quiet, resumed=True)
     return continued

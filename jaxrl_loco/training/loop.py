@@ -20,7 +20,7 @@ from jaxrl_loco.reporting.weights_and_biases import WeightsAndBiases
 from jaxrl_loco.training import hosts
 from jaxrl_loco.training.examiner import Examiner
 from jaxrl_loco.training.experiment import Config
-from jaxrl_loco.training.runs import Run, write_config
+from jaxrl_loco.training.runs import METRICS, Run, note_resume
 from jaxrl_loco.training.session import Session
 from jaxrl_loco.training.trainer import Trainer
 
@@ -30,7 +30,12 @@ _ECHO_SECONDS = 0.2  # Wrappers such as `timeout` deliver one signal twice.
 
 
 def train(
-    run: Run, trainer: Trainer, on_iteration: Callback | None, own: Sequence[Logger], quiet: bool
+    run: Run,
+    trainer: Trainer,
+    on_iteration: Callback | None,
+    own: Sequence[Logger],
+    quiet: bool,
+    resumed: bool = False,
 ) -> None:
     config, start = run.config, time.perf_counter()
     with contextlib.ExitStack() as stack:
@@ -49,12 +54,12 @@ def train(
         examiner = Examiner(run) if config.evaluate_every else None
         monitor = opened(HardwareMonitor()) if config.monitor_hardware else None
         if hosts.is_writer():
-            write_config(run)  # A resume may have changed it, and has now been seen to work.
-            loggers.insert(
-                0, log := opened(MetricsFile(run.path / "metrics.jsonl", session.iteration))
-            )
-            start -= log.earlier_seconds
-            if config.logger in ("tensorboard", "both"):
+            if resumed:  # Only now has it been seen to work.
+                note_resume(run, session.iteration)
+            metrics_file = opened(MetricsFile(run.path / METRICS, session.iteration))
+            loggers.insert(0, metrics_file)
+            start -= metrics_file.earlier_seconds
+            if "tensorboard" in config.log_to:
                 steps = session.iteration * config.steps_per_iteration
                 loggers.append(opened(TensorBoard(run.path, steps)))
 
@@ -89,14 +94,14 @@ def train(
 def _live_loggers(run: Run, quiet: bool) -> Iterator[Logger]:
     """Those that start before the compiler does."""
     config = run.config
-    if config.logger in ("wandb", "both"):  # First, since it may ask for a login.
+    if "wandb" in config.log_to:  # First, since it may ask for a login.
         yield WeightsAndBiases(run.path, config.name, to_json(config))
     if not quiet:
         yield terminal_view(run.path, config.iterations * config.steps_per_iteration)
 
 
 def check_logger(config: Config) -> None:
-    if config.logger in ("wandb", "both"):
+    if "wandb" in config.log_to:
         import_extra("wandb", "wandb")
 
 

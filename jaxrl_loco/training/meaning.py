@@ -1,5 +1,6 @@
 """The settings without which one run's weights or transitions mean something else in another."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,7 @@ from jaxrl_loco.envs.adapters.outside import Outside
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.training.experiment import Config
 
-# Values as text, by path.
+# Values as JSON, by path.
 Meaning = dict[str, str]
 
 _OF_ROBOT = ("joint_names", "driven", "home", "lift", "mirror_joints", "mirror_signs")
@@ -27,17 +28,16 @@ def of_task(config: Config, groups: Iterable[str]) -> Meaning:
             terms = [(function_name(term.function), term.params) for term in group.terms.values()]
             meaning[f"task.observations.{name}.terms"] = terms
             meaning[f"task.observations.{name}.history"] = group.history
-    return {path: str(value) for path, value in meaning.items()}
+    return {path: json.dumps(value, sort_keys=True) for path, value in meaning.items()}
 
 
 def of_rewards(config: Config) -> str:
     task = config.task
     if isinstance(task, Outside):
-        return str(
-            (task.env if isinstance(task.env, str) else function_name(task.env), task.options)
-        )
+        name = task.env if isinstance(task.env, str) else function_name(task.env)
+        return json.dumps((name, task.options), sort_keys=True)
     terms = [(function_name(x.function), x.weight, x.params) for x in task.rewards.values()]
-    return str((sorted(map(str, terms)), task.floor_reward))
+    return json.dumps((sorted(terms, key=lambda x: x[:2]), task.nonnegative_reward), sort_keys=True)
 
 
 def of_network(config: Config, role: str) -> Meaning:

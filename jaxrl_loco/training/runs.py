@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import platform
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,21 +17,28 @@ import filelock
 import jax
 
 from jaxrl_loco import __version__
-from jaxrl_loco.config.storage import from_json, restore_functions, to_json
+from jaxrl_loco.config.storage import (
+    FORMAT_VERSION,
+    from_json,
+    require_known_format,
+    restore_functions,
+    to_json,
+)
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor, Weights
-from jaxrl_loco.paths import PathLike, expand_home, writing
+from jaxrl_loco.paths import PathLike, decode, expand_home, writing
 from jaxrl_loco.training import devices, hosts
 from jaxrl_loco.training.checkpoints import Checkpoints
 from jaxrl_loco.training.experiment import Config, load_config
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
+METRICS = "metrics.jsonl"
 BEST, TEACHER = "best", "teacher"  # Folders in a run that are runs of their own, with only weights.
 
 _RUNS, _LOCK = Path("runs"), ".lock"
+_HEADER = ("format_version", "versions", "devices", "resumes")  # in config.json, and no settings
 _PACKAGES = ("jax", "flax", "optax", "mujoco", "mujoco-mjx", "numpy", "orbax-checkpoint")
 
 
@@ -107,13 +115,41 @@ def claim(run: Run) -> Iterator[None]:
         lock.release()
 
 
+def discard_if_unstarted(run: Run) -> None:
+    """For a run that this process has just made, in a folder that was empty."""
+    if hosts.is_writer() and not (run.path / METRICS).exists():
+        with contextlib.suppress(OSError):
+            for path in run.path.iterdir():
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if run.path != Path.cwd():
+                run.path.rmdir()
+
+
 def write_config(run: Run) -> None:
+    _write_config(run, _environment() | {"resumes": []})
+
+
+def note_resume(run: Run, iteration: int) -> None:
+    """Store any new settings. What the run began on is kept, since its bits depend on that."""
+    stored = _read_config(run.path) or {}
+    header = {key: stored[key] for key in _HEADER if key in stored}
+    header["resumes"] = [*header.get("resumes", ()), {"iteration": iteration} | _environment()]
+    _write_config(run, header)
+
+
+def _environment() -> dict[str, Any]:
     versions = {"python": platform.python_version(), "jaxrl_loco": __version__}
     versions |= {package: importlib.metadata.version(package) for package in _PACKAGES}
-    header = {"format_version": FORMAT_VERSION, "versions": versions, "devices": devices.count()}
+    return {"versions": versions, "devices": devices.count()}
+
+
+def _write_config(run: Run, header: dict[str, Any]) -> None:
+    content = header | {"format_version": FORMAT_VERSION} | to_json(run.config)
     draft = run.path / "config.json.new"
     with writing(draft):
-        draft.write_text(json.dumps(header | to_json(run.config), indent=2) + "\n", "utf-8")
+        with draft.open("w", encoding="utf-8") as file:
+            print(json.dumps(content, indent=2), file=file, flush=True)
+            os.fsync(file.fileno())
         draft.replace(run.path / "config.json")
 
 
@@ -128,19 +164,23 @@ def open_run(path: PathLike, config: Config | PathLike | None = None) -> Run:
         )
     trained_with = stored_config(stored, folder / "config.json")
     if config is None and isinstance(path, Run):
-        trained_with = restore_functions(trained_with, path.config)
-    elif config is not None:
-        if not isinstance(config, Config):
-            config = load_config(config, {"physics.backend": trained_with.physics.backend})
-        trained_with = restore_functions(trained_with, config)
-    return Run(folder.absolute(), trained_with)
+        config = path.config
+    return Run(folder.absolute(), with_functions(trained_with, config))
+
+
+def with_functions(stored: Config, lender: Config | PathLike | None) -> Config:
+    """With the user's own functions back in place, if there is a config that defines them."""
+    if lender is None:
+        return stored
+    if not isinstance(lender, Config):
+        lender = load_config(lender, {"physics.backend": stored.physics.backend})
+    return restore_functions(stored, lender)
 
 
 def stored_config(stored: dict[str, Any], source: Path) -> Config:
     """From the JSON that a run or an export keeps."""
-    if stored["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{source} was made by a newer jaxrl_loco. Upgrade to open it.")
-    fields = {k: v for k, v in stored.items() if k not in ("format_version", "versions", "devices")}
+    require_known_format(stored["format_version"], source)
+    fields = {key: value for key, value in stored.items() if key not in _HEADER}
     try:
         return validate(from_json(fields))
     except (KeyError, TypeError, InputError) as error:
@@ -149,8 +189,8 @@ def stored_config(stored: dict[str, Any], source: Path) -> Config:
 
 def _read_config(folder: Path) -> dict[str, Any] | None:
     try:
-        stored = json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError):
+        stored = json.loads(decode((folder / "config.json").read_bytes()))
+    except (OSError, ValueError, RecursionError):
         return None
     is_ours = isinstance(stored, dict) and isinstance(stored.get("format_version"), int)
     return stored if is_ours else None

@@ -23,8 +23,8 @@ class Session:
 
     def __init__(self, trainer: Trainer, run: Run) -> None:
         """Continue from the newest checkpoint, or else begin."""
-        self._config, self._env = trainer.config, trainer.env
-        config = trainer.config
+        self._config = config = trainer.config
+        self._env = trainer.env
         self._checkpoints = checkpoints_of(run)
         self._health = Health(trainer.env, config.steps_per_iteration)
         self._lag = config.algorithm.rollouts_ahead
@@ -36,8 +36,8 @@ class Session:
         if not saved and (origin := origin_of(run).newest("agent")):
             agent = origin.restore(trainer.agent_shapes())
         traits = devices.divide(trainer.traits)
-        given = devices.replicate((agent, trainer.sources.demonstrations))
-        seeds = (devices.replicate(np.uint32(config.seed)), traits, *given)
+        seeds = devices.replicate(np.uint32(config.seed)), traits, devices.replicate(agent)
+        self._demonstrations = shown = devices.replicate(trainer.sources.demonstrations)
         begin = devices.on_each(trainer.begin)
         collect = devices.on_each(trainer.collect, donate=(1,))
         update = devices.on_each(trainer.update, donate=(0,))
@@ -51,7 +51,7 @@ class Session:
             weights = learner.state.agent.actor
             _, rollout = devices.result_shapes(collect, weights, actors)
             collecting = pool.submit(devices.compile_ahead(collect, weights, actors))
-            updating = pool.submit(devices.compile_ahead(update, learner, rollout))
+            updating = pool.submit(devices.compile_ahead(update, learner, rollout, shown))
             queued: list[Collected] = []
             if saved:
                 self.learner, actors, queued = self._load(saved, learner, actors, rollout)
@@ -68,7 +68,9 @@ class Session:
         collected = self._collector.take()
         taken = time.perf_counter()
 
-        self.learner, self._weights, report = self._update(self.learner, collected.rollout)
+        self.learner, self._weights, report = self._update(
+            self.learner, collected.rollout, self._demonstrations
+        )
         metrics, tally = devices.first(report).unpack()
         end = time.perf_counter()
 

@@ -59,8 +59,9 @@ class Sources:
 
 def borrow_agent(source: Run, config: Config, learner: Learner) -> Agent:
     """The source's actor, and its critic too if that is of the kind that this learner has."""
-    same_critic = _kind_of_critic(source.config) == _kind_of_critic(config) != ()
-    for role in ("actor", "critic")[: 1 + same_critic]:
+    kind = _kind_of_critic(config)
+    same_critic = kind is not None and kind == _kind_of_critic(source.config)
+    for role in ("actor", "critic") if same_critic else ("actor",):
         theirs, ours = (meaning.of_network(each, role) for each in (source.config, config))
         meaning.require_same(theirs, ours, f"The checkpoint {source.path}")
     key = jax.random.PRNGKey(np.uint32(config.seed))
@@ -69,11 +70,11 @@ def borrow_agent(source: Run, config: Config, learner: Learner) -> Agent:
     return jax.jit(learner.new_agent)(key).replace(actor=load_actor(source, learner.actor))
 
 
-def _kind_of_critic(config: Config) -> tuple[object, ...]:
+def _kind_of_critic(config: Config) -> tuple[object, ...] | None:
     algorithm = config.algorithm
     if isinstance(algorithm, OffPolicy):
         return "actions", algorithm.atoms, algorithm.value_range, algorithm.reward_scale
-    return () if isinstance(algorithm, Distillation) else ("states",)
+    return None if isinstance(algorithm, Distillation) else ("states",)
 
 
 def _open_teacher(run: Run, config: Config, env: Env, encoder: Any) -> Teacher:

@@ -80,9 +80,7 @@ class Trainer:
     def agent_shapes(self) -> Agent:
         return jax.eval_shape(lambda: self.learner.new_agent(jax.random.PRNGKey(0)))
 
-    def begin(
-        self, seed: jax.Array, traits: Any, agent: Agent | None, demonstrations: Any = None
-    ) -> tuple[Learning, Keyed]:
+    def begin(self, seed: jax.Array, traits: Any, agent: Agent | None) -> tuple[Learning, Keyed]:
         """The learner's and the collector's first states."""
         agent_key, start_key, learn_key, act_key = jax.random.split(jax.random.PRNGKey(seed), 4)
         agent = agent or self.learner.new_agent(agent_key)
@@ -93,8 +91,6 @@ class Trainer:
             return jax.eval_shape(self.collect, agent.actor, actors)[1].transitions
 
         state = self.learner.init(agent, rollout_shapes)
-        if demonstrations is not None:
-            state = state.replace(demonstrations=demonstrations)
         return Learning(state, learn_key, jnp.int32(0)), actors
 
     def collect(self, weights: Weights, actors: Keyed) -> tuple[Keyed, Rollout]:
@@ -105,12 +101,17 @@ class Trainer:
         )  # fmt: skip
         return Keyed(state, key), rollout
 
-    def update(self, learner: Learning, rollout: Rollout) -> tuple[Learning, Weights, Report]:
+    def update(
+        self, learner: Learning, rollout: Rollout, demonstrations: Any = None
+    ) -> tuple[Learning, Weights, Report]:
         """Also returns the collector's own copy of the actor, so that `learner` can be donated."""
         key, update_key = jax.random.split(learner.key)
         steps = learner.iteration * float(self.config.steps_per_iteration)  # An int would overflow.
+        state = learner.state
+        if demonstrations is not None:
+            state = state.replace(demonstrations=demonstrations)
         state, metrics = self.learner.update(
-            learner.state, rollout.transitions, steps, devices.own_key(update_key)
+            state, rollout.transitions, steps, devices.own_key(update_key)
         )
         report = Report.pack(metrics, devices.mean(jax.tree.map(jnp.mean, rollout.tally)))
         return Learning(state, key, learner.iteration + 1), state.agent.actor, report

@@ -26,7 +26,7 @@ def test_the_ratio_and_the_advantage_are_impacts(cap):
 
 
 def test_the_target_moves_by_tau_once_a_period():
-    lesson = Lesson(APPO(tau=0.25, target_period=2), Counter(goal=1.0))
+    lesson = Lesson(APPO(tau=0.25, target_every=2), Counter(goal=1.0))
     first = lesson.state.target
     lesson.learn()
     chex.assert_trees_all_equal(lesson.state.target, first)

@@ -50,7 +50,7 @@ def test_sacs_target_earns_the_temperature_times_the_entropy():
     "config",
     [
         SAC(**QUICK, updates_per_step=0.5, target_entropy=-1.0),
-        TD3(**QUICK, updates_per_step=0.5, actor_period=4, atoms=21, value_range=(-2, 2)),
+        TD3(**QUICK, updates_per_step=0.5, actor_every=4, atoms=21, value_range=(-2, 2)),
     ],
 )
 def test_each_finds_the_best_action_and_its_value_through_time_outs(config):
@@ -62,7 +62,7 @@ def test_each_finds_the_best_action_and_its_value_through_time_outs(config):
     # Every step times out, and pays nearly 1. Were those ends final, the value would be 1.
     assert -metrics["loss/policy"] == pytest.approx(1 / (1 - 0.4), abs=0.1)
     optimisers = lesson.state.critic_optimiser, lesson.state.actor_optimiser
-    assert [state[1].count for state in optimisers] == [960, 960 / config.actor_period]
+    assert [state[1].count for state in optimisers] == [960, 960 / config.actor_every]
     if isinstance(config, SAC):
         assert metrics["policy/entropy"] == pytest.approx(-1.0, abs=0.25)
 

@@ -69,7 +69,7 @@ def test_a_users_function_is_stored_by_name_and_asked_for_again():
     config = override(Config(algorithm=APPO(lag=3)), {"task.rewards.hop": Reward(hop, 1.0)})
     stored = validate(from_json(json.loads(json.dumps(to_json(config)))))
     with pytest.raises(InputError, match=r"'hop'.*--config"):
-        stored.task.rewards["hop"].evaluate(None)
+        stored.task.rewards["hop"].function(None)
     with pytest.raises(InputError, match=r"task\.rewards\.hop\.function"):
         restore_functions(stored, Config())
     with pytest.raises(InputError, match="'hop'"):

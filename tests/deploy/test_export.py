@@ -94,8 +94,8 @@ def test_memory_is_the_states_tail_and_can_be_set(run, exported):
         state = controller.initial_state()
         next_state, targets = controller.step(state, signals)
         # Two sides, two vectors in an LSTM, and layers of 4 and 3.
-        assert np.count_nonzero(next_state[controller.memory]) == 2 * 2 * 7
-        state[controller.memory] = np.linspace(-1, 1, 28)
+        assert np.count_nonzero(next_state[controller.memory_slice]) == 2 * 2 * 7
+        state[controller.memory_slice] = np.linspace(-1, 1, 28)
         answers.append(controller.step(state, signals)[1])
         assert np.abs(answers[-1] - targets).max() > 1e-4
     np.testing.assert_allclose(*answers, atol=1e-5)

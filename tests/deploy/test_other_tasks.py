@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from jaxrl_loco import evaluate_run, export_run, fit, record_replay
+from jaxrl_loco import evaluate_run, export_run, fit, record_playback
 from tests.small import BATCH, small_config, system_in
 
 CASES = {
-    "ppo_g1_tracking": ({"task.clip.end": 0.4}, "finished", 1.0, "reference_pelvis"),
+    "ppo_g1_tracking": ({"task.clip.end_seconds": 0.4}, "finished", 1, "reference_pelvis"),
     "appo_allegro": ({}, "spin", pytest.approx(0, abs=0.02), "ball"),
 }
 
@@ -23,5 +23,7 @@ def test_it_trains_exports_and_is_measured_and_shown_from_the_file_alone(name):
 
     figures = evaluate_run("out/controller.onnx", conditions=["nominal"], episodes=1)["nominal"]
     assert figures[figure] == untrained
-    record_replay("out/controller.onnx", seconds=0.2).save_html("replay.html")
-    assert any(body.endswith(shown) for body in system_in(Path("replay.html").read_text())["geoms"])
+    record_playback("out/controller.onnx", seconds=0.2).save_html("playback.html")
+    assert any(
+        body.endswith(shown) for body in system_in(Path("playback.html").read_text())["geoms"]
+    )

@@ -6,7 +6,7 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 
-from jaxrl_loco import InputError, play, record_replay
+from jaxrl_loco import InputError, play, record_playback
 from jaxrl_loco.command_line import exit_status
 from jaxrl_loco.deploy.viewing import page
 from jaxrl_loco.deploy.viewing.stage import dress
@@ -17,8 +17,8 @@ from tests.small import system_in
 
 
 @pytest.fixture(scope="module")
-def replay(small_run):
-    return record_replay(small_run, seconds=0.4)
+def playback(small_run):
+    return record_playback(small_run, seconds=0.4)
 
 
 def test_without_a_display_a_new_page_is_written_and_the_run_is_untouched(
@@ -28,13 +28,15 @@ def test_without_a_display_a_new_page_is_written_and_the_run_is_untouched(
         return {path: path.stat().st_mtime_ns for path in small_run.path.rglob("*")}
 
     monkeypatch.setattr("jaxrl_loco.deploy.viewing.window.has_display", lambda: False)
-    Path("replay.html").write_text("mine")
+    Path("playback.html").write_text("mine")
     before = files()
     assert exit_status(play.main, [f"--run={small_run.path}", "--seconds=0.4"]) == 0
-    assert "replay_2.html" in capsys.readouterr().out and Path("replay.html").read_text() == "mine"
+    assert (
+        "playback_2.html" in capsys.readouterr().out and Path("playback.html").read_text() == "mine"
+    )
     assert files() == before
 
-    text = Path("replay_2.html").read_text()
+    text = Path("playback_2.html").read_text()
     system = system_in(text)
     assert (len(system["states"]["x"]), system["opt"]["timestep"]) == (20, 0.02)
     assert len(system["geoms"]) == 14 and "viewer.camera.position.set(" in text
@@ -52,17 +54,17 @@ def test_names_stay_text_in_the_page(small_run):
 
 @pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="there is no OSMesa")
 @pytest.mark.parametrize("name", ["a b.gif", "é.MP4"])
-def test_a_video_shows_a_moving_robot(replay, name):
-    replay.save_video(name, width=160)
+def test_a_video_shows_a_moving_robot(playback, name):
+    playback.save_video(name, width=160)
     frames = imageio.imread(name, index=None, extension=Path(name).suffix.lower())[..., :3]
     assert frames.shape == (10, 100, 160, 3)
     assert np.abs(frames[0].astype(int) - frames[5])[20:90, 40:120].max() > 50
 
 
-def test_a_missing_opengl_library_is_named(replay, monkeypatch):
+def test_a_missing_opengl_library_is_named(playback, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "disable")
     with pytest.raises(InputError, match="apt install libosmesa6"):
-        replay.save_video("x.gif")
+        playback.save_video("x.gif")
     assert not list(Path().iterdir())
 
 

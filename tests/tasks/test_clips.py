@@ -55,10 +55,17 @@ FORMS = {
         text(SCALAR_FIRST, [*"xyz", "qw", "qx", "qy", "qz", *NAMES[7:]]),
         {},
     ),
-    "another rate": (text(walk(120)), {"rate": 120.0}),
+    "another rate": (text(walk(120)), {"fps": 120.0}),
     "a time column": (text(np.c_[np.arange(61) / 60, walk(60)], ["time", *NAMES]), {}),
-    "a stretch": (text(np.vstack([walk()[::-1][:30], walk(seconds=3)])), {"start": 1, "end": 2}),
+    "a stretch": (
+        text(np.vstack([walk()[::-1][:30], walk(seconds=3)])),
+        {"start_seconds": 1, "end_seconds": 2},
+    ),
     "qpos": ({"qpos": SCALAR_FIRST, "fps": 30}, {}),
+    "names as bytes": (
+        {"rows": ROWS[:, BACKWARDS], "joint_names": np.array(ROBOT.joint_names[::-1], "S")},
+        {},
+    ),
     "parts": ({"root_pos": ROWS[:, :3], "root_rot": ROWS[:, 3:7], "dof_pos": ROWS[:, 7:]}, {}),
 }
 
@@ -76,13 +83,15 @@ def test_a_loaded_clip_is_read_again_only_when_its_settings_change():
     Path("walk.csv").write_text(text())
     clip = Clip("walk.csv").loaded(ROBOT, 0.02)
     assert len(clip.loaded(ROBOT, 0.04).rows(ROBOT)) == 26
-    assert len(override(clip, {"end": 0.2}).loaded(ROBOT, 0.02).rows(ROBOT)) == 11
+    assert len(override(clip, {"end_seconds": 0.2}).loaded(ROBOT, 0.02).rows(ROBOT)) == 11
     Path("walk.csv").unlink()
     assert clip.loaded(ROBOT, 0.02) == clip
 
 
 FAULTS = {
     "35 columns on line 1. Give 36": (text(ROWS[:, :-1]), {}),
+    "but not left_hip_pitch": (text(header=[*NAMES[:7], "hip", *NAMES[8:]]), {}),
+    "rise evenly": (text(np.c_[[np.inf] * 31, ROWS], ["time", *NAMES]), {}),
     "degrees": (text(np.c_[ROWS[:, :7], np.degrees(ROWS[:, 7:])]), {}),
     "metres": (text(np.c_[100 * ROWS[:, :3], ROWS[:, 3:]]), {}),
     "NaN or infinity in frame 3": (text(np.where(np.arange(31)[:, None] == 2, np.nan, ROWS)), {}),
@@ -92,8 +101,8 @@ FAULTS = {
     "far past its limits": (text(ROWS + np.eye(36)[12]), {}),
     "'n/a' on line 2": (text().replace("7.0333333", "n/a"), {}),
     "fewer than two frames": ("", {}),
-    "lasts 1.00 s": (text(), {"start": 3.0}),
-    "the limit is 30,000": (text(np.tile(ROWS[:1], (700, 1))), {"rate": 1.0}),
+    "lasts 1.00 s": (text(), {"start_seconds": 3.0}),
+    "the limit is 30,000": (text(np.tile(ROWS[:1], (700, 1))), {"fps": 1.0}),
     "plain arrays": ({"qpos": np.array([print])}, {}),
     "needs `qpos`": ({"joint_pos": ROWS[:, 7:], "joint_vel": ROWS[:, 7:]}, {}),
 }

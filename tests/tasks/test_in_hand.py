@@ -46,10 +46,10 @@ def test_spin_is_about_the_worlds_axis_and_a_lost_ball_ends_the_episode():
     qpos = state.physics.qpos.at[:, 2].add(0.3).at[:, 3:7].set(np.sqrt([0.5, 0.5, 0, 0]))
     state = state.replace(
         physics=state.physics.replace(qpos=qpos, qvel=state.physics.qvel.at[:, 4].set(0.8)),
-        progress=state.progress.replace(orientation=qpos[:, 3:7]),
+        task_state=state.task_state.replace(orientation=qpos[:, 3:7]),
     )
     _, outcome, _ = step(traits, state, np.zeros((16, 16), np.float32), KEY)
-    np.testing.assert_allclose(outcome.metrics["tracking/spin"], 0.8 * state.command[:, 2], 1e-3)
+    np.testing.assert_allclose(outcome.metrics["task/spin"], 0.8 * state.command[:, 2], 1e-3)
     assert outcome.terminated.all()
 
 

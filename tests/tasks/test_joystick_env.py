@@ -97,7 +97,7 @@ def test_robots_differ_over_the_configured_ranges():
         (traits.inertials["body_mass"][:, 2] / 0.68, config.mass_scale),
         (
             traits.inertials["body_ipos"][:, 1, 0] - 0.0223,
-            (-config.centre_of_mass, config.centre_of_mass),
+            (-config.centre_of_mass_shift, config.centre_of_mass_shift),
         ),
         (state.hardware.friction[:, 0], config.friction),
         (state.hardware.friction[:, 1], config.twist_friction),
@@ -134,7 +134,7 @@ def test_the_reward_is_the_weighted_sum_times_the_period(floor, expected):
         "gift": Reward(lambda s, size=1.0: size, weight=2.0, params={"size": 0.5}),
         "toll": Reward(lambda s: s.last_action.sum(), weight=-0.5),
     }
-    env = make_env({"task.rewards": rewards, "task.floor_reward": floor})
+    env = make_env({"task.rewards": rewards, "task.nonnegative_reward": floor})
     _, steps, tally = play(env, np.ones((1, 1, 12), np.float32))
     assert (tally.per_step["reward/gift"], tally.per_step["reward/toll"]) == (1, -6)
     assert steps.reward[0, 0] == pytest.approx(expected)

@@ -85,7 +85,7 @@ def test_an_actor_that_scans_the_ground_trains_exports_and_meets_a_course():
         read_metrics(run)[-1]["terrain/level"] == 0
         and not read_metrics(run)[-1]["episode/diverged"]
     )
-    assert np.ptp(read_checkpoint(run)["actors:state:episodes:state:progress:kind"]) > 0
+    assert np.ptp(read_checkpoint(run)["actors:state:episodes:state:task_state:kind"]) > 0
     assert jaxrl_loco.export_run(run, "out")["onnx"] < 1e-5
     figures = jaxrl_loco.evaluate_run("out/controller.onnx", conditions=["stairs_up"], episodes=1)
     assert figures["stairs_up"]["crossed"] == 0

@@ -13,7 +13,7 @@ LAST_FRAME = 450
 
 @functools.cache
 def env():
-    still = {"task.randomisation": NOMINAL, "task.randomisation.start_pose": 0}
+    still = {"task.randomisation": NOMINAL, "task.randomisation.start_pose_offset": 0}
     changes = still | {"task.randomisation.start_speed": 0, "physics.backend": "native"}
     return load_config("ppo_g1_tracking", changes).build_env()
 
@@ -40,7 +40,7 @@ def test_episodes_start_all_along_the_clip_and_more_often_before_a_failure():
     assert np.histogram(state.wiring.phase, 9, (0, LAST_FRAME))[0].min() > 70
 
     failed = np.arange(1000) < 500
-    last = state.replace(progress=failed, wiring=state.wiring.replace(phase=np.full(1000, 300.0)))
+    last = state.replace(task_state=failed, wiring=state.wiring.replace(phase=np.full(1000, 300.0)))
     frames = jax.jit(env().reset)(traits, jax.random.key(1), last)[0].wiring.phase
     is_run_up = (frames >= 200) & (frames < 275)
     assert is_run_up[failed].mean() == pytest.approx(0.6 + 0.3 / 6, abs=0.06)

@@ -23,7 +23,7 @@ from tests.toys import Reach, toy_config
 
 def get_config():
     algorithm = APPO(rollout_steps=4, epochs=1, minibatches=1)
-    changes = {"checkpoint_every": 2, "keep_checkpoints": 2, "logger": "tensorboard"}
+    changes = {"checkpoint_every": 2, "keep_checkpoints": 2, "log_to": "tensorboard"}
     return toy_config(Reach, algorithm, 6 * 128, changes | {"networks.critic_sizes": (2048,)})
 """
 FOR_EVER = "--config.total_steps=1e9"

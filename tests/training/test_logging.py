@@ -24,7 +24,7 @@ class Notebook:
 
 def test_evaluation_keeps_the_best_weights_across_a_resume():
     changes = {"evaluate_every": 2, "evaluation_episodes": 2, "total_steps": 4 * BATCH}
-    config, own = small_config("ppo_go1", changes | {"logger": "none"}), Notebook()
+    config, own = small_config("ppo_go1", changes | {"log_to": ()}), Notebook()
     run = fit(config, run_dir="runs/a", loggers=[own], quiet=True)
     assert (own.rows, own.closed) == (read_metrics(run), 1) and not list(run.path.glob("events*"))
     assert own.rows[0]["hardware/memory_mb"] > 50
@@ -53,7 +53,7 @@ def test_weights_and_biases_gets_every_row_with_three_axes_offline(monkeypatch, 
     for name in ("CONFIG", "CACHE", "DATA"):
         monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path))
     try:
-        run = fit(small_config("ppo_go1", {"logger": "wandb"}), quiet=True)
+        run = fit(small_config("ppo_go1", {"log_to": "wandb"}), quiet=True)
     finally:
         wandb.teardown()
     (log,) = run.path.glob(f"wandb/offline-*/run-{(run.path / 'wandb_id').read_text()}.wandb")
@@ -66,7 +66,7 @@ def test_weights_and_biases_gets_every_row_with_three_axes_offline(monkeypatch, 
 def test_a_missing_wandb_is_refused_before_anything_is_written(monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb", None)
     with pytest.raises(InputError, match=r"pip install .*\[wandb\]"):
-        fit(small_config("ppo_go1", {"logger": "both"}))
+        fit(small_config("ppo_go1", {"log_to": "tensorboard,wandb"}))
     assert not list(Path().iterdir())
 
 

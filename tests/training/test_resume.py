@@ -27,7 +27,7 @@ class Crash(Exception):
 
 @pytest.mark.jax_sensitive
 def test_appo_resumes_bit_for_bit_whatever_the_threads_timing(monkeypatch):
-    lively = {"lag": 2, "window": 2, "tau": 0.5, "target_period": 2, "kl_penalty": 0.1}
+    lively = {"lag": 2, "window": 2, "tau": 0.5, "target_every": 2, "kl_penalty": 0.1}
     changes = {f"algorithm.{name}": value for name, value in lively.items()}
     changes |= {
         "algorithm.schedule": "kl_minibatch",

@@ -50,7 +50,7 @@ def test_demonstrations_pay_the_rewards_asked_for_and_others_get_a_warning(small
     learner = small_config("ppo_go1", {"task.observations.sensors.history": 3})
     learner = override(learner, {"algorithm": TD3(demonstrations="steps.npz")})
     wage = override(learner, {"task.rewards": {"wage": Reward(lambda s: 1, 50.0)}})
-    record_demonstrations(small_run, "steps.npz", steps=4, rewards=wage)
+    record_demonstrations(small_run, "steps.npz", steps=4, rewards_from=wage)
     np.testing.assert_allclose(Trainer(wage).sources.demonstrations.reward, 1)
     assert not capsys.readouterr().err
     Trainer(learner)

@@ -1,6 +1,8 @@
 """Writing an export's folder, once its controllers have been seen to follow JAX."""
 
+import contextlib
 import io
+import os
 import shutil
 import subprocess
 import tempfile
@@ -10,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrl_loco.config.storage import to_json
+from jaxrl_loco.config.storage import FORMAT_VERSION, to_json
 from jaxrl_loco.deploy.controller import Controller
 from jaxrl_loco.deploy.export.description import describe
 from jaxrl_loco.deploy.export.lowering import lower
@@ -19,14 +21,22 @@ from jaxrl_loco.deploy.export.to_onnx import to_onnx
 from jaxrl_loco.deploy.laws import JaxLaw, OnnxLaw
 from jaxrl_loco.deploy.ports import RobotPorts
 from jaxrl_loco.deploy.subjects import subject_of
-from jaxrl_loco.errors import ExportError, import_extra
-from jaxrl_loco.paths import PathLike, writable
+from jaxrl_loco.errors import ExportError, InputError, import_extra
+from jaxrl_loco.paths import PathLike, expand_home, writable
 from jaxrl_loco.tasks.conditions import Occasion
 from jaxrl_loco.training.experiment import Config
 from jaxrl_loco.training.recording import Recorder
-from jaxrl_loco.training.runs import FORMAT_VERSION, Run, open_run
+from jaxrl_loco.training.runs import Run, open_run
 
-_FACTS = ("joint_names", "kp", "kd", "home", "control_dt")
+_FACTS = ("joint_names", "kp", "kd", "home", "start_pose", "control_dt")
+_REPLACED = (
+    "controller.onnx",
+    "controller.c",
+    "controller.h",
+    "check.c",
+    "vectors.csv",
+    "README.txt",
+)
 _STEPS = 500
 _TOLERANCE = 1e-4  # As in check.c. Rounding alone gives about a hundredth of this.
 
@@ -49,6 +59,7 @@ def export_run(
     """
     for module in ("onnx", "onnxruntime"):
         import_extra(module, "export")
+    _refuse_to_overwrite(expand_home(out))
     opened = open_run(run, config)
     law = JaxLaw(opened)
     controller = Controller(law)
@@ -84,9 +95,25 @@ def export_run(
                 )
         description = describe(opened, controller, inputs | outputs, differences)
         (draft / "README.txt").write_text(description, encoding="utf-8")
-        for path in draft.iterdir():
-            shutil.copyfile(path, folder / path.name)
+        try:
+            for path in draft.iterdir():
+                shutil.copyfile(path, folder / path.name)
+        except OSError as error:
+            raise ExportError(
+                f"Cannot write in {folder} ({error.strerror}). Choose another."
+            ) from None
     return differences
+
+
+def _refuse_to_overwrite(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        if b"Written by jaxrl_loco" in (folder / "controller.h").read_bytes():
+            return
+    for name in _REPLACED:
+        if os.path.lexists(folder / name):
+            raise InputError(
+                f"{folder} has a {name} that no export wrote. Choose another folder, or move that."
+            )
 
 
 def _record(run: Run, law: JaxLaw) -> tuple[Vectors, Vectors]:

@@ -37,7 +37,7 @@ def describe(
         iteration=checkpoints_of(run).iterations()[-1],
         version=__version__,
         steps=len(vectors["state"]),
-        memory=controller.memory.stop - controller.memory.start,
+        memory=controller.memory_slice.stop - controller.memory_slice.start,
         vectors="\n".join(
             f"  {name:<15}{x.shape[1]:<6}{_MEANINGS.get(name, 'one frame, flattened')}"
             for name, x in vectors.items()
@@ -51,12 +51,13 @@ def describe(
 
 
 def _of_robot(task: RobotTask, controller: Controller) -> str:
-    joints = zip(controller.joint_names, controller.kp, controller.kd, controller.home, strict=True)
+    vectors = controller.kp, controller.kd, controller.home, controller.start_pose
     return Template(template("README_robot.txt")).substitute(
         dt=controller.control_dt,
         task=task.instructions(),
         joints="\n".join(
-            f"  {printable(name):<28} kp {kp:<8.5g} kd {kd:<8.5g} home {home:.4f}"
-            for name, kp, kd, home in joints
+            f"  {printable(name):<28} kp {kp:<7.5g} kd {kd:<7.5g} "
+            f"home {home:<8.4f} start {start:.4f}"
+            for name, kp, kd, home, start in zip(controller.joint_names, *vectors, strict=True)
         ),
     )

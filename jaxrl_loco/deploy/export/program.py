@@ -104,9 +104,9 @@ class Program:
     blocks: list[Block] = dataclasses.field(default_factory=list)
 
     @property
-    def memory_size(self) -> int:
+    def scratch_size(self) -> int:
         return sum(self.blocks[-1]) if self.blocks else 0
 
     def allocate(self, size: int) -> Block:
-        self.blocks.append(Block(self.memory_size, size))
+        self.blocks.append(Block(self.scratch_size, size))
         return self.blocks[-1]

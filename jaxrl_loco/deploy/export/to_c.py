@@ -45,10 +45,10 @@ def to_c(program: Program, controller: Controller, name: str) -> dict[str, str]:
         "name": _string(name),
         "output": (output := next(iter(program.outputs))),
         "outputs": program.outputs[output].size,
-        "network_memory": controller.memory.stop - controller.memory.start,
+        "network_memory": controller.memory_slice.stop - controller.memory_slice.start,
         "state_size": program.inputs["state"].size,
-        "memory": program.memory_size,
-        "stack_bytes": 4 * program.memory_size,
+        "memory": program.scratch_size,
+        "stack_bytes": 4 * program.scratch_size,
         "signals": "\n".join(f"    float {key}[{block.size}];" for key, block in signals.items()),
         "has": "\n".join(f"#define CONTROLLER_HAS_{key.upper()}" for key in signals),
         "constants": "\n".join(
@@ -58,9 +58,8 @@ def to_c(program: Program, controller: Controller, name: str) -> dict[str, str]:
     }
     parts = {"robot.h": "", "robot.c": ""}
     if output == "joint_targets":
-        facts = {
-            key: _braces(map(_float, getattr(controller, key))) for key in ("kp", "kd", "home")
-        }
+        vectors = ("kp", "kd", "home", "start_pose")
+        facts = {key: _braces(map(_float, getattr(controller, key))) for key in vectors}
         facts["joint_names"] = ",\n    ".join(map(_string, controller.joint_names))
         facts["dt"] = repr(controller.control_dt)
         parts = {file: Template(template(file)).substitute(facts) for file in parts}

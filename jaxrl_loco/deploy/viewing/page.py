@@ -1,4 +1,4 @@
-"""A replay as a web page with Brax's viewer."""
+"""A playback as a web page with Brax's viewer."""
 
 import contextlib
 import html

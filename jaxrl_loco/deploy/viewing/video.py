@@ -1,4 +1,4 @@
-"""A replay as a video, by MuJoCo's off-screen renderer.
+"""A playback as a video, by MuJoCo's off-screen renderer.
 
 A process chooses its OpenGL library once, when MuJoCo is imported, and a bad choice can crash it.
 So each candidate is tried in a process of its own, which runs this module.

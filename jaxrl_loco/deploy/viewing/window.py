@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.deploy.subjects import Subject
-from jaxrl_loco.deploy.viewing.replay import Performance
+from jaxrl_loco.deploy.viewing.playback import Performance
 from jaxrl_loco.deploy.viewing.stage import dress, follow
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.tasks.joystick.commands import Commands

@@ -19,7 +19,7 @@ from jaxrl_loco.envs.adapters.gymnasium_spaces import Actions
 from jaxrl_loco.envs.adapters.outside import Adapter
 from jaxrl_loco.envs.env import Outcome
 from jaxrl_loco.networks.spaces import Observation, Space
-from jaxrl_loco.physics.host_call import call_host
+from jaxrl_loco.runtime.host_call import call_host
 
 Frames = dict[str, np.ndarray]
 

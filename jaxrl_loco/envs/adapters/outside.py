@@ -21,8 +21,12 @@ T = TypeVar("T")
 class Outside:
     """A task that is not one of ours. It has no use for a config's `robot` and `physics`."""
 
-    env: str | Callable[..., Any] = setting(REQUIRED, "Its name, or a function that makes it.")
-    options: dict[str, bool | int | float | str] = setting({}, "Keyword arguments for that.")
+    env: str | Callable[..., Any] = setting(
+        REQUIRED, "Its name, or a function that makes it.", positional=True
+    )
+    options: dict[str, bool | int | float | str] = setting(
+        {}, "Keyword arguments for that.", positional=True
+    )
     history: dict[str, int] = setting(
         {}, "Frames shown at once, for any observation group.", at_least=1, at_most=200
     )

@@ -64,10 +64,10 @@ class InHandEnv(RobotEnv):
         radius = traits.inertials["geom_size"][self.scene.feet[0], 0]
         holding = Holding(qpos[3:7], radius, traits.inertials["body_mass"][FREE_BODY])
         axis = jnp.asarray(self._axes)[drawn["axis"].astype(int)]
-        return Start(PhysicsState(qpos, rest, rest), axis, progress=holding)
+        return Start(PhysicsState(qpos, rest, rest), axis, task_state=holding)
 
     def complete(self, situation: Situation, state: RobotState) -> Situation:
-        qpos, holding = state.physics.qpos, state.progress
+        qpos, holding = state.physics.qpos, state.task_state
         spin = as_vector(multiply(qpos[3:7], inverse(holding.orientation))) / self._dt
         offset = qpos[:3] - self.scene.home_qpos[:3]
         ball = HeldBall(offset, state.physics.qvel[:3], spin, holding.radius, holding.mass)
@@ -76,6 +76,6 @@ class InHandEnv(RobotEnv):
     def follow(
         self, state: RobotState, situation: Situation, drawn: Any
     ) -> tuple[RobotState, dict[str, jax.Array]]:
-        holding = state.progress.replace(orientation=state.physics.qpos[3:7])
+        holding = state.task_state.replace(orientation=state.physics.qpos[3:7])
         spin = (situation.ball.spin * state.command).sum()
-        return state.replace(progress=holding), {"tracking/spin": spin}
+        return state.replace(task_state=holding), {"task/spin": spin}

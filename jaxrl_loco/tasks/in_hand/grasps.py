@@ -7,10 +7,10 @@ from mujoco.batch import Batch
 
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.physics import native
-from jaxrl_loco.physics.cores import usable_cores
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.state import Hardware, PhysicsState
 from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.runtime.machine import usable_cores
 from jaxrl_loco.tasks.randomisation import Randomisation
 
 GRASPS = 4  # for each hand
@@ -37,7 +37,9 @@ def find_grasps(
             break
         qpos: Any = np.tile(scene.home_qpos, (count, 1))
         qpos[:, :3] += rng.uniform(-_SCATTER, _SCATTER, (count, 3))
-        qpos[:, scene.joint_qpos] += config.start_pose * rng.uniform(-1, 1, (count, len(home)))
+        qpos[:, scene.joint_qpos] += config.start_pose_offset * rng.uniform(
+            -1, 1, (count, len(home))
+        )
         rest: Any = np.zeros((count, model.nv))
         state = PhysicsState(qpos, rest, rest)
         native.load(batch, scene.feet, state, inertials, Hardware(friction, *gains))

@@ -18,7 +18,7 @@ from jaxrl_loco.tasks.in_hand.env import HandWiring, InHandEnv
 from jaxrl_loco.tasks.measures import EFFORT_UNITS, Figures, Moment, peaks
 from jaxrl_loco.tasks.randomisation import Randomisation
 from jaxrl_loco.tasks.task import RobotTask
-from jaxrl_loco.tasks.terms import ObservationGroup, Reward, Termination, group_of
+from jaxrl_loco.tasks.terms import ObservationGroup, Reward, Termination, group_of, table_of
 
 _EXAM_SECONDS = 20.0
 
@@ -26,18 +26,22 @@ _OBSERVATIONS = {
     "sensors": group_of(observations.joint_offsets, observations.last_action, history=3),
     "goal": group_of(observations.command),
     "privileged": group_of(
-        observations.ball_motion, observations.ball_build, observations.friction, privileged=True
+        observations.ball_motion,
+        observations.ball_size_and_mass,
+        observations.friction,
+        privileged=True,
     ),
 }
-_REWARDS = {
-    "spin": Reward(rewards.ball_spin, 5.0),
-    "stray_spin": Reward(rewards.ball_stray_spin, -0.1),
-    "offset": Reward(rewards.ball_offset, -1000.0),
-    "alive": Reward(rewards.alive, 0.5),
-    "drop": Reward(rewards.failure, -50.0),
-    "pose_error": Reward(rewards.pose_error, -0.7),
-    "action_rate": Reward(rewards.action_rate, -0.02),
-}
+_REWARDS = table_of(
+    Reward(rewards.ball_spin, 5.0),
+    Reward(rewards.ball_stray_spin, -0.1),
+    Reward(rewards.ball_offset, -1000.0),
+    Reward(rewards.alive, 0.5),
+    Reward(rewards.failure, -50.0),
+    Reward(rewards.pose_error, -0.7),
+    Reward(rewards.action_rate, -0.02),
+)
+_TERMINATIONS = table_of(Termination(terminations.dropped))
 _NOMINAL = dataclasses.replace(NOMINAL, friction=(2.0, 2.0), twist_friction=(0.05, 0.05))
 _BALLS: dict[str, Any] = {"ball_size_scale": (0.98, 1.12), "ball_mass_scale": (0.6, 1.6)}
 _STRESSES: dict[str, dict[str, Any]] = {
@@ -47,8 +51,8 @@ _STRESSES: dict[str, dict[str, Any]] = {
     "friction": {"friction": (1.2, 1.2), "twist_friction": (0.02, 0.02)},
 }
 _RANDOMISATION = Randomisation(
-    payload=(0.0, 0.0),
-    centre_of_mass=0.0,
+    payload_share=(0.0, 0.0),
+    centre_of_mass_shift=0.0,
     friction=(1.2, 2.4),
     twist_friction=(0.025, 0.065),
     gain_scale=(0.9, 1.1),
@@ -62,25 +66,21 @@ class InHand(RobotTask):
     UNITS = {"drops": "", "spin": "rad/s", "stray_spin": "rad/s"} | EFFORT_UNITS
     CONDITIONS = stressed(_NOMINAL, _STRESSES)
 
-    control_dt: float = setting(0.05, "The controller's period, s.", above=0, at_most=1)
-    episode_seconds: float = setting(20.0, "The time limit.", above=0, at_most=1e5)
-    action_scale: float = setting(0.5, "Radians of joint target for a unit of action.", above=0)
+    control_dt: float = 0.05
+    episode_seconds: float = 20.0
+    action_scale: float = 0.5
     # Fingers that can reach far learn one long twist, which ends, in place of a gait.
-    action_limit: float = setting(1.0, "Actions are clipped to this size.", above=0)
-    action_smoothing: float = setting(
-        0.6, "The share of the last action that stays in the next.", at_least=0, at_most=0.99
-    )
+    action_limit: float = 1.0
+    action_smoothing: float = 0.6
     ball: Ball = setting(Ball(), "What it holds, before randomisation.")
     axes: tuple[tuple[float, float, float], ...] = setting(
         ((0.0, 0.0, 1.0),), "Each episode commands one of these. z is up."
     )
-    observations: dict[str, ObservationGroup] = setting(_OBSERVATIONS, "Named groups of inputs.")
-    rewards: dict[str, Reward] = setting(_REWARDS, "Named terms, which are summed.")
-    floor_reward: bool = setting(False, "Keep a step's reward from below zero.")
-    terminations: dict[str, Termination] = setting(
-        {"dropped": Termination(terminations.dropped)}, "Named ways to lose the ball."
-    )
-    randomisation: Randomisation = setting(_RANDOMISATION, "How the hands and balls differ.")
+    observations: dict[str, ObservationGroup] = _OBSERVATIONS
+    rewards: dict[str, Reward] = _REWARDS
+    nonnegative_reward: bool = False
+    terminations: dict[str, Termination] = _TERMINATIONS
+    randomisation: Randomisation = _RANDOMISATION
 
     def check(self) -> None:
         super().check()

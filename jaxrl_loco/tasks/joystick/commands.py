@@ -1,5 +1,7 @@
 """The joystick: which velocities are asked for, and how often they change."""
 
+from typing import Self
+
 import jax
 import jax.numpy as jnp
 
@@ -21,6 +23,12 @@ class Commands:
     hold_seconds: float | None = setting(
         4.0, "The mean time between changes; None holds one for a whole episode.", above=0
     )
+
+    @classmethod
+    def always(cls, command: tuple[float, float, float]) -> Self:
+        return cls(
+            low=command, high=command, standing_share=0, zero_axis_share=0, hold_seconds=None
+        )
 
     def check(self) -> None:
         if any(low > high for low, high in zip(self.low, self.high, strict=True)):

@@ -39,10 +39,8 @@ class Curriculum:
         if last is not None:
             share, far = last.made / last.asked, last.farthest > self._terrain.crossing / 2
             failed = last.fell | ((last.asked > 1) & (share < _POOR))
-            level, kind = (
-                jnp.where(failed, last.level - 1, last.level + (far & (share > _GOOD))),
-                last.kind,
-            )
+            kind = last.kind
+            level = jnp.where(failed, last.level - 1, last.level + (far & (share > _GOOD)))
             level = jnp.where(level < self._terrain.levels, level, drawn["level"].astype(jnp.int32))
         zero = jnp.zeros(())
         return Progress(jnp.maximum(level, 0), kind, zero, zero, zero, jnp.array(False))

@@ -49,7 +49,7 @@ class GaitWiring(Wiring):
         return self.home + self.task.gait_assist * self.robot.per_joint(self.robot.lift) * swing
 
     def knowledge(self, phase: jax.Array, command: jax.Array) -> dict[str, Any]:
-        return {"moving": self._moving(command)}
+        return {"phase": phase, "moving": self._moving(command)}
 
     def swing(self, phase: jax.Array, moving: jax.Array) -> jax.Array:
         """For each foot, 0 in stance, rising to 1 at the top of its swing."""
@@ -79,10 +79,10 @@ class JoystickEnv(RobotEnv):
     def start(self, traits: Traits, drawn: Any, last: RobotState | None) -> Start:
         physics, progress = self.randomiser.start(drawn["episode"], self.scene.home_qpos), None
         if self._curriculum:
-            progress = self._curriculum.begin(last.progress if last else None, drawn["tile"])
+            progress = self._curriculum.begin(last.task_state if last else None, drawn["tile"])
             physics = self._curriculum.place(physics, progress, drawn["tile"])
         command = new_command(self._joystick.commands, drawn["command"])
-        return Start(physics, command, progress=progress)
+        return Start(physics, command, task_state=progress)
 
     def read(self, state: PhysicsState, readings: Readings) -> Readings:
         scan = self._joystick.height_scan.read(state.qpos, self.scene.ground.height)
@@ -96,11 +96,11 @@ class JoystickEnv(RobotEnv):
     ) -> tuple[RobotState, dict[str, jax.Array]]:
         dt, progress = self._joystick.control_dt, None
         metrics = {
-            "tracking/speed_error": jnp.linalg.norm(situation.base_vel[:2] - state.command[:2]),
-            "tracking/turn_error": jnp.abs(situation.gyro[2] - state.command[2]),
+            "task/speed_error": jnp.linalg.norm(situation.base_vel[:2] - state.command[:2]),
+            "task/turn_error": jnp.abs(situation.gyro[2] - state.command[2]),
         }
         if self._curriculum:
-            progress = self._curriculum.follow(state.progress, situation, dt)
+            progress = self._curriculum.follow(state.task_state, situation, dt)
             metrics["terrain/level"] = progress.level
         command = next_command(self._joystick.commands, state.command, drawn["command"], dt)
-        return state.replace(command=command, progress=progress), metrics
+        return state.replace(command=command, task_state=progress), metrics

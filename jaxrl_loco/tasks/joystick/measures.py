@@ -5,12 +5,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxrl_loco.physics.state import GRAVITY
 from jaxrl_loco.tasks.measures import EFFORT_UNITS, Figures, Moment, peaks
 
 SECONDS = 10.0  # in an episode
 _SETTLE_SECONDS, _WINDOW_SECONDS = 2.0, 1.0
 _TRAVELLING = 0.3  # m/s: slower than this, the cost of transport says little
-_GRAVITY = 9.81
 
 UNITS = {
     "falls": "",
@@ -28,11 +28,11 @@ def velocity(s: Any) -> np.ndarray:
     return np.concatenate([s.base_vel[..., :2], s.gyro[..., 2:]], axis=-1)
 
 
-def share_crossed(moments: Moment, distance: float) -> float:
-    """Of robots that got this far from their start, along x or y, before any fall."""
+def count_crossed(moments: Moment, distance: float) -> int:
+    """Robots that got this far from their start, along x or y, before any fall."""
     places = moments.situation.base_pos[..., :2]
     is_across = np.abs(places - places[0]).max(axis=-1) > distance
-    return float((is_across & ~moments.over()).any(axis=0).mean())
+    return int((is_across & ~moments.over()).any(axis=0).sum())
 
 
 def measure(moments: Moment, dt: float, mass: float) -> Figures:
@@ -58,7 +58,7 @@ def measure(moments: Moment, dt: float, mass: float) -> Figures:
     power = np.maximum(s.joint_torque * s.joint_vel, 0).sum(axis=-1).mean(axis=0)
     speed = np.linalg.norm(s.base_vel[..., :2].mean(axis=0), axis=-1)
     if speed[travelling].any():
-        weight = mass * _GRAVITY
+        weight = mass * GRAVITY
         figures["cost_of_transport"] = float(
             power[travelling].sum() / (weight * speed[travelling].sum())
         )

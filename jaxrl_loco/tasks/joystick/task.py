@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any, Self
 
+import numpy as np
+
 from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.physics.scene import Scene
@@ -17,44 +19,44 @@ from jaxrl_loco.tasks.joystick.env import GaitWiring, JoystickEnv
 from jaxrl_loco.tasks.joystick.height_scan import HeightScan
 from jaxrl_loco.tasks.measures import Figures, Moment
 from jaxrl_loco.tasks.task import RobotTask
-from jaxrl_loco.tasks.terms import ObservationGroup, ObservationTerm, Reward, Termination
+from jaxrl_loco.tasks.terms import ObservationGroup, ObservationTerm, Reward, Termination, table_of
 
-_SENSORS = {
-    "gyro": ObservationTerm(observations.gyro, mirror="rotation"),
-    "gravity": ObservationTerm(observations.gravity, mirror="vector"),
-    "joint_offsets": ObservationTerm(observations.joint_offsets, mirror="joints"),
-    "joint_speeds": ObservationTerm(observations.joint_speeds, mirror="joints"),
-    "last_action": ObservationTerm(observations.last_action, mirror="joints"),
-    "command": ObservationTerm(observations.command, mirror="command"),
+_SENSORS = table_of(
+    ObservationTerm(observations.gyro, mirror="rotation"),
+    ObservationTerm(observations.gravity, mirror="vector"),
+    ObservationTerm(observations.joint_offsets, mirror="joints"),
+    ObservationTerm(observations.joint_vel, mirror="joints"),
+    ObservationTerm(observations.last_action, mirror="joints"),
+    ObservationTerm(observations.command, mirror="command"),
     # The other side does the same thing half a cycle later.
-    "clock": ObservationTerm(observations.clock, mirror="negated"),
-}
-_PRIVILEGED = {
-    "base_velocity": ObservationTerm(observations.base_velocity, mirror="vector"),
-    "base_height": ObservationTerm(observations.base_height, mirror="same"),
-    "foot_contacts": ObservationTerm(observations.foot_contacts, mirror="feet"),
-    "foot_heights": ObservationTerm(observations.foot_heights, mirror="feet"),
-    "friction": ObservationTerm(observations.friction, mirror="same"),
-}
+    ObservationTerm(observations.clock, mirror="negated"),
+)
+_PRIVILEGED = table_of(
+    ObservationTerm(observations.base_vel, mirror="vector"),
+    ObservationTerm(observations.base_height, mirror="same"),
+    ObservationTerm(observations.foot_contact, mirror="feet"),
+    ObservationTerm(observations.foot_height, mirror="feet"),
+    ObservationTerm(observations.friction, mirror="same"),
+)
 _OBSERVATIONS = {
     "sensors": ObservationGroup(_SENSORS),
     "privileged": ObservationGroup(_PRIVILEGED, privileged=True),
 }
-_REWARDS = {
-    "track_speed": Reward(rewards.track_speed, 3.0),
-    "track_turn": Reward(rewards.track_turn, 2.0),
-    "foot_lift": Reward(rewards.foot_lift, 1.0),
-    "gait_contacts": Reward(rewards.gait_contacts, 0.5),
-    "foot_slip": Reward(rewards.foot_slip, -0.3),
-    "tilt": Reward(rewards.tilt, -5.0),
-    "bounce": Reward(rewards.bounce, -1.0),
-    "wobble": Reward(rewards.wobble, -0.03),
-    "height_error": Reward(rewards.height_error, -30.0),
-    "pose_error": Reward(rewards.pose_error, -0.1),
-    "action_rate": Reward(rewards.action_rate, -0.02),
-    "torque": Reward(rewards.torque, -2e-4),
-}
-_TERMINATIONS = {"tipped": Termination(terminations.tipped), "sunk": Termination(terminations.sunk)}
+_REWARDS = table_of(
+    Reward(rewards.track_speed, 3.0),
+    Reward(rewards.track_turn, 2.0),
+    Reward(rewards.foot_lift, 1.0),
+    Reward(rewards.gait_contacts, 0.5),
+    Reward(rewards.foot_slip, -0.3),
+    Reward(rewards.tilt, -5.0),
+    Reward(rewards.bounce, -1.0),
+    Reward(rewards.wobble, -0.03),
+    Reward(rewards.height_error, -30.0),
+    Reward(rewards.pose_error, -0.1),
+    Reward(rewards.action_rate, -0.02),
+    Reward(rewards.torque, -2e-4),
+)
+_TERMINATIONS = table_of(Termination(terminations.tipped), Termination(terminations.sunk))
 
 
 @settings
@@ -74,9 +76,9 @@ class Joystick(RobotTask):
     commands: Commands = setting(Commands(), "What the robot is asked to do.")
     terrain: Terrain | None = setting(None, "Rough ground; None is a flat floor.")
     height_scan: HeightScan = setting(HeightScan(), "Where the ground's height is read.")
-    observations: dict[str, ObservationGroup] = setting(_OBSERVATIONS, "Named groups of inputs.")
-    rewards: dict[str, Reward] = setting(_REWARDS, "Named terms, which are summed.")
-    terminations: dict[str, Termination] = setting(_TERMINATIONS, "Named ways to fall.")
+    observations: dict[str, ObservationGroup] = _OBSERVATIONS
+    rewards: dict[str, Reward] = _REWARDS
+    terminations: dict[str, Termination] = _TERMINATIONS
 
     def check_robot(self, robot: Robot, symmetric: bool) -> None:
         if not robot.feet:
@@ -104,14 +106,15 @@ class Joystick(RobotTask):
     def for_exam(self, occasion: Occasion) -> Self:
         commands = dataclasses.replace(self.commands, hold_seconds=occasion.hold_seconds)
         if occasion.command is not None:
-            commands = Commands(occasion.command, occasion.command, 0.0, 0.0, None)
+            commands = Commands.always(occasion.command)
         return dataclasses.replace(
             self, commands=commands, terrain=occasion.terrain, episode_seconds=measures.SECONDS
         )
 
     def showcase(self) -> tuple[float, float, float]:
         """Straight ahead, at a pace that shows the gait."""
-        return 0.7 * self.commands.high[0], 0.0, 0.0
+        low, high = self.commands.low, self.commands.high
+        return tuple(np.clip((0.7 * high[0], 0, 0), low, high).tolist())
 
     def instructions(self) -> str:
         return (
@@ -122,7 +125,7 @@ class Joystick(RobotTask):
     def measure(self, moments: Moment, scene: Scene) -> Figures:
         figures = measures.measure(moments, self.control_dt, scene.mass)
         if self.terrain:
-            figures["crossed"] = measures.share_crossed(moments, self.terrain.crossing)
+            figures["crossed"] = measures.count_crossed(moments, self.terrain.crossing)
         return figures
 
     def traces(self, situations: Any) -> dict[str, tuple[Any, Any]]:

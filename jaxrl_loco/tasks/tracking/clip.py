@@ -23,21 +23,30 @@ _LIMIT_MARGIN = 0.5  # rad
 
 @settings
 class Clip:
-    file: str | None = setting(None, "CSV or NPZ; None is a built-in squat, wave and march.")
-    rate: float | None = setting(
+    file: str | None = setting(
+        None, "CSV or NPZ; None is a built-in squat, wave and march.", positional=True
+    )
+    fps: float | None = setting(
         None, "Its frames a second; None is what it says, or else 30.", at_least=1, at_most=10_000
     )
-    start: float = setting(0.0, "The time in the file to start from, s.", at_least=0)
-    end: float | None = setting(None, "The time to stop at; None is the file's end.", above=0)
+    start_seconds: float = setting(0.0, "The time in the file to start from.", at_least=0)
+    end_seconds: float | None = setting(
+        None, "The time to stop at; None is the file's end.", above=0
+    )
     quaternion_order: Literal["auto", "xyzw", "wxyz"] = setting(
         "auto", "auto is what the file's header says, or else what is usual for its layout."
     )
-    frames: str = setting("", "A run fills this in, so that it no longer needs the file.")
+    stored_frames: str = setting("", "A run fills this in, so that it no longer needs the file.")
+
+    def check(self) -> None:
+        if self.stored_frames and not self.stored_frames.startswith("# ("):
+            raise InputError("stored_frames is for a run to fill in. Give your frames as a file.")
 
     def loaded(self, robot: Robot, dt: float) -> Self:
         """Its first line says what the frames were made from, so that a change reads them again."""
-        source = ascii((self.file, self.rate, self.start, self.end, self.quaternion_order, dt))
-        if self.frames.startswith(f"# {source}\n"):
+        stretch = self.start_seconds, self.end_seconds
+        source = ascii((self.file, self.fps, *stretch, self.quaternion_order, dt))
+        if self.stored_frames.startswith(f"# {source}\n"):
             return self
         try:
             rows, rate = self._read(robot) if self.file else (routine(robot, dt), 1 / dt)
@@ -45,16 +54,18 @@ class Clip:
         except InputError as error:
             raise InputError(f"task.clip: {self.file or 'the built-in clip'} {error}") from None
         np.savetxt(text := io.StringIO(), rows.round(5) + 0.0, "%.5f", ",", header=source)
-        return dataclasses.replace(self, frames=text.getvalue())
+        return dataclasses.replace(self, stored_frames=text.getvalue())
 
     def rows(self, robot: Robot) -> np.ndarray:
         """[T, 7 + J], a control period apart: position, quaternion (w, x, y, z), joint angles."""
         try:
-            rows = np.loadtxt(io.StringIO(self.frames), delimiter=",", ndmin=2)
+            rows = np.loadtxt(io.StringIO(self.stored_frames), delimiter=",", ndmin=2)
         except ValueError:
             rows = np.empty((0, 0))
         if len(rows) < 2 or rows.shape[1] != 7 + len(robot.joint_names):
-            raise InputError("task.clip.frames do not fit this robot. Set task.clip.file instead.")
+            raise InputError(
+                "task.clip.stored_frames do not fit this robot. Set task.clip.file instead."
+            )
         return rows
 
     def _read(self, robot: Robot) -> tuple[np.ndarray, float]:
@@ -65,9 +76,9 @@ class Clip:
             )
         if len(rows) < 2:
             raise InputError("has fewer than two frames. Give a longer one.")
-        rate = self.rate or (_USUAL_RATE if rate is None else rate)
+        rate = self.fps or (_USUAL_RATE if rate is None else rate)
         if not 1 <= rate <= 10_000:
-            raise InputError(f"says it has {rate:.3g} frames a second. Set task.clip.rate.")
+            raise InputError(f"says it has {rate:.3g} frames a second. Set task.clip.fps.")
         order = order if self.quaternion_order == "auto" else self.quaternion_order
         rows[:, 3:7] = _scalar_first(rows[:, 3:7], order)
         _check_units(rows, robot)
@@ -75,18 +86,19 @@ class Clip:
 
     def _resample(self, rows: np.ndarray, rate: float, dt: float) -> np.ndarray:
         given = np.arange(len(rows)) / rate
-        end = given[-1] if self.end is None else self.end
-        if end > given[-1] + 1.5 / rate or self.start + dt > min(end, given[-1]):
+        end = given[-1] if self.end_seconds is None else self.end_seconds
+        if end > given[-1] + 1.5 / rate or self.start_seconds + dt > min(end, given[-1]):
             raise InputError(
                 f"lasts {given[-1]:.2f} s at {rate:.4g} frames a second, and has no stretch from "
-                f"{self.start} to {end:.2f} s. Change task.clip.start, end or rate."
+                f"{self.start_seconds} to {end:.2f} s. Change task.clip.start_seconds, end_seconds "
+                "or fps."
             )
-        if (count := 1 + int((end - self.start) / dt + 1e-6)) > _MOST_FRAMES:
+        if (count := 1 + int((end - self.start_seconds) / dt + 1e-6)) > _MOST_FRAMES:
             raise InputError(
                 f"would take {count:,} control steps, and the limit is {_MOST_FRAMES:,}. "
-                "Choose a stretch with task.clip.start and end."
+                "Choose a stretch with task.clip.start_seconds and end_seconds."
             )
-        times = np.minimum(self.start + dt * np.arange(count), given[-1])
+        times = np.minimum(self.start_seconds + dt * np.arange(count), given[-1])
         resampled = np.stack([np.interp(times, given, column) for column in rows.T], axis=1)
         turns = Slerp(given, Rotation.from_quat(rows[:, 3:7], scalar_first=True))(times)
         resampled[:, 3:7] = turns.as_quat(scalar_first=True)

@@ -12,6 +12,7 @@ from jaxrl_loco.errors import InputError
 from jaxrl_loco.paths import decode, read_arrays
 
 _LARGEST_FILE = 50 * 10**6  # bytes, unpacked
+_MOST_LINES, _LONGEST_LINE = 500_000, 100_000
 _COUNTERS = ("frame", "index", "")
 _CLOCKS = ("t", "time", "time_s", "timestamp", "seconds")
 _POSITIONS = ("base_pos", "root_pos", "root_trans", "body_pos_w")
@@ -38,7 +39,13 @@ def read_frames(path: Path, joint_names: Sequence[str]) -> Frames:
 
 
 def _read_table(text: str, joint_names: Sequence[str]) -> Frames:
-    lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), start=1)]
+    whole = text.splitlines()
+    if len(whole) > _MOST_LINES or max(map(len, whole), default=0) > _LONGEST_LINE:
+        raise InputError(
+            f"has over {_MOST_LINES:,} lines, or one of over {_LONGEST_LINE:,} characters. Give a "
+            "row a frame, of the stretch that you want."
+        )
+    lines = [(number, line.strip()) for number, line in enumerate(whole, start=1)]
     comments = [(n, line.lstrip("# ")) for n, line in lines if line.startswith("#")]
     lines = [(n, x) for n, x in lines if x.strip(",;") and not x.startswith(("#", "sep="))]
     if len(lines) < 2:
@@ -66,8 +73,8 @@ def _read_table(text: str, joint_names: Sequence[str]) -> Frames:
 
     rate = None
     if has_lead and header[0] in _CLOCKS and len(rows) > 1:
-        gaps = np.diff(rows[:, 0])
-        if not (gaps.mean() > 0 and np.allclose(gaps, gaps.mean(), rtol=0.3)):
+        gaps = np.diff(rows[:, 0]) if (np.abs(rows[:, 0]) < 1e30).all() else np.zeros(1)
+        if not (gaps.mean() > 1e-30 and np.allclose(gaps, gaps.mean(), rtol=0.3)):
             raise InputError("has times that do not rise evenly. Resample it to one rate.")
         rate = float(1 / gaps.mean())
     header, rows = header[has_lead:], rows[:, has_lead:]
@@ -108,9 +115,7 @@ def _from_arrays(arrays: dict[str, Any], joint_names: Sequence[str]) -> Frames:
     tables = [name for name, x in arrays.items() if x.ndim == 2]
     if all(found):
         parts = [arrays[str(name)] for name in found]
-        rows = np.hstack(
-            [x[:, 0] if x.ndim == 3 else x for x in parts]
-        )  # The first body is the base.
+        rows = np.hstack([x[:, 0] if x.ndim == 3 else x for x in parts])  # The base comes first.
         order = "wxyz" if found[1] == "body_quat_w" else "xyzw"
     elif "qpos" in arrays:
         rows, order = arrays["qpos"], "wxyz"
@@ -120,16 +125,21 @@ def _from_arrays(arrays: dict[str, Any], joint_names: Sequence[str]) -> Frames:
         raise InputError("needs `qpos`, or else `base_pos`, `base_quat` and `joint_pos`. Add them.")
     if rows.shape[1:] != (7 + len(joint_names),):
         raise _wrong_width(f"{rows.shape[-1]} numbers a frame", joint_names)
-    names = [str(name).lower() for name in arrays.get("joint_names", ())]
+    names = np.asarray(arrays.get("joint_names", ()), str).tolist()
     rate = float(arrays["fps"].item()) if "fps" in arrays else None
     return Frames(_in_order(rows.astype(float), names, joint_names), rate, order)
 
 
 def _in_order(rows: np.ndarray, theirs: list[str], ours: Sequence[str]) -> np.ndarray:
-    """A file that names every joint may have them in any order."""
+    """A file that names the joints may have them in any order."""
     theirs, ours = ([x.lower().removesuffix("_joint") for x in names] for names in (theirs, ours))
-    if sorted(theirs) != sorted(ours):
+    if not set(theirs) & set(ours):
         return rows
+    if sorted(theirs) != sorted(ours):
+        missing = ", ".join(name for name in ours if name not in theirs) or "these alone"
+        raise InputError(
+            f"names joints, but not {missing}. Name each of the robot's once, or none."
+        )
     return rows[:, [*range(7), *(7 + theirs.index(name) for name in ours)]]
 
 

@@ -51,7 +51,11 @@ class ClipWiring(Wiring):
 
     def knowledge(self, phase: jax.Array, command: None) -> dict[str, Any]:
         ahead = round(self.task.look_ahead / self.task.control_dt)
-        return {"reference": self.motion.at(phase), "upcoming": self.motion.at(phase + ahead)}
+        now, upcoming = self.motion.at(phase), self.motion.at(phase + ahead)
+        return {"frame": phase, "reference": now, "upcoming": upcoming}
+
+    def start_pose(self) -> np.ndarray:
+        return np.asarray(self.motion.at(jnp.zeros(())).joint_pos)
 
 
 class TrackingEnv(RobotEnv):
@@ -69,15 +73,15 @@ class TrackingEnv(RobotEnv):
         super().__init__(wiring, scene, physics, {"reset": {"start": start}})
 
     def start(self, traits: Traits, drawn: Any, last: RobotState | None) -> Start:
-        """Its progress is whether it has failed."""
-        task, (kind, frame) = self._tracking, (drawn["start"][x] for x in ("kind", "frame"))
-        frame = jnp.where(kind < task.opening_share, 0, frame)
+        """Its task state is whether it has failed."""
+        task, kind = self._tracking, drawn["start"]["kind"]
+        frame = jnp.where(kind < task.opening_share, 0, drawn["start"]["frame"])
         if last is not None:
-            retries = last.progress & (1 - kind <= task.retry_share)
+            retries = last.task_state & (1 - kind <= task.retry_share)
             frame = jnp.where(retries, last.wiring.phase - drawn["start"]["run_up"], frame)
         frame = jnp.floor(jnp.maximum(frame, 0))
         physics = self.randomiser.start(drawn["episode"], *self._motion.state_at(frame))
-        return Start(physics, phase=frame, progress=jnp.array(False))
+        return Start(physics, phase=frame, task_state=jnp.array(False))
 
     def first_readings(self, start: Start) -> Readings:
         readings, clip = super().first_readings(start), self._motion.at(start.phase)
@@ -88,7 +92,7 @@ class TrackingEnv(RobotEnv):
         self, state: RobotState, situation: Situation, drawn: Any
     ) -> tuple[RobotState, dict[str, jax.Array]]:
         error = jnp.abs(situation.joint_pos - situation.reference.joint_pos).mean()
-        return state.replace(progress=situation.fallen), {"tracking/joint_error": error}
+        return state.replace(task_state=situation.fallen), {"task/joint_error": error}
 
     def times_out(self, state: RobotState) -> jax.Array:
         return state.wiring.phase >= self._motion.last_frame

@@ -16,7 +16,7 @@ from jaxrl_loco.tasks.conditions import Occasion
 from jaxrl_loco.tasks.measures import EFFORT_UNITS, Figures, Moment, peaks
 from jaxrl_loco.tasks.randomisation import Randomisation
 from jaxrl_loco.tasks.task import RobotTask
-from jaxrl_loco.tasks.terms import ObservationGroup, Reward, Termination, group_of
+from jaxrl_loco.tasks.terms import ObservationGroup, Reward, Termination, group_of, table_of
 from jaxrl_loco.tasks.tracking.clip import Clip
 from jaxrl_loco.tasks.tracking.env import ClipWiring, TrackingEnv
 
@@ -25,41 +25,41 @@ _OBSERVATIONS = {
         observations.gyro,
         observations.gravity,
         observations.joint_errors,
-        observations.joint_speeds,
+        observations.joint_vel,
         observations.last_action,
         observations.clip_now,
         observations.clip_upcoming,
     ),
     "privileged": group_of(
-        observations.base_velocity,
+        observations.base_vel,
         observations.body_errors,
         observations.drift,
-        observations.foot_contacts,
-        observations.foot_heights,
+        observations.foot_contact,
+        observations.foot_height,
         observations.friction,
         privileged=True,
     ),
 }
-_REWARDS = {
-    "joints": Reward(rewards.match_joints, 1.0),
-    "joint_speeds": Reward(rewards.match_joint_speeds, 0.5),
-    "body_places": Reward(rewards.match_body_places, 1.5),
-    "body_angles": Reward(rewards.match_body_angles, 1.0),
-    "body_speeds": Reward(rewards.match_body_speeds, 0.5),
-    "base_speed": Reward(rewards.match_base_speed, 1.5),
-    "base_turn": Reward(rewards.match_base_turn, 1.0),
-    "foot_heights": Reward(rewards.match_foot_heights, 1.5),
-    "foot_slip": Reward(rewards.foot_slip, -0.2),
-    "action_rate": Reward(rewards.action_rate, -0.02),
-}
-_TERMINATIONS = {
-    "leant": Termination(terminations.leant_from_clip),
-    "limb": Termination(terminations.limb_from_clip),
-    "drifted": Termination(terminations.drifted_from_clip),
-}
+_REWARDS = table_of(
+    Reward(rewards.match_joint_pos, 1.0),
+    Reward(rewards.match_joint_vel, 0.5),
+    Reward(rewards.match_body_pos, 1.5),
+    Reward(rewards.match_body_quat, 1.0),
+    Reward(rewards.match_body_vel, 0.5),
+    Reward(rewards.match_base_vel, 1.5),
+    Reward(rewards.match_gyro, 1.0),
+    Reward(rewards.match_foot_height, 1.5),
+    Reward(rewards.foot_slip, -0.2),
+    Reward(rewards.action_rate, -0.02),
+)
+_TERMINATIONS = table_of(
+    Termination(terminations.tipped_from_clip),
+    Termination(terminations.limb_from_clip),
+    Termination(terminations.drifted_from_clip),
+)
 _RANDOMISATION = Randomisation(
-    payload=(0.0, 0.05),
-    centre_of_mass=0.01,
+    payload_share=(0.0, 0.05),
+    centre_of_mass_shift=0.01,
     joint_friction_scale=(0.0, 0.0),  # It is slight, and a quarter of the time to simulate.
     friction=(0.6, 1.3),
     gain_scale=(0.9, 1.1),
@@ -85,10 +85,10 @@ class Tracking(RobotTask):
     retry_share: float = setting(
         0.6, "Failures after which it starts shortly before that point.", at_least=0, at_most=1
     )
-    observations: dict[str, ObservationGroup] = setting(_OBSERVATIONS, "Named groups of inputs.")
-    rewards: dict[str, Reward] = setting(_REWARDS, "Named terms, which are summed.")
-    terminations: dict[str, Termination] = setting(_TERMINATIONS, "Named ways to lose the clip.")
-    randomisation: Randomisation = setting(_RANDOMISATION, "How the robots differ.")
+    observations: dict[str, ObservationGroup] = _OBSERVATIONS
+    rewards: dict[str, Reward] = _REWARDS
+    terminations: dict[str, Termination] = _TERMINATIONS
+    randomisation: Randomisation = _RANDOMISATION
 
     def check_robot(self, robot: Robot, symmetric: bool) -> None:
         if not robot.feet:
@@ -100,8 +100,9 @@ class Tracking(RobotTask):
                 "A clip moves every joint, so set robot.driven=(). To keep the policy to some of "
                 "them, name those in task.steered."
             )
-        for name in set(self.steered) - set(robot.joint_names):
-            raise InputError(f"task.steered names {name!r}. {suggest(name, robot.joint_names)}")
+        for name in self.steered:
+            if name not in robot.joint_names:
+                raise InputError(f"task.steered names {name!r}. {suggest(name, robot.joint_names)}")
 
     def resolved(self, robot: Robot) -> Self:
         return dataclasses.replace(self, clip=self.clip.loaded(robot, self.control_dt))
@@ -120,36 +121,33 @@ class Tracking(RobotTask):
 
     def instructions(self) -> str:
         return (
-            f"It carries a clip of {self._clip_seconds():.2f} s, and starts at the first frame, so "
-            "the robot should be near that pose.\nIt then aims at the last frame, which it was not "
-            "trained to hold: hand over to another controller."
+            f"It carries a clip of {self._clip_seconds():.2f} s, whose first frame is the start "
+            "pose.\nAt the end it aims at the last frame, which it was not trained to hold: hand "
+            "over to another controller."
         )
 
     def measure(self, moments: Moment, scene: Scene) -> Figures:
         """The errors are over every step before a failure."""
         over = moments.over()
         figures: Figures = dict.fromkeys(self.UNITS) | moments.totals()
-        figures["finished"] = float(1 - over[-1].mean())
+        figures["finished"] = int((~over[-1]).sum())
         if not over.all():
             s = jax.tree.map(lambda x: x[~over], moments.situation)
-            errors = _errors(s).values()
-            means = (float(error.mean()) for error in errors)
-            figures |= dict(
-                zip(("joint_error", "body_error", "drift"), means, strict=True)
-            ) | peaks(s)
+            figures |= {name: float(error.mean()) for name, error in _errors(s).items()} | peaks(s)
         return figures
 
     def traces(self, situations: Any) -> dict[str, tuple[Any, Any]]:
-        return {label: (error, 0 * error) for label, error in _errors(situations).items()}
+        errors = _errors(situations).items()
+        return {f"{name.replace('_', ' ')}, {self.UNITS[name]}": (x, 0 * x) for name, x in errors}
 
     def _clip_seconds(self) -> float:
-        return (self.clip.frames.count("\n") - 2) * self.control_dt
+        return (self.clip.stored_frames.count("\n") - 2) * self.control_dt
 
 
 def _errors(s: Any) -> dict[str, np.ndarray]:
     clip = s.reference
     return {
-        "joints, rad": np.abs(s.joint_pos - clip.joint_pos).mean(axis=-1),
-        "bodies, m": np.linalg.norm(s.bodies.pos - clip.bodies.pos, axis=-1).mean(axis=-1),
-        "drift, m": np.linalg.norm(s.base_pos - clip.base_pos, axis=-1),
+        "joint_error": np.abs(s.joint_pos - clip.joint_pos).mean(axis=-1),
+        "body_error": np.linalg.norm(s.bodies.pos - clip.bodies.pos, axis=-1).mean(axis=-1),
+        "drift": np.linalg.norm(s.base_pos - clip.base_pos, axis=-1),
     }

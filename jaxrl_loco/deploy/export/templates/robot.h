@@ -7,3 +7,4 @@ extern const char *const controller_joint_names[CONTROLLER_JOINTS];
 extern const float controller_kp[CONTROLLER_JOINTS];   /* N m/rad */
 extern const float controller_kd[CONTROLLER_JOINTS];   /* N m s/rad */
 extern const float controller_home[CONTROLLER_JOINTS]; /* the standing pose, rad */
+extern const float controller_start_pose[CONTROLLER_JOINTS]; /* to take before the first step */

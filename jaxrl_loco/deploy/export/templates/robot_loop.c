@@ -84,7 +84,7 @@ static controller_signals signals_of(const reading *r, const int motor_of[]) {
     return s;
 }
 
-static void send(const float targets[], float stiffness, const int motor_of[]) {
+static void send_targets(const float targets[], float stiffness, const int motor_of[]) {
     order o;
     memset(&o, 0, sizeof o);
     for (int j = 0; j < CONTROLLER_JOINTS; j++) {
@@ -101,7 +101,7 @@ static const char *run(double seconds, const int motor_of[]) {
     reading first = read_robot();
     double start = now();
     for (long tick = 0; !stopping && (double)tick * CONTROLLER_DT < seconds; tick++) {
-        double time = (double)tick * CONTROLLER_DT, wait = start + time - now();
+        double due = (double)tick * CONTROLLER_DT, wait = start + due - now();
         if (wait < -LONGEST_GAP * CONTROLLER_DT) return "the loop fell behind";
         if (wait > 0) {
             struct timespec pause = {(time_t)wait, (long)(1e9 * fmod(wait, 1))};
@@ -110,17 +110,17 @@ static const char *run(double seconds, const int motor_of[]) {
         reading r = read_robot();
         controller_signals signals = signals_of(&r, motor_of);
         if (!(uprightness(&r) > LEAST_UPRIGHT)) return "the robot is not upright";
-        if (time < STAND_SECONDS) {
+        if (due < STAND_SECONDS) {
             for (int j = 0; j < CONTROLLER_JOINTS; j++) {
                 float from = first.position[motor_of[j]];
-                targets[j] = from + (float)(time / STAND_SECONDS) * (controller_home[j] - from);
+                targets[j] = from + (float)(due / STAND_SECONDS) * (controller_start_pose[j] - from);
             }
         } else {
             controller_step(state, &signals, targets);
         }
         for (int j = 0; j < CONTROLLER_JOINTS; j++)
             if (!isfinite(targets[j])) return "a target is not finite";
-        send(targets, 1, motor_of);
+        send_targets(targets, 1, motor_of);
     }
     return NULL;
 }
@@ -139,7 +139,7 @@ int main(int argc, char **argv) {
     signal(SIGINT, stop);
     signal(SIGTERM, stop);
     const char *problem = run(argc > 1 ? atof(argv[1]) : INFINITY, motor_of);
-    send(controller_home, 0, motor_of); /* Damping alone lets the robot down gently. */
+    send_targets(controller_home, 0, motor_of); /* Damping alone lets the robot down gently. */
     if (problem) fprintf(stderr, "Stopped: %s.\n", problem);
     for (int m = 0; m < MOTORS; m++) printf("%s %.4f\n", motor_name(m), read_robot().position[m]);
     return problem != NULL;

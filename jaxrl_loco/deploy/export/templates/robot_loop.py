@@ -56,7 +56,7 @@ def signals_of(reading: dict[str, np.ndarray], motors: list[int]) -> dict[str, n
 def main(seconds: float) -> None:
     session = onnxruntime.InferenceSession(str(Path(__file__).with_name("controller.onnx")))
     facts = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
-    kp, kd, home = (np.array(facts[name]) for name in ("kp", "kd", "home"))
+    kp, kd, pose = (np.array(facts[name]) for name in ("kp", "kd", "start_pose"))
     state = np.zeros(next(x.shape for x in session.get_inputs() if x.name == "state"), np.float32)
 
     robot = Robot(facts["joint_names"])
@@ -80,7 +80,7 @@ def main(seconds: float) -> None:
             if not -signals["gravity"][0, 2] > LEAST_UPRIGHT:
                 sys.exit("Stopped: the robot is not upright.")
             if now < STAND_SECONDS:
-                targets = first + now / STAND_SECONDS * (home - first)
+                targets = first + now / STAND_SECONDS * (pose - first)
             else:
                 inputs = {name: signals[name] for name in wanted} | {"state": state}
                 (targets,), state = session.run(["joint_targets", "next_state"], inputs)
@@ -88,7 +88,7 @@ def main(seconds: float) -> None:
                 sys.exit("Stopped: a target is not finite.")
             robot.drive(motors, targets, kp, kd)
     finally:
-        robot.drive(motors, home, 0 * kp, kd)  # Damping alone lets the robot down gently.
+        robot.drive(motors, pose, 0 * kp, kd)  # Damping alone lets the robot down gently.
     for name, position in zip(robot.motor_names, robot.read()["position"], strict=True):
         print(f"{name} {position:.4f}")
 

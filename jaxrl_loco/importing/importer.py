@@ -1,6 +1,7 @@
 """The import, from first to last."""
 
 import dataclasses
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,15 +9,16 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.robots.catalogue import log_to_no_file
-from jaxrl_loco.robots.importing.legs import Leg, find_legs
-from jaxrl_loco.robots.importing.motors import DAMPING_SECONDS, find_stiffness, sag
-from jaxrl_loco.robots.importing.reading import read_source
-from jaxrl_loco.robots.importing.skeleton import Skeleton, simplify
-from jaxrl_loco.robots.importing.stance import Limb, find_lift, find_stance
+from jaxrl_loco.importing.legs import Leg, find_legs
+from jaxrl_loco.importing.motors import DAMPING_SECONDS, find_stiffness, sag
+from jaxrl_loco.importing.reading import read_source
+from jaxrl_loco.importing.skeleton import Skeleton, simplify
+from jaxrl_loco.importing.stance import Limb, find_lift, find_stance
+from jaxrl_loco.physics.native import silence_mujoco
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.robots.symmetry import find_mirror, worst_mirrored_joint
 
+_GAITS = {2: "a walk", 4: "a trot", 6: "alternating tripods"}
 _MOST_SAG = 0.2
 _ARMATURE_SECONDS = 0.016  # The root of rotor inertia over kp, on the Go1.
 
@@ -38,8 +40,22 @@ def import_file(
     height: float | None = None,
     yaw: float = 0.0,
 ) -> Imported:
+    silence_mujoco()
+    try:
+        # Whatever MuJoCo and NumPy warn of on the way is mended, or fails the check that it stands.
+        with warnings.catch_warnings(action="ignore"):
+            return _import(path, mesh_dir, feet, height, yaw)
+    except InputError:
+        raise
+    except (ValueError, OSError, mujoco.FatalError) as error:
+        problem = " ".join(str(error).split())
+        raise InputError(f"MuJoCo cannot use {path} ({problem}). Correct that in a copy.") from None
+
+
+def _import(
+    path: Path, mesh_dir: Path | None, feet: Sequence[str], asked_height: float | None, yaw: float
+) -> Imported:
     repairs: list[str] = []
-    log_to_no_file()
     source = read_source(path, mesh_dir, repairs)
     skeleton = simplify(source, yaw, repairs)
     legs = find_legs(skeleton, feet)
@@ -49,18 +65,15 @@ def import_file(
 
     model = skeleton.spec.compile()
     limbs = [Limb(model, leg) for leg in legs]
-    home, origin = _choose_home(model, skeleton, limbs, height)
-    asked, height = (
-        height,
-        -min(limb.foot(np.array([home[j] for j in limb.leg.joints]))[2] for limb in limbs),
-    )
+    home, origin = _choose_home(model, skeleton, limbs, asked_height)
+    height = -min(limb.foot(np.array([home[j] for j in limb.leg.joints]))[2] for limb in limbs)
     if height <= 0:
         raise InputError(
             "The feet cannot reach below the base. Check that z is up, or give --feet."
         )
-    if asked and abs(height / asked - 1) > 0.05:
+    if asked_height and abs(height / asked_height - 1) > 0.05:
         raise InputError(
-            f"The legs cannot stand {asked:g} m high. Give a --height nearer {height:.2f}."
+            f"The legs cannot stand {asked_height:g} m high. Give a --height nearer {height:.2f}."
         )
     lift_height = height * (0.1 if len(legs) == 2 else 0.3)
     kp = find_stiffness(model, limbs, home, skeleton.efforts, height)
@@ -69,11 +82,9 @@ def import_file(
     robot, sunk = _make_stand(skeleton, robot, height, repairs)
 
     mass, driven = float(model.body_subtreemass[1]), robot.only_driven()
-    gait = {2: "a walk", 4: "a trot", 6: "alternating tripods"}.get(
-        len(legs), "two alternating sets"
-    )
+    gait = _GAITS.get(len(legs), "two alternating sets")
     ends = ", ".join(f"{leg.foot} on {leg.body}" for leg in legs)
-    steadied = ", with its base steadied" * (len(legs) == 2)
+    steadied = ", with its base steadied" if len(legs) == 2 else ""
     findings = [
         f"{mass:.3g} kg, with {len(home)} motors. The policy drives the legs' {len(driven.home)}.",
         f"{len(legs)} legs, for {gait}: {ends}.",
@@ -173,9 +184,9 @@ def _make_stand(
         scene = _scene(skeleton, robot, height, notes)
         sunk = sag(mujoco.MjModel.from_xml_string(scene), robot)
         if sunk < _MOST_SAG:
-            repairs += notes + [f"Stiffened the motors {1.5**attempt:.1f} times, to stand."] * (
-                attempt > 0
-            )
+            repairs += notes
+            if attempt:
+                repairs.append(f"Stiffened the motors {1.5**attempt:.1f} times, to stand.")
             return dataclasses.replace(robot, model=scene), sunk
         robot = _with_gains(robot, 1.5 * robot.per_joint(robot.kp))
     raise InputError(

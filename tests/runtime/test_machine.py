@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxrl_loco.physics.cores import usable_cores
+from jaxrl_loco.runtime.machine import usable_cores
 
 
 @pytest.mark.parametrize(

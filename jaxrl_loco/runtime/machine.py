@@ -1,11 +1,18 @@
-"""How many cores this process can keep busy."""
+"""What this machine offers the process."""
 
 import math
 import os
 from pathlib import Path
 
+import jax
+
 # Each names the files that hold a quota and its period, in cgroups version 2 and version 1.
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+
+
+def has_accelerator() -> bool:
+    """Whether JAX runs on a GPU or a TPU here."""
+    return jax.default_backend() != "cpu"
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:

@@ -7,8 +7,8 @@ import pytest
 
 from jaxrl_loco import fit, import_robot, load_config, load_controller
 from jaxrl_loco.command_line import exit_status
-from jaxrl_loco.robots.importing.importer import import_file
-from tests.robots import makers
+from jaxrl_loco.importing.importer import import_file
+from tests.importing import makers
 from tests.small import SMALL
 
 

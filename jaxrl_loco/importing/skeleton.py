@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.robots.importing.reading import Source
-from jaxrl_loco.robots.importing.shapes import guess_box, outline
+from jaxrl_loco.importing.reading import Source
+from jaxrl_loco.importing.shapes import guess_box, outline
 from jaxrl_loco.robots.parts import MOTOR, SHELL, add_bone, add_box
 
 _JOINT, _GEOM = mujoco.mjtJoint, mujoco.mjtGeom
@@ -43,7 +43,8 @@ def simplify(source: Source, yaw: float, repairs: list[str]) -> Skeleton:
         )
     frame = data.xmat[bodies[0]].reshape(3, 3)
     is_upright = frame[2, 2] > 0.999
-    heading = is_upright * np.arctan2(frame[1, 0], frame[0, 0])  # That is only how it was placed.
+    # An upright base's heading is only how it was placed.
+    heading = np.arctan2(frame[1, 0], frame[0, 0]) if is_upright else 0.0
     if yaw or not is_upright:
         repairs.append(
             "Turned the base's frame to x forward and z up. Give the IMU's signals in it."
@@ -60,7 +61,7 @@ def simplify(source: Source, yaw: float, repairs: list[str]) -> Skeleton:
     copier.spec.compile()
     spec = mujoco.MjSpec.from_string(copier.spec.to_xml())
     _mend_masses(spec, repairs)
-    _draw_bare_links(spec)
+    _draw_rods(spec)
 
     joints = copier.joint_names
     keys = [
@@ -180,7 +181,7 @@ def _mend_masses(spec: mujoco.MjSpec, repairs: list[str]) -> None:
         repairs.append(f"Gave a little mass or inertia to: {', '.join(b.name for b in mended)}.")
 
 
-def _draw_bare_links(spec: mujoco.MjSpec) -> None:
+def _draw_rods(spec: mujoco.MjSpec) -> None:
     """A thin rod to each child, only to be seen."""
     for body in spec.bodies[1:]:
         for child in body.bodies:

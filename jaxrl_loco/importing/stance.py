@@ -4,7 +4,8 @@ import mujoco
 import numpy as np
 from scipy.optimize import least_squares
 
-from jaxrl_loco.robots.importing.legs import Leg
+from jaxrl_loco.importing.legs import Leg
+from jaxrl_loco.physics.scene import is_of_foot
 
 _MARGIN = 0.08  # of a joint's range, kept clear at each end
 _STARTS = 6
@@ -17,11 +18,7 @@ class Limb:
         self.leg, self._model, self._data = leg, model, mujoco.MjData(model)
         joints = [model.joint(name) for name in leg.joints]
         self._joints, self._places = [j.id for j in joints], [j.qposadr[0] for j in joints]
-        self._spheres = [
-            g
-            for g in range(model.ngeom)
-            if model.geom(g).name.split("_")[:2] == leg.foot.split("_")
-        ]
+        self._spheres = [g for g in range(model.ngeom) if is_of_foot(model.geom(g).name, leg.foot)]
         self.zero = model.qpos0[self._places]
         low, high = np.transpose(
             [

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxrl_loco.importing.importer import Imported
 from jaxrl_loco.physics.scene import Scene
-from jaxrl_loco.robots.importing.importer import Imported
 from jaxrl_loco.tasks.joystick.task import Joystick
 from jaxrl_loco.training.experiment import Config, load_config
 
@@ -74,10 +74,8 @@ def _scaled(imported: Imported, recipe: Config) -> dict[str, Any]:
     assert isinstance(task, Joystick)
     size = imported.height / float(Scene(recipe.robot, recipe.physics).home_qpos[2])
     pace = min(1, size / 0.6) ** 0.5  # The recipes leave room for a somewhat smaller robot.
-    speeds, stiffness = (
-        np.array([pace, pace, 1]),
-        np.median(robot.kp) / np.median(recipe.robot.only_driven().kp),
-    )
+    speeds = np.array([pace, pace, 1])
+    stiffness = np.median(robot.kp) / np.median(recipe.robot.only_driven().kp)
     changes: dict[str, Any] = {
         "task.commands.low": tuple(map(_tidy, speeds * task.commands.low)),
         "task.commands.high": tuple(map(_tidy, speeds * task.commands.high)),

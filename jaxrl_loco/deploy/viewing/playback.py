@@ -32,7 +32,7 @@ class Performance:
         return subject.exam(Occasion(command=command, terrain=terrain))
 
 
-class Replay:
+class Playback:
     """As the last value of a notebook's cell, it shows itself in Brax's viewer.
 
     Attributes:
@@ -46,7 +46,7 @@ class Replay:
         self.fell_at = fell_at
 
     def save_html(self, path: PathLike) -> None:
-        """One file that holds the whole replay. The viewer's scripts load from the network."""
+        """One file that holds the whole playback. The viewer's scripts load from the network."""
         page.page_path(path).write_text(self._page(), encoding="utf-8")
 
     def save_video(self, path: PathLike, *, width: int = 640) -> None:
@@ -62,14 +62,14 @@ class Replay:
         return page.render(self._name, self._model, self._qpos, self._dt)
 
 
-def record_replay(
+def record_playback(
     run: PathLike,
     *,
     command: Command | None = None,
     seconds: float | None = None,
     course: Kind | None = None,
     config: Config | PathLike | None = None,
-) -> Replay:
+) -> Playback:
     """Have the nominal robot follow a command, on finer physics than training's.
 
     Args:
@@ -79,11 +79,11 @@ def record_replay(
         course: one of `evaluate_run`'s, in place of a flat floor.
         config: if the actor uses your own functions, the config that defines them.
     """
-    performance = validate(Performance(command, seconds, course))
+    performance = validate(Performance(command=command, seconds=seconds, course=course))
     return perform(open_subject(run, config), performance)
 
 
-def perform(subject: Subject, performance: Performance) -> Replay:
+def perform(subject: Subject, performance: Performance) -> Playback:
     command = performance.command or subject.config.robot_task().showcase()
     exam = performance.exam(subject, command)
     usual = exam.task.episode_seconds if exam.task.HAS_AN_END else _USUAL_SECONDS
@@ -91,6 +91,6 @@ def perform(subject: Subject, performance: Performance) -> Replay:
     qpos, ended = np.asarray(moments.qpos[:, 0]), moments.ended[:, 0]
     fell_at = exam.dt * (1 + int(ended.argmax())) if ended.any() else None
     sound = qpos[np.isfinite(qpos).all(axis=1)]
-    return Replay(
+    return Playback(
         subject.config.name, dress(exam.env.scene, qpos.shape[1]), sound, exam.dt, fell_at
     )

@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError, suggest
-from jaxrl_loco.robots.importing.shapes import points_of
-from jaxrl_loco.robots.importing.skeleton import Skeleton
+from jaxrl_loco.importing.shapes import points_of
+from jaxrl_loco.importing.skeleton import Skeleton
 from jaxrl_loco.robots.parts import RUBBER, add_rubber_ball
 
 _LEAST_REACH = 0.7  # of the lowest limb's, for another to be a leg too
@@ -106,11 +106,8 @@ def _add_foot(
     hip: np.ndarray,
 ) -> bool:
     """A ball at the leg's tip, or one at each corner of its sole. Returns whether it is a sole."""
-    body, origin, points = (
-        spec.body(model.body(end).name),
-        data.xpos[end],
-        points_of(model, data, end),
-    )
+    body = spec.body(model.body(end).name)
+    origin, points = data.xpos[end], points_of(model, data, end)
     if not len(points):
         raise InputError(
             f"The foot {body.name!r} has no collision shape. Add one to a copy of the file, or "
@@ -158,10 +155,8 @@ def _tip(
     origin = data.xanchor[model.body_jntadr[end]]
     distances = np.linalg.norm(points - origin, axis=1)
     for geom in np.flatnonzero((model.geom_bodyid == end) & (model.geom_contype > 0)):
-        kind, (radius, half_length, _) = (
-            mujoco.mjtGeom(model.geom_type[geom]),
-            model.geom_size[geom],
-        )
+        kind = mujoco.mjtGeom(model.geom_type[geom])
+        radius, half_length, _ = model.geom_size[geom]
         if kind in (mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE):
             axis = (
                 half_length * data.geom_xmat[geom, 2::3] * (kind == mujoco.mjtGeom.mjGEOM_CAPSULE)

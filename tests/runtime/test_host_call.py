@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxrl_loco.physics.host_call import call_host
+from jaxrl_loco.runtime.host_call import call_host
 
 pytestmark = pytest.mark.jax_sensitive
 

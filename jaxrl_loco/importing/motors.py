@@ -3,10 +3,11 @@
 import mujoco
 import numpy as np
 
-from jaxrl_loco.robots.importing.stance import Limb
+from jaxrl_loco.importing.stance import Limb
+from jaxrl_loco.physics.scene import is_of_foot
+from jaxrl_loco.physics.state import GRAVITY
 from jaxrl_loco.robots.robot import Robot
 
-_GRAVITY = 9.81
 _SAG = 0.2  # of its height, on half its legs: about what the Go1's gains allow
 # The least kp, over height times a leg's share of the weight: about the G1's and the Go1's.
 _BIPED_STIFFNESS, _OTHERS_STIFFNESS = 0.9, 3.6
@@ -20,7 +21,7 @@ def find_stiffness(
     efforts: dict[str, float],
     height: float,
 ) -> dict[str, float]:
-    weight = model.body_subtreemass[1] * _GRAVITY
+    weight = model.body_subtreemass[1] * GRAVITY
     levers = [
         limb.vertical_levers(np.array([home[name] for name in limb.leg.joints])) for limb in limbs
     ]
@@ -36,7 +37,7 @@ def find_stiffness(
     for name in efforts:
         body = model.joint(name).bodyid[0]
         lever = np.linalg.norm(data.subtree_com[body] - data.joint(name).xanchor)
-        stiffness[name] = max(15 * model.body_subtreemass[body] * _GRAVITY * lever, 0.1 * usual)
+        stiffness[name] = max(15 * model.body_subtreemass[body] * GRAVITY * lever, 0.1 * usual)
     for limb in limbs:
         typical = np.median([efforts[name] for name in limb.leg.joints])
         for name in limb.leg.joints:
@@ -60,8 +61,8 @@ def sag(model: mujoco.MjModel, robot: Robot) -> float:
         model.dof_armature[[0, 1, 3, 4, 5]] = 1e6
     mujoco.mj_step(model, data, nstep=round(2 / model.opt.timestep))
     pressed = data.contact.geom[data.contact.dist < 0].ravel()
-    touching = {"_".join(model.geom(geom).name.split("_")[:2]) for geom in pressed} - {"floor"}
-    is_upright = (
-        data.xmat[1, 8] > 0.95 and touching == set(robot.feet) and not data.warning.number.any()
-    )
+    names = {model.geom(geom).name for geom in pressed} - {"floor"}
+    touching = {next((foot for foot in robot.feet if is_of_foot(x, foot)), x) for x in names}
+    is_level, is_sound = data.xmat[1, 8] > 0.95, not data.warning.number.any()
+    is_upright = is_level and is_sound and touching == set(robot.feet)
     return float(1 - data.qpos[2] / model.key_qpos[0, 2]) if is_upright else 1.0

@@ -16,7 +16,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrl_loco.physics.settings import has_accelerator
+from jaxrl_loco.runtime.machine import has_accelerator
 
 _API_VERSION = (0, 3)
 _METADATA_QUERY, _INTERNAL_ERROR = 1, 13
@@ -27,7 +27,8 @@ _handlers: dict[str, Any] = {}  # XLA keeps only their addresses.
 def call_host(name: str, function: Callable[..., Any], like: Any, *arguments: Any) -> Any:
     """`function(*arguments)`, a pytree with the shapes and types of `like`.
 
-    The function must be pure, and two functions of one name must be interchangeable.
+    Two functions of one name must be interchangeable. Calls are ordered only by their data, so a
+    function with a state of its own must take something that its last call gave.
     """
     if has_accelerator():
         return jax.pure_callback(

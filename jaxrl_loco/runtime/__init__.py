@@ -1,0 +1,1 @@
+"""The machine that this runs on, and calls to it from compiled code."""
