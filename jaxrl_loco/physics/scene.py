@@ -190,12 +190,16 @@ def _hand_masks(body: Any, physics: Physics) -> tuple[int, int]:
 
 
 def _hold_undriven(spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> None:
+    """Heavy ones stay sprung, since a gait learned under a rigid waist drifts under a real one."""
     held = sorted(set(range(len(robot.home))) - set(robot.driven_indices()))
+    if not held:
+        return
     kp, kd = robot.per_joint(robot.kp), robot.per_joint(robot.kd)
-    posed: Any = _at_home(spec.copy().compile(), robot) if held else None
+    model = spec.copy().compile()
+    posed, light = _at_home(model, robot), physics.weld_below * model.body_mass.sum()
     for index in held:
         joint = spec.joint(robot.joint_names[index])
-        if not physics.weld_undriven or len(joint.parent.joints) > 1:
+        if model.body(joint.parent.name).subtreemass[0] >= light or len(joint.parent.joints) > 1:
             joint.stiffness[0], joint.damping[0] = kp[index], kd[index]
             joint.springref = robot.home[index]
             continue

@@ -29,8 +29,11 @@ class Physics:
     round_shapes: bool = setting(
         False, "Make cylinders and ellipsoids capsules, which MJX can put on rough ground."
     )
-    weld_undriven: bool = setting(
-        True, "Make the joints outside robot.driven rigid, which is quicker than sprung."
+    weld_below: float = setting(
+        0.2,
+        "An undriven joint that carries under this share of the mass is rigid, which is quicker.",
+        at_least=0,
+        at_most=1,
     )
     warm_start: bool = setting(True, "Start the solver from its last answer, if that is better.")
     warp_contacts: int = setting(

@@ -132,6 +132,6 @@ def _fine_physics(config: Config) -> Physics:
         friction_cone="elliptic",
         friction_hardness=100.0,
         solver_iterations=50,
-        weld_undriven=False,
+        weld_below=0,
         threads=config.physics.threads,
     )

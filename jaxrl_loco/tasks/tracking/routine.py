@@ -42,7 +42,7 @@ def routine(robot: Robot, dt: float) -> np.ndarray:
 
 def _base_places(robot: Robot, angles: np.ndarray) -> np.ndarray:
     """That keep the lowest foot on the floor, and the feet's middle where it was."""
-    scene = Scene(robot, Physics(weld_undriven=False))
+    scene = Scene(robot, Physics(weld_below=0))
     data, places = mujoco.MjData(scene.model), []
     for pose in angles:
         for name, angle in zip(robot.joint_names, pose, strict=True):
