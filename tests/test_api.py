@@ -1,0 +1,89 @@
+"""The public surface is that in api.txt. A released line there must never change or go.
+
+To add what is new: python -m tests.test_api
+"""
+
+import contextlib
+import dataclasses
+import importlib
+import inspect
+import io
+import re
+import typing
+
+import jaxrl_loco
+from jaxrl_loco.config.schema import CLASSES, FUNCTIONS
+from tests.small import ROOT
+
+PINNED = ROOT / "tests/api.txt"
+COMMANDS = ("train", "evaluate", "play", "export", "record", "import_robot")
+METHODS = (
+    "Controller.initial_state", "Controller.step", "Logger.report", "Logger.close",
+    "Playback.save_html", "Playback.save_video",
+    "APPO.like", "Distillation.like", "PPO.like", "SAC.like", "TD3.like",
+)  # fmt: skip
+
+
+def parameters(name, function, with_defaults=True):
+    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+        is_positional = parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+        line = f"{name}({parameter.name})" + (f" at {place}" if is_positional else "")
+        if parameter.default is parameter.empty:
+            yield f"{line} required" if parameter.kind is not parameter.VAR_KEYWORD else line
+        else:
+            yield f"{line} = {parameter.default!r}" if with_defaults else line
+
+
+def choices(hint):
+    if typing.get_origin(hint) is typing.Literal:
+        return list(typing.get_args(hint))
+    return [choice for inner in typing.get_args(hint) for choice in choices(inner)]
+
+
+def members(name, thing):
+    if thing in CLASSES.values():
+        yield from parameters(name, thing, with_defaults=False)
+        for field in dataclasses.fields(thing):
+            yield from (f"{name}({field.name}) may be {x}" for x in choices(field.type))
+    elif dataclasses.is_dataclass(thing):
+        yield from (f"{name}.{field.name}" for field in dataclasses.fields(thing))
+    elif inspect.isclass(thing):
+        if issubclass(thing, BaseException):
+            yield f"{name} is a {thing.__base__.__name__}"
+        attributes = re.findall(r"^    (\w[\w, ]*): ", inspect.getdoc(thing), re.M)
+        yield from (f"{name}.{x}" for names in attributes for x in names.split(", "))
+    else:
+        yield from parameters(name, thing)
+
+
+def flags(command):
+    with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.suppress(SystemExit):
+        importlib.import_module(f"jaxrl_loco.{command}").main(["--help"])
+    return re.findall(r"^  (--\w+)", printed.getvalue(), re.M)
+
+
+def surface():
+    for name in jaxrl_loco.__all__:
+        yield name
+        yield from members(name, getattr(jaxrl_loco, name))
+    for method in METHODS:
+        owner, name = method.split(".")
+        yield from parameters(method, getattr(getattr(jaxrl_loco, owner), name))
+    for name, term in FUNCTIONS.items():
+        yield from parameters(f"tasks.{name}", term)
+    for command in COMMANDS:
+        yield from (f"{command} {flag}" for flag in flags(command))
+    yield from (f"train --config={path.stem}" for path in ROOT.glob("configs/*.py"))
+
+
+def test_nothing_public_has_changed_or_gone():
+    assert not set(PINNED.read_text().splitlines()) - set(surface())
+
+
+def test_nothing_has_become_public_by_accident():
+    assert not set(surface()) - set(PINNED.read_text().splitlines())
+
+
+if __name__ == "__main__":
+    lines = {*PINNED.read_text().splitlines(), *surface()}
+    PINNED.write_text("".join(f"{line}\n" for line in sorted(lines)))
