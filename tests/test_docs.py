@@ -3,18 +3,27 @@
 To write the reference again: python -m tests.test_docs
 """
 
+import ctypes.util
 import dataclasses
+import importlib
 import re
+import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import jaxrl_loco
+from jaxrl_loco import fit, load_config, load_controller, override, resume
+from jaxrl_loco.command_line import exit_status
 from jaxrl_loco.config.schema import CLASSES, children
 from jaxrl_loco.training.experiment import resolve
 from jaxrl_loco.training.trainer import Trainer
+from tests.importing import makers
 from tests.small import ROOT
+from tests.test_api import choices
 
+HAS_OSMESA = ctypes.util.find_library("OSMesa")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CONFIGS = {
     f"{page.stem} {index}": block
@@ -22,7 +31,23 @@ CONFIGS = {
     for index, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
     if "def get_config" in block
 }
-NESTED = ["Randomisation", "Commands", "HeightScan"]
+# Appended to each command, and applied to each run that the manual trains.
+SMALLER = {
+    "evaluate": ["--episodes=1", "--conditions=nominal"],
+    "play": ["--seconds=0.2"],
+    "record": ["--steps=20"],
+}
+ONE_ITERATION = {"total_steps": 1, "num_envs": 12}
+
+
+def examples(page):
+    """Its commands, as lists, and its programs, as text. test_hosts.py runs several hosts."""
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.S):
+        if language == "python" and "def get_config" not in block:
+            yield block
+        for line in block.replace("\\\n", "").splitlines():
+            if line.startswith("python -m jaxrl_loco.") and "--hosts" not in line:
+                yield shlex.split(re.sub(r"\[--.*?\]", "", line).replace("=RUN", "=latest"))[2:]
 
 
 def reference():
@@ -32,11 +57,25 @@ def reference():
         "Generated from the dataclasses by `python -m tests.test_docs`.",
     ]
     public = [name for name in jaxrl_loco.__all__ if getattr(jaxrl_loco, name) in CLASSES.values()]
-    for name in sorted(public + NESTED, key=lambda name: (name != "Config", name)):
-        lines += ["", f"## {name}", "", "| setting | default | meaning |", "|---|---|---|"]
+    for name in sorted(public, key=lambda name: (name != "Config", name)):
+        lines += [
+            "",
+            f"## {name}",
+            "",
+            "| setting | default | allowed | meaning |",
+            "|---" * 4 + "|",
+        ]
         for field in dataclasses.fields(CLASSES[name]):
-            lines.append(f"| `{field.name}` | {default_of(field)} | {field.metadata['meaning']} |")
+            cells = f"`{field.name}`", default_of(field), allowed(field), field.metadata["meaning"]
+            lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"
+
+
+def allowed(field):
+    signs = {"above": ">", "at_least": "≥", "at_most": "≤"}
+    bounds = {sign: field.metadata[rule] for rule, sign in signs.items()}
+    limits = [f"{sign} {bound:,.10g}" for sign, bound in bounds.items() if bound is not None]
+    return ", ".join(limits + [f"`{choice}`" for choice in choices(field.type)])
 
 
 def default_of(field):
@@ -58,6 +97,38 @@ def test_the_reference_is_that_of_the_dataclasses():
 def test_a_config_in_the_manual_builds_its_task_and_networks(name):
     Path("example.py").write_text(CONFIGS[name])
     assert Trainer(resolve(jaxrl_loco.load_config("example.py"))).config.name == "example"
+
+
+@pytest.mark.parametrize("page", [x for x in PAGES if any(examples(x))], ids=lambda x: x.stem)
+def test_a_pages_commands_and_programs_run_in_order_at_a_small_size(page, monkeypatch, capsys):
+    def small_fit(config, **options):
+        return fit(override(config, ONE_ITERATION), **options)
+
+    def short_resume(run, overrides, **options):
+        return resume(run, overrides | {"total_steps": 200}, **options)
+
+    monkeypatch.setattr(jaxrl_loco, "fit", small_fit)
+    monkeypatch.setattr(jaxrl_loco, "resume", short_resume)
+    monkeypatch.setattr("jaxrl_loco.deploy.viewing.window.has_display", lambda: False)
+    Path("my_robot.urdf").write_text(makers.hexapod())
+    np.savetxt("dance.csv", [[0, 0, 0.78, 0, 0, 0, 1, *jaxrl_loco.g1().home]] * 500, delimiter=",")
+
+    # What a page's snippets take for granted.
+    scope = {"jaxrl_loco": jaxrl_loco}
+    if page.stem in ("README", "algorithms", "deployment", "evaluating", "networks"):
+        controller = load_controller(small_fit(load_config("appo_go1")))
+        signals = {name: np.zeros(size) for name, size in controller.signal_sizes.items()}
+        scope |= {"controller": controller, "state": controller.initial_state(), "signals": signals}
+
+    for example in examples(page):
+        if isinstance(example, str):
+            exec(example, scope)
+            continue
+        module, *flags = example
+        flags = [flag for flag in flags if HAS_OSMESA or not flag.startswith("--video")]
+        flags += SMALLER.get(module.rpartition(".")[2], [])
+        status = exit_status(importlib.import_module(module).main, flags)
+        assert status == 0, (example, capsys.readouterr().err)
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
