@@ -40,14 +40,16 @@ def simulator_of(physics, terrain=None):
     return Simulator(Scene(jaxrl_loco.go1(), physics, terrain), physics)
 
 
-def start_python(*arguments, devices=1, **variables):
+def start_python(*arguments, devices=1, through=(), **variables):
     environment = (
         os.environ
         | {"PYTHONPATH": str(ROOT), "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
         | variables
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **pipes)
+    return subprocess.Popen(
+        [*through, sys.executable, *map(str, arguments)], env=environment, **pipes
+    )
 
 
 def run_python(*arguments, devices=1):
@@ -72,7 +74,9 @@ def read_metrics(run):
 def read_checkpoint(run, part="state"):
     path = sorted((Path(run).absolute() / "checkpoints").iterdir())[-1]
     arrays = orbax.load(path, checkpointable_name=part)
-    return {name: np.asarray(x) for name, x in arrays.items() if name != "crc32"}
+    return {
+        name: np.asarray(x) for name, x in arrays.items() if name not in ("crc32", "format_version")
+    }
 
 
 def assert_same_run(run, other):

@@ -22,7 +22,9 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.command_line import exit_status
 from jaxrl_loco.physics.scene import Scene
-from tests.small import ROOT, run_python, small_config
+from jaxrl_loco.tasks.rewards import gait_contacts
+from tests.small import ROOT, run_python, small_config, start_python
+from tests.toys import Reach, toy_config
 
 
 def test_go1_learns_to_walk_and_to_stand():
@@ -76,6 +78,10 @@ def test_go1_learns_to_walk_and_to_stand():
         ),
         ("--config.robot.gait_offsets=0,0,.5,.5", "half a cycle"),
         ("--config.robot.feet=a,a,b,c", "repeats a name"),
+        ("--config.robot.home=" + "0,50,-100," * 4, "FR_thigh_joint at 50.*radians"),
+        ("--config.robot.mirror_joints=() --config.robot.mirror_signs=1", "mirror_signs has 1"),
+        ("--config.\x1b[2J=1", r"has no '\\x1b"),
+        ("--config=" + "x" * 300, "no config"),
         ("--config=~nobody/x.py", "no config"),
         ("--resume=RUN --run_dir=x", "leave out --run_dir"),
         ("--rundir=x", "Did you mean '--run_dir'"),
@@ -104,6 +110,25 @@ def test_a_faulty_term_is_refused_before_anything_is_written(path, term, message
     with pytest.raises(InputError, match=message):
         fit(small_config("ppo_go1", {f"task.{path}": term}))
     assert not list(Path().iterdir())
+
+
+def test_a_faulty_auxiliary_loss_leaves_no_run():
+    config = toy_config(Reach, changes={"algorithm.auxiliary_loss": lambda *given: 1 / 0})
+    with pytest.raises(InputError, match="auxiliary_loss failed"):
+        fit(config, run_dir="run", quiet=True)
+    assert not list(Path().iterdir())
+
+
+def test_a_term_of_another_task_is_refused():
+    config = small_config("ppo_g1_tracking", {"task.rewards.gait": Reward(gait_contacts, 1.0)})
+    with pytest.raises(InputError, match="gait_contacts failed"):
+        fit(config)
+
+
+def test_a_reader_that_leaves_early_gets_no_traceback():
+    process = start_python("-m", "jaxrl_loco.train", "--config=ppo_go1", "--print_config")
+    process.stdout.close()
+    assert process.stderr.read() == "" and process.wait() == 1
 
 
 def test_weights_that_would_mean_something_else_are_refused(small_run):

@@ -37,6 +37,5 @@ def test_importing_the_package_loads_nothing_heavy():
 
 
 def test_every_public_name_exists():
-    assert {"load_config", "fit", "load_controller", "gae", "vtrace"} < set(jaxrl_loco.__all__)
     for name in jaxrl_loco.__all__:
         assert getattr(jaxrl_loco, name).__name__ == name

@@ -1,7 +1,9 @@
-"""Refusing a run whose transitions cannot fit in memory, before any is allocated."""
+"""Refusing a run that cannot fit in memory, before any is allocated."""
 
 import contextlib
+import itertools
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
@@ -13,6 +15,7 @@ from jaxrl_loco.errors import InputError
 from jaxrl_loco.training.experiment import Config
 
 _COPIES = 3  # on the host: the array itself, and two more while a checkpoint is written
+_WEIGHT_BYTES = 16  # with its gradient and Adam's two moments
 
 
 def transition_bytes(env: Env) -> int:
@@ -22,22 +25,29 @@ def transition_bytes(env: Env) -> int:
 
 
 def check_capacity(config: Config, env: Env) -> None:
-    transition = transition_bytes(env)
-    algorithm = config.algorithm
-    needs = {
-        "num_envs or algorithm.rollout_steps": algorithm.rollout_steps * algorithm.rollouts_held
-    }
-    if isinstance(algorithm, OffPolicy):
-        needs["algorithm.replay_size"] = algorithm.replay_rows(config.num_envs)
     room = _room()
-    for setting, rows in needs.items():
-        count = rows * config.num_envs
-        if count * transition > room:
+    for count, things, size, settings in _needs(config, env):
+        if count * size > room:
             raise InputError(
-                f"{count:,} transitions of {transition:,} bytes need "
-                f"{count * transition / 1e9:,.1f} GB, and there is room for {room / 1e9:,.1f} GB. "
-                f"Lower {setting}."
+                f"{count:,} {things} of {size:,} bytes need {count * size / 1e9:,.1f} GB, and "
+                f"there is room for {room / 1e9:,.1f} GB. Lower {settings}."
             )
+
+
+def _needs(config: Config, env: Env) -> Iterator[tuple[int, str, int, str]]:
+    """How many there are of what, the bytes of each, and the settings that decide that."""
+    algorithm, networks, transition = config.algorithm, config.networks, transition_bytes(env)
+    held = config.steps_per_iteration * algorithm.rollouts_held
+    yield held, "transitions", transition, "num_envs or algorithm.rollout_steps"
+    if isinstance(algorithm, OffPolicy):
+        kept = algorithm.replay_rows(config.num_envs) * config.num_envs
+        yield kept, "transitions", transition, "algorithm.replay_size"
+    stacks = (
+        networks.actor_memory + networks.actor_sizes,
+        networks.critic_memory + networks.critic_sizes,
+    )
+    weights = sum(a * b for sizes in stacks for a, b in itertools.pairwise(sizes))
+    yield weights, "weights", _WEIGHT_BYTES, "the networks' sizes"
 
 
 def _room() -> float:

@@ -62,7 +62,7 @@ def test_each_finds_the_best_action_and_its_value_through_time_outs(config):
     # Every step times out, and pays nearly 1. Were those ends final, the value would be 1.
     assert -metrics["loss/policy"] == pytest.approx(1 / (1 - 0.4), abs=0.1)
     optimisers = lesson.state.critic_optimiser, lesson.state.actor_optimiser
-    assert [state[1].count for state in optimisers] == [960, 960 / config.actor_every]
+    assert [state.count for state in optimisers] == [960, 960 / config.actor_every]
     if isinstance(config, SAC):
         assert metrics["policy/entropy"] == pytest.approx(-1.0, abs=0.25)
 

@@ -55,6 +55,8 @@ def test_a_config_can_depend_on_the_back_end():
     [
         ("x = 1", "defines no get_config"),
         ("def get_config(): return {}", "must return a Config"),
+        (SOURCE.replace("seed=7", "7"), "Give settings by name"),
+        (SOURCE.replace("seed=7", "algorithm=type('Mine', (PPO,), {})()"), "Mine.*subclass"),
         ("def get_config(:", "SyntaxError"),
         ("def get_config():\n    return oops", "line 2: NameError"),
         (SOURCE.replace("seed", "sead"), "line 4.*'sead'.*Did you mean 'seed'"),
@@ -64,3 +66,14 @@ def test_a_faulty_file_is_refused_with_its_cause(source, message):
     Path("mine.py").write_text(source, encoding="utf-8")
     with pytest.raises(InputError, match=message):
         load_config("mine.py")
+
+
+def test_each_config_imports_the_module_that_is_beside_it():
+    source = (
+        "def get_config():\n    import jaxrl_loco, mine\n    return jaxrl_loco.Config(**mine.X)"
+    )
+    for seed, folder in enumerate(map(Path, "ab")):
+        folder.mkdir()
+        (folder / "mine.py").write_text(f"X = dict(seed={seed})")
+        (folder / "config.py").write_text(source)
+        assert load_config(folder / "config.py").seed == seed

@@ -1,3 +1,4 @@
+import functools
 import json
 
 import numpy as np
@@ -5,11 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxrl_loco import APPO, Config, InputError, Reward, override
+from jaxrl_loco import APPO, Config, InputError, Reward, load_config, override
 from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.config.schema import leaves
 from jaxrl_loco.config.storage import from_json, restore_functions, to_json
 from jaxrl_loco.config.validation import validate
+
+bundled = functools.cache(load_config)
 
 
 @pytest.mark.parametrize(
@@ -27,6 +30,9 @@ from jaxrl_loco.config.validation import validate
         ("networks.critic_inputs", "sensors", ("sensors",)),
         ("networks.critic_inputs", "sensors, privileged", ("sensors", "privileged")),
         ("task.rewards.track_speed.params.width", "2.0", 2.0),
+        ("networks.actor_memory", "none", ()),
+        ("log_to", "wandb,TensorBoard", ("wandb", "tensorboard")),
+        ("task.terrain.levels", "3", 3),
         ("physics.backend", "MJX", "mjx"),
         ("robot.kp", "40", 40.0),
         ("task.rewards.tilt.weight", "-2", -2.0),
@@ -52,14 +58,35 @@ def test_overrides_are_taken_from_a_command_line():
     assert split_overrides(line) == ({"a.b": "1=2", "c": "-3"}, ["--config=x", "--quiet"])
 
 
-@given(st.sampled_from([path for path, _ in leaves(Config())]), st.text(max_size=12))
-def test_any_text_gives_a_config_that_survives_json_or_a_refusal(path, text):
+def test_a_table_of_plain_values_takes_new_entries():
+    changes = {"task.history.observation": "4", "task.options.g": "1.6"}
+    task = load_config("sac_pendulum", changes).task
+    assert (task.history, task.options) == ({"observation": 4}, {"g": 1.6})
+
+
+def through_json(config):
+    """Sorted, as some tools would leave it."""
+    return validate(from_json(json.loads(json.dumps(to_json(config), sort_keys=True))))
+
+
+@pytest.mark.parametrize("name", ["appo_go1_rough", "appo_allegro", "ppo_g1_tracking", "td3_go1"])
+@given(data=st.data())
+def test_any_text_gives_a_config_that_survives_json_or_a_refusal(name, data):
+    original = bundled(name)
+    path = data.draw(st.sampled_from([path for path, _ in leaves(original)]))
+    numbers = st.integers() | st.floats() | st.floats(0, 1)
+    text = data.draw(st.text(max_size=12) | (numbers | st.lists(numbers, max_size=3)).map(str))
     try:
-        config = override(Config(), {path: text})
+        config = override(original, {path: text})
     except InputError as error:
         assert path.split(".")[0] in str(error)
     else:
-        assert validate(from_json(json.loads(json.dumps(to_json(config))))) == config
+        assert through_json(config) == config
+
+
+def test_terms_keep_their_order_when_the_json_is_sorted():
+    terms = through_json(Config()).task.observations["sensors"].terms
+    assert list(terms)[:3] == ["gyro", "gravity", "joint_offsets"]
 
 
 def test_a_users_function_is_stored_by_name_and_asked_for_again():
@@ -67,7 +94,7 @@ def test_a_users_function_is_stored_by_name_and_asked_for_again():
         return height
 
     config = override(Config(algorithm=APPO(lag=3)), {"task.rewards.hop": Reward(hop, 1.0)})
-    stored = validate(from_json(json.loads(json.dumps(to_json(config)))))
+    stored = through_json(config)
     with pytest.raises(InputError, match=r"'hop'.*--config"):
         stored.task.rewards["hop"].function(None)
     with pytest.raises(InputError, match=r"task\.rewards\.hop\.function"):

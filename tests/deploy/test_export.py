@@ -14,7 +14,7 @@ from jaxrl_loco import ExportError, InputError, ObservationTerm, Reward, go1, lo
 from jaxrl_loco.deploy.export.program import FUNCTIONS, Function
 from jaxrl_loco.deploy.export.to_c import _string
 from jaxrl_loco.physics.scene import Scene
-from tests.small import run_python, small_config
+from tests.small import read_checkpoint, run_python, small_config
 
 NAME = "<script>\"'*??=é%s\n"
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-O2"]
@@ -126,6 +126,8 @@ def test_the_file_alone_evaluates_as_its_run_does(run, exported):
     theirs = jaxrl_loco.evaluate_run(exported[0] / "controller.onnx", **options)["noise"]
     assert theirs["return"] is None and theirs["falls"] == ours["falls"]
     assert theirs["speed_error"] == pytest.approx(ours["speed_error"], abs=0.01)
+    lent = jaxrl_loco.evaluate_run(exported[0] / "controller.onnx", config=run.config, **options)
+    assert lent["noise"]["return"] == pytest.approx(ours["return"], rel=0.01)
     with pytest.raises(InputError, match="your own function"):
         load_controller(run.path)
 
@@ -155,7 +157,8 @@ def test_both_robot_loops_stand_the_robot_up_by_name_and_agree(exported):
     (folder / "patient.c").write_text(
         (folder / "robot_loop.c").read_text().replace("LONGEST_GAP 3", "LONGEST_GAP 999")
     )
-    program = build(folder, "cc", "-std=c99", "patient.c", "controller.c")
+    with_sockets = ["-std=c99", "-D_POSIX_C_SOURCE=200809L", "-include", "sys/socket.h"]
+    program = build(folder, "cc", *with_sockets, "patient.c", "controller.c")
     outputs = (
         subprocess.check_output([program, seconds], text=True),
         run_python(folder / "patient.py", seconds),
@@ -184,3 +187,14 @@ def test_a_damaged_file_is_refused(exported):
     Path("cut.ONNX").write_bytes((exported[0] / "controller.onnx").read_bytes()[:999])
     with pytest.raises(InputError, match="damaged"):
         load_controller("cut.ONNX")
+
+
+def test_files_that_no_export_wrote_are_not_replaced(run):
+    Path("README.txt").write_text("mine")
+    with pytest.raises(InputError, match=r"README\.txt that no export wrote"):
+        jaxrl_loco.export_run(run, ".")
+    assert Path("README.txt").read_text() == "mine"
+
+
+def test_weights_are_not_stored_under_the_name_of_the_users_class(run):
+    assert "actor:params:encoder:Dense_0:kernel" in read_checkpoint(run, "agent")

@@ -5,9 +5,10 @@ import mujoco
 import numpy as np
 import pytest
 
-from jaxrl_loco import fit, import_robot, load_config, load_controller
+from jaxrl_loco import Physics, fit, import_robot, load_config, load_controller
 from jaxrl_loco.command_line import exit_status
 from jaxrl_loco.importing.importer import import_file
+from jaxrl_loco.physics.scene import Scene
 from tests.importing import makers
 from tests.small import SMALL
 
@@ -76,6 +77,10 @@ def test_an_included_mjcf_with_torque_motors_trains_and_needs_its_folder_no_more
         assert text in printed
     assert mujoco.MjModel.from_xml_path("my dog/scene.xml").joint("a3").id == 3
     assert 'actuatorfrcrange="-20 20"' in Path("my dog/scene.xml").read_text()
+
+    for cone, number, hardness in [("pyramidal", 0, 1), ("elliptic", 1, 20)]:
+        option = Scene(load_config("my dog/config.py").robot, Physics(friction_cone=cone)).model.opt
+        assert (option.cone, option.impratio) == (number, hardness)
 
     run = fit(load_config("my dog/config.py", SMALL), quiet=True)
     assert run.path.parent.name == "my dog"
@@ -159,8 +164,10 @@ def test_a_file_from_windows_is_the_same_robot(encoding):
         (
             makers.hexapod().replace('<parent link="root"', '<parent link="x"'),
             "",
-            "MuJoCo cannot read",
+            "MuJoCo cannot use",
         ),
+        (makers.hexapod().replace('value="4"', 'value="1e308"'), "", "body_mass of 1e.308"),
+        (makers.dog().replace('size="0.25 0.08 0.04"', 'size="1e-9 1 1"'), "", "MuJoCo cannot use"),
         (makers.hexapod(), "--height=0.9", "cannot stand 0.9 m"),
         (
             makers.dog().replace(

@@ -45,13 +45,13 @@ def test_a_wrong_mirror_map_is_refused(robot, changes, joint):
 
 def test_welding_the_g1s_upper_body_keeps_its_mass_where_it_is_at_home():
     centres = []
-    for weld, dofs in ((True, 18), (False, 35)):
-        scene = Scene(g1(), Physics(weld_undriven=weld))
+    for share, dofs in ((1, 6 + 12), (Physics().weld_below, 6 + 12 + 3), (0, 6 + 29)):
+        scene = Scene(g1(), Physics(weld_below=share))
         data = mujoco.MjData(scene.model)
         data.qpos = scene.home_qpos
         mujoco.mj_forward(scene.model, data)
         assert (scene.model.nv, scene.model.nu) == (dofs, 12)
         centres.append([*data.subtree_com[1], scene.mass])
-    np.testing.assert_allclose(*centres, atol=1e-5)
+    np.testing.assert_allclose(centres[1:], centres[:-1], atol=1e-5)
     elbow = scene.model.joint("right_elbow_joint")
     assert (elbow.stiffness[0], elbow.qpos_spring[0]) == (50, 0.9)

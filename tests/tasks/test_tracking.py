@@ -58,4 +58,4 @@ def test_a_robot_on_the_clip_matches_it_and_its_end_is_a_time_out_and_drifting_a
     assert outcome.terminated.tolist() == [0, 1, 0, 0, 0]
     assert outcome.truncated.tolist() == [0, 0, 0, 0, 1]
     np.testing.assert_allclose(s.bodies.pos, s.reference.bodies.pos, atol=0.02)
-    assert (outcome.metrics["reward/body_angles"] > 0.9).all()
+    assert (outcome.metrics["reward/match_body_quat"] > 0.9).all()

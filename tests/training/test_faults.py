@@ -1,9 +1,12 @@
 """Nothing is lost, whatever happens to the real command."""
 
+import os
+import pickle
 import random
 import re
 import shutil
 import signal
+import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -27,6 +30,7 @@ def get_config():
     return toy_config(Reach, algorithm, 6 * 128, changes | {"networks.critic_sizes": (2048,)})
 """
 FOR_EVER = "--config.total_steps=1e9"
+IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
 
 
 @pytest.fixture(autouse=True)
@@ -40,8 +44,8 @@ def rows_in(run):
 
 
 @contextmanager
-def training(*flags, until):
-    process, deadline = start_python(*TRAIN, FOR_EVER, *flags), time.monotonic() + 120
+def training(*flags, until, **options):
+    process, deadline = start_python(*TRAIN, FOR_EVER, *flags, **options), time.monotonic() + 120
     try:
         while not until():
             assert process.poll() is None, process.communicate()
@@ -97,6 +101,25 @@ def test_a_full_disk_stops_the_run_and_earlier_checkpoints_survive(room, file):
     assert_it_resumes_as_if_unbroken("run")
 
 
+@pytest.mark.skipif(IS_ROOT and not shutil.which("setpriv"), reason="root can write anywhere")
+def test_a_read_only_disk_stops_the_run_which_still_opens_and_later_resumes():
+    through = ["setpriv", "--bounding-set=-dac_override"] if IS_ROOT else []
+    has_saved = Path("run/checkpoints/00000002").exists
+    with training("--run_dir=run", until=has_saved, through=through) as process:
+        Path("run/checkpoints").chmod(0o555)
+        _, errors = process.communicate(timeout=60)
+    assert process.returncode == 1 and re.search("error: Cannot write .*run/checkpoints", errors)
+
+    subprocess.run(["chmod", "-R", "a-w", "run"], check=True)
+    refused = start_python(*TRAIN, "--resume=run", FOR_EVER, through=through)
+    assert "Cannot write the run" in refused.communicate(timeout=60)[1] and refused.returncode == 2
+    reader = start_python("-m", "jaxrl_loco.evaluate", "--run=run", TRAIN[2], through=through)
+    assert "nominal" in reader.communicate(timeout=60)[0]
+
+    subprocess.run(["chmod", "-R", "u+w", "run"], check=True)
+    assert_it_resumes_as_if_unbroken("run")
+
+
 def test_a_moved_run_whose_newest_checkpoint_is_damaged_falls_back_and_says_so(capsys):
     run = shutil.move(fit(load_config("toy.py"), quiet=True), "déplacé ici")
     files = Path(run, "checkpoints/00000006/state").rglob("*")
@@ -106,7 +129,7 @@ def test_a_moved_run_whose_newest_checkpoint_is_damaged_falls_back_and_says_so(c
     largest.write_bytes(content)
 
     assert_it_resumes_as_if_unbroken(run)
-    assert "00000006 is damaged. Using 00000004" in capsys.readouterr().err
+    assert re.search("00000006 is damaged .*Using 00000004", capsys.readouterr().err)
     assert Path(run, "checkpoints/00000006.damaged").exists()
 
 
@@ -125,8 +148,9 @@ def test_a_second_trainer_is_refused_and_a_second_ctrl_c_leaves_at_once():
 
 
 def test_ctrl_c_in_a_program_saves_and_leaves_no_thread_of_ours():
-    with pytest.raises(Interrupted):
+    with pytest.raises(Interrupted) as stop:
         fit(load_config("toy.py"), run_dir="run", on_iteration=lambda _: signal.raise_signal(2))
+    assert pickle.loads(pickle.dumps(stop.value)).signal_number == 2
     assert len(read_metrics("run")) == 1 and Path("run/checkpoints/00000001").exists()
     for thread in threading.enumerate():
         if thread.name.startswith(("collector", "checkpoint")):

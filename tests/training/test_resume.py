@@ -1,3 +1,4 @@
+import json
 import random
 import shutil
 import signal
@@ -77,6 +78,8 @@ def test_a_signal_saves_and_a_longer_resume_matches_one_run(small_run):
     total = {"total_steps": (len(read_metrics("stopped")) + 6) * BATCH}
     extended = resume(shutil.copytree(small_run, "extended"), total, quiet=True)
     assert_same_run(resume("stopped", total, quiet=True), extended)
+    stored = json.loads(Path("extended/config.json").read_text())
+    assert [note["iteration"] for note in stored["resumes"]] == [6] and stored["versions"]["jax"]
 
 
 def test_step_counts_pass_two_to_the_31(small_run):

@@ -70,3 +70,14 @@ def test_a_save_does_not_cross_one_that_is_under_way_to_another_folder():
         theirs.save(iteration, {"state": {"x": np.zeros(9)}}, keep=99)
     ours.wait()
     assert ours.iterations() == theirs.iterations() == list(range(12))
+
+
+def test_a_checkpoint_fills_only_places_of_its_own_shapes_and_format(monkeypatch):
+    folder = Checkpoints(Path("saved"))
+    folder.save(1, {"agent": {"x": np.ones((2, 3))}}, keep=1)
+    with pytest.raises(InputError, match=r"no x of shape \(3, 2\)"):
+        folder.newest("agent").restore({"x": np.ones((3, 2))})
+    monkeypatch.setattr("jaxrl_loco.training.checkpoints.FORMAT_VERSION", 99)
+    folder.save(2, {"agent": {"x": np.ones(1)}}, keep=2)
+    with pytest.raises(InputError, match="newer jaxrl_loco"):
+        folder.newest("agent")

@@ -39,7 +39,7 @@ def test_a_student_with_memory_learns_from_a_teacher_that_sees_the_answer():
 
 
 def test_a_teacher_that_saw_other_observations_is_refused(small_run):
-    config = small_config("distillation_go1", {"algorithm.teacher": str(small_run.path)})
+    config = small_config("distillation_go1", {"algorithm.teacher": small_run})
     with pytest.raises(InputError, match=r"teacher.*sensors\.history is 3.*is 1"):
         Trainer(config)
     with pytest.raises(InputError, match=r"algorithm\.teacher=RUN"):
@@ -78,14 +78,15 @@ def test_recorded_steps_of_another_algorithm_teach_td3_by_themselves():
     for place in (-0.4, 0.4):
         _, action = controller.step(controller.initial_state(), {"observation": [place]})
         assert action[0] == pytest.approx(-place, abs=0.2)
-    assert read_checkpoint(run)["learner:state:demonstrations:reward"].size == 2000
+    assert not any("demonstrations" in name for name in read_checkpoint(run))
     Path("opposite.npz").unlink()
     Trainer(run.config, run.path)
 
     for damage, message in [
         ({"action": arrays["action"][:5]}, "`action` to be finite numbers of shape"),
         ({"reward": np.nan * arrays["reward"]}, "`reward` to be finite"),
-        ({"meaning": "{}"}, "another task"),
+        ({"meaning": '{"task.history.observation": "4"}'}, "another task"),
+        ({"format_version": 99}, "newer"),
         ({"reward": np.array([print])}, "Cannot read"),
     ]:
         np.savez("opposite.npz", **arrays | damage)
