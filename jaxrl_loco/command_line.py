@@ -2,6 +2,7 @@
 
 import gc
 import os
+import select
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -34,9 +35,13 @@ def define_run_flags(values: flags.FlagValues, meaning: str) -> None:
 
 
 def parse_flags(
-    values: flags.FlagValues, arguments: Sequence[str], usage: str, most_files: int = 0
+    values: flags.FlagValues,
+    arguments: Sequence[str],
+    usage: str,
+    most_files: int = 0,
+    advice: str = "",
 ) -> list[str]:
-    """Returns the arguments that are not flags."""
+    """Returns the arguments that are not flags. `advice` follows the refusal of a flag."""
     if {"-h", "--help"} & set(arguments):
         print(usage)
         for name in values:
@@ -46,8 +51,8 @@ def parse_flags(
     try:
         _, *files = values(["jaxrl_loco", *arguments])
     except flags.UnrecognizedFlagError as error:
-        hint = suggest(f"--{error.flagname}", [f"--{name}" for name in values])
-        raise InputError(f"There is no flag --{error.flagname}. {hint}") from None
+        hint = suggest(error.flagname, values, prefix="--")
+        raise InputError(f"There is no flag --{error.flagname}. {hint}{advice}") from None
     except flags.Error as error:
         raise InputError(f"{error}. See --help.") from None
     if len(files) > most_files:
@@ -100,7 +105,9 @@ def exit_status(command: Callable[[Sequence[str]], None], arguments: Sequence[st
     try:
         command(arguments)
         sys.stdout.flush()
-    except BrokenPipeError:  # The reader has left, as `head` does.
+    except BrokenPipeError:
+        if not _reader_has_left():
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (InputError, TrainingError, ExportError) as error:
@@ -115,3 +122,12 @@ def exit_status(command: Callable[[Sequence[str]], None], arguments: Sequence[st
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return 0
+
+
+def _reader_has_left() -> bool:
+    """As `head` does."""
+    if not hasattr(select, "poll"):
+        return False
+    poller = select.poll()
+    poller.register(1, select.POLLERR | select.POLLHUP)
+    return bool(poller.poll(0))

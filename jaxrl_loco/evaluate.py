@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from absl import flags
 
 from jaxrl_loco.command_line import define_run_flags, parse_run_flags, run, start_jax
+from jaxrl_loco.errors import printable
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -18,7 +19,9 @@ def main(arguments: Sequence[str]) -> None:
     flags.DEFINE_integer("episodes", 32, "Trials in each row.", flag_values=given)
     flags.DEFINE_integer("seed", 0, "Chooses the commands.", flag_values=given)
     flags.DEFINE_bool("json", False, "Print one JSON object.", given)
-    flags.DEFINE_string("report", None, "Also write a page of plots: .html, .pdf or .png.", given)
+    flags.DEFINE_string(
+        "report", None, "Also write a page of plots: .html, .pdf, .png or .svg.", given
+    )
     parse_run_flags(given, arguments, __doc__)
     start_jax(given.device)
 
@@ -40,6 +43,8 @@ def main(arguments: Sequence[str]) -> None:
             print(row[0].ljust(widths[0]), *aligned, sep="  ", flush=True)
 
     names, _, units = zip(*(label.partition("\n") for label in labels), strict=True)
+    if subject.run and not given.json:
+        print(f"Run: {printable(subject.run.path)}")
     show(names)
     show(units)
     for name, figures in rows:
@@ -47,6 +52,8 @@ def main(arguments: Sequence[str]) -> None:
         show(cells(subject.config, name, figures))
     if given.json:
         print(json.dumps(table))
+    elif any(figures["return"] is None for figures in table.values()):
+        print("The return needs your own reward functions. Add --config=FILE.")
     if report:
         write_report(report, subject, table, trials.seed)
 

@@ -21,13 +21,15 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError("Say where to write, as in --out=controller.")
     start_jax(given.device)
 
+    from jaxrl_loco.training.runs import locate_run
+
     differences = jaxrl_loco.export_run(given.run, given.out, config=given.config)
     for language, difference in differences.items():
         if difference is None:
             print("There is no C compiler here, so the C is unchecked. Run check.c where there is.")
         else:
             print(f"The {language.upper()} controller follows JAX to {difference:.1e} a step.")
-    print(f"Wrote {printable(given.out)}. Start with its README.txt.")
+    print(printable(f"Wrote {given.out}, from {locate_run(given.run)}. Start with its README.txt."))
 
 
 if __name__ == "__main__":

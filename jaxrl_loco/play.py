@@ -36,6 +36,8 @@ def main(arguments: Sequence[str]) -> None:
         Performance(command=given.command, seconds=given.seconds, course=given.course)
     )
     subject = open_subject(given.run, given.config)
+    if subject.run:
+        print(f"Run: {printable(subject.run.path)}")
     html = given.html
     if html is None and given.video is None:
         if window.has_display():

@@ -35,7 +35,7 @@ def main(arguments: Sequence[str]) -> None:
     flags.DEFINE_integer("hosts", None, "With several hosts: how many.", flag_values=given)
     flags.DEFINE_integer("host_index", None, "This one's place, from 0.", flag_values=given)
     overrides, arguments = split_overrides(arguments)
-    parse_flags(given, arguments, __doc__)
+    parse_flags(given, arguments, __doc__, advice=" Write a setting as --config.NAME=VALUE.")
 
     from jaxrl_loco.training import hosts
 

@@ -84,6 +84,11 @@ def test_go1_learns_to_walk_and_to_stand():
         ("--config=" + "x" * 300, "no config"),
         ("--config=~nobody/x.py", "no config"),
         ("--resume=RUN --run_dir=x", "leave out --run_dir"),
+        ("--total_steps=9", "Choose from.*--config.NAME"),
+        ("--config.learning_rate=1", "Did you mean 'algorithm.learning_rate'"),
+        ("--config.task.rewards.foot_lift.height=1", "Did you mean 'params.height'"),
+        ("--config.algorithm=SAC", "in a config file"),
+        ("--checkpoint=RUN/checkpoints", "not a run.*Did you mean .*é run"),
         ("--rundir=x", "Did you mean '--run_dir'"),
         ("seed=1", "Unexpected argument"),
     ],
@@ -112,11 +117,19 @@ def test_a_faulty_term_is_refused_before_anything_is_written(path, term, message
     assert not list(Path().iterdir())
 
 
-def test_a_faulty_auxiliary_loss_leaves_no_run():
+def test_a_faulty_auxiliary_loss_leaves_nothing_of_the_run():
     config = toy_config(Reach, changes={"algorithm.auxiliary_loss": lambda *given: 1 / 0})
     with pytest.raises(InputError, match="auxiliary_loss failed"):
         fit(config, run_dir="run", quiet=True)
     assert not list(Path().iterdir())
+
+    def fail_after_a_note(*given):
+        Path("run/notes.txt").touch()
+        raise ValueError
+
+    with pytest.raises(InputError):
+        fit(override(config, {"algorithm.auxiliary_loss": fail_after_a_note}), run_dir="run")
+    assert list(Path("run").iterdir()) == [Path("run/notes.txt")]
 
 
 def test_a_term_of_another_task_is_refused():

@@ -110,9 +110,10 @@ class Algorithm:
 
     @classmethod
     def like(cls, other: "Algorithm", **changes: Any) -> Self:
-        """With those of another algorithm's settings that this one has too."""
-        ours = {field.name for field in dataclasses.fields(cls)}
-        return cls(**{name: x for name, x in vars(other).items() if name in ours} | changes)
+        """With another algorithm's values of the settings that the two inherit in common."""
+        common: Any = next(base for base in cls.__mro__ if isinstance(other, base))
+        shared = {field.name: getattr(other, field.name) for field in dataclasses.fields(common)}
+        return cls(**shared | changes)
 
     def learner(self, setup: Setup) -> Learner:
         raise NotImplementedError

@@ -15,6 +15,8 @@ from jaxrl_loco.paths import PathLike, decode, expand_home
 
 _LARGEST_FILE = 10**6  # bytes
 
+_neighbours: dict[str, Path] = {}  # modules that configs imported from beside them, with the folder
+
 
 def bundled_configs() -> dict[str, Path]:
     """The configs that ship with the package: inside it in a wheel, beside it in a checkout."""
@@ -25,8 +27,9 @@ def bundled_configs() -> dict[str, Path]:
 
 def find_config(name_or_path: PathLike) -> Path:
     path = expand_home(name_or_path)
-    if os.path.isfile(path):  # noqa: PTH113  (pathlib raises if the name is too long.)
-        return path
+    for file in (path, path / "config.py"):
+        if os.path.isfile(file):  # noqa: PTH113  (pathlib raises if the name is too long.)
+            return file
     bundled = bundled_configs()
     name = path.name.lower().removesuffix(".py")
     if name in bundled and path.parent in (Path(), Path("configs")):
@@ -56,17 +59,28 @@ def run_config_file(path: Path, offered: dict[str, Callable[[], Any]]) -> Any:
 
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
-    """What is found there is then forgotten, since another config's neighbour may have its name."""
-    before, was_reachable = set(sys.modules), folder in (Path(x).absolute() for x in sys.path)
+    """Two configs may each have a neighbour of one name, and each must get its own."""
+    for name, home in list(_neighbours.items()):
+        if home != folder and any(place.exists() for place in _places(name, folder)):
+            sys.modules.pop(name, None)
+            del _neighbours[name]
+    before = set(sys.modules)
     sys.path.append(str(folder))
     try:
         yield
     finally:
         sys.path.remove(str(folder))
-        for name in () if was_reachable else set(sys.modules) - before:
-            file, top = getattr(sys.modules[name], "__file__", None), name.partition(".")[0]
-            if file and (Path(file) == folder / f"{top}.py" or folder / top in Path(file).parents):
-                del sys.modules[name]
+        for name in set(sys.modules) - before:
+            file = Path(getattr(sys.modules[name], "__file__", None) or "")
+            if any(map(file.is_relative_to, _places(name, folder))) and not name.startswith(
+                "jaxrl_loco."
+            ):
+                _neighbours[name] = folder
+
+
+def _places(module: str, folder: Path) -> tuple[Path, Path]:
+    top = module.partition(".")[0]
+    return folder / f"{top}.py", folder / top
 
 
 def _read_source(path: Path) -> str:

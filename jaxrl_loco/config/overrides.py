@@ -5,7 +5,7 @@ import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from jaxrl_loco.config.schema import CLASSES, children, is_settings, join
+from jaxrl_loco.config.schema import CLASSES, children, is_settings, join, leaves
 from jaxrl_loco.config.validation import parse_text, validate
 from jaxrl_loco.errors import InputError, suggest
 
@@ -55,7 +55,9 @@ def _replace(node: Any, names: list[str], value: Any, path: str) -> Any:
     holds_terms = any(map(is_settings, branches.values()))
     adds = is_entry and not removes and (is_settings(value) or not holds_terms)
     if name not in branches and not adds:
-        raise InputError(f"{path or 'The config'} has no {name!r:.200}. {suggest(name, branches)}")
+        deeper = [x for x, _ in leaves(node) if x.endswith("." + ".".join(names))]
+        hint = f"Did you mean {deeper[0]!r}?" if len(deeper) == 1 else suggest(name, branches)
+        raise InputError(f"{path or 'The config'} has no {name!r:.200}. {hint}")
     if removes:
         return {key: item for key, item in branches.items() if key != name}
 

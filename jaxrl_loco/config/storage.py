@@ -69,10 +69,13 @@ def from_json(data: Any) -> Any:
     return CLASSES[data["$type"]](**branches) if "$type" in data else branches
 
 
+def absent_functions(stored: Any) -> dict[str, AbsentFunction]:
+    return {path: value for path, value in leaves(stored) if isinstance(value, AbsentFunction)}
+
+
 def restore_functions(stored: T, source: T) -> T:
     """The stored config, with each absent function taken from the same place in `source`."""
-    available = dict(leaves(source))
-    absent = {path: value for path, value in leaves(stored) if isinstance(value, AbsentFunction)}
+    available, absent = dict(leaves(source)), absent_functions(stored)
     for path, wanted in absent.items():
         if path not in available or function_name(available[path]) != wanted.name:
             raise InputError(

@@ -69,12 +69,18 @@ def _conform(value: Any, hint: Any, path: str) -> Any:
         value = os.fspath(value)
     wants_text = hint is str or typing.get_origin(hint) is Literal
     spelt = isinstance(value, str) and not wants_text
+    meant = parse_text(value) if spelt else value
+    if meant is None and typing.get_origin(hint) is tuple:
+        meant = ()
     try:
-        return _convert(parse_text(value) if spelt else value, hint, path)
+        return _convert(meant, hint, path)
     except _WrongType:
         if spelt and _is_union(hint) and str in typing.get_args(hint):
             return value  # Such as a path that is all digits.
-        raise InputError(f"{path} must be {describe_type(hint)}, not {value!r:.200}.") from None
+        problem = f"{path} must be {_describe(hint)}, not {value!r:.200}."
+        if any(option in CLASSES.values() for option in (hint, *typing.get_args(hint))):
+            problem += f" Set one of its fields, as {path}.FIELD, or replace it in a config file."
+        raise InputError(problem) from None
 
 
 def _convert(value: Any, hint: Any, path: str) -> Any:
@@ -109,7 +115,7 @@ def _convert_tuple(value: Any, hints: tuple[Any, ...], path: str) -> tuple[Any, 
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, str) and (hints[0] is str or typing.get_origin(hints[0]) is Literal):
         value = [name.strip() for name in value.split(",")]
-    items = value if isinstance(value, (tuple, list)) else [] if value is None else [value]
+    items = value if isinstance(value, (tuple, list)) else [value]
     if hints[-1] is Ellipsis:
         hints = hints[:1] * len(items)
     if len(items) != len(hints):
@@ -144,17 +150,17 @@ def _numbers(value: Any) -> list[Any]:
     return [x for item in value for x in _numbers(item)] if isinstance(value, tuple) else [value]
 
 
-def describe_type(hint: Any) -> str:
+def _describe(hint: Any) -> str:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if _is_union(hint):
-        return " or ".join(map(describe_type, arguments))
+        return " or ".join(sorted(map(_describe, arguments), key=lambda text: "," in text))
     if origin is Literal:
         return f"one of {', '.join(arguments)}"
     if origin is tuple:
         count = "" if arguments[-1] is Ellipsis else f"{len(arguments)} "
-        return f"a tuple of {count}values, each {describe_type(arguments[0])}"
+        return f"a tuple of {count}values, each {_describe(arguments[0])}"
     if origin is dict:
-        return f"a dict from names to {describe_type(arguments[1])}"
+        return f"a dict from names to {_describe(arguments[1])}"
     if origin is collections.abc.Callable:
         return "a function"
     return "None" if hint is type(None) else _NAMES.get(hint, f"a {hint.__name__}(...)")

@@ -8,6 +8,7 @@ from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.paths import PathLike, writable
+from jaxrl_loco.training import meaning
 from jaxrl_loco.training.capacity import transition_bytes
 from jaxrl_loco.training.demonstrations import LARGEST, write_demonstrations
 from jaxrl_loco.training.experiment import Config, load_config
@@ -51,6 +52,8 @@ def record_demonstrations(
     if rewards_from is not None:
         payer = rewards_from if isinstance(rewards_from, Config) else load_config(rewards_from)
         task = payer.robot_task()
+        theirs, ours = (meaning.of_task(each, task.observations) for each in (played, payer))
+        meaning.require_same(theirs, ours, f"The run {opened.path}")
         played = override(
             played,
             {"task.rewards": task.rewards, "task.nonnegative_reward": task.nonnegative_reward},

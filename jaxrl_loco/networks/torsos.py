@@ -69,8 +69,9 @@ class Torso(nn.Module):
 
     def _encode(self, inputs: Inputs) -> tuple[jax.Array, Extras]:
         with users_code("An encoder could not be made", _ENCODER_FIX):
-            # Under a name of ours, so that a run's weights outlive the name of the user's class.
-            encoder: Any = self.encoder().copy(name="encoder") if self.encoder else None
+            encoder: Any = self.encoder() if self.encoder else None
+            if encoder and encoder.name != "encoder":  # Flax would store it under its class's name.
+                encoder = encoder.copy(name="encoder")
         wanted = inspect.signature(type(encoder).__call__).parameters if encoder else {}
         x = inputs.vector
         if "images" not in wanted:

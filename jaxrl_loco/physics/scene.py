@@ -121,14 +121,18 @@ def _check_base(spec: mujoco.MjSpec, robot: Robot, ball: Ball | None) -> None:
 
 
 def _check_joints(spec: mujoco.MjSpec, robot: Robot) -> None:
+    model = spec.copy().compile()  # A spec's own limits may be in degrees.
     known = [joint.name for joint in spec.joints[1:]]
     for name, angle in zip(robot.joint_names, robot.home, strict=True):
         if name not in known:
             raise InputError(
                 f"robot.joint_names: the model has no {name!r}. {suggest(name, known)}"
             )
-        low, high = spec.joint(name).range
-        if low < high and not low - _LIMIT_MARGIN <= angle <= high + _LIMIT_MARGIN:
+        low, high = model.joint(name).range
+        if (
+            model.joint(name).limited[0]
+            and not low - _LIMIT_MARGIN <= angle <= high + _LIMIT_MARGIN
+        ):
             raise InputError(
                 f"robot.home puts {name} at {angle:g}, and its limits are {low:.3g} to {high:.3g}. "
                 "Give an angle between them, in radians."

@@ -17,8 +17,11 @@ class MetricsFile:
                 break
             self.earlier_seconds, kept_bytes = row["seconds"], end
         with writing(path):
-            self._path, self._file = path, path.open("ab")
+            self._path, self._file = path, path.open("a+b")
             self._file.truncate(kept_bytes)
+            self._file.seek(max(kept_bytes - 1, 0))
+            if self._file.read() not in (b"", b"\n"):
+                self._file.write(b"\n")
 
     def report(self, row: Row) -> None:
         with writing(self._path):

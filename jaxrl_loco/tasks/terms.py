@@ -45,7 +45,8 @@ class _Term:
     def evaluate(self, view: Senses) -> jax.Array:
         what = f"The term {function_name(self.function)} failed on a {type(view).__name__}"
         fields = ", ".join(name for name, x in vars(view).items() if x is not None)
-        with users_code(what, f"Write it with jax.numpy, from these fields: {fields}."):
+        fix = f"Write it with jax.numpy, and jnp.where for an if, from these fields: {fields}."
+        with users_code(what, fix):
             return jnp.asarray(self.function(view, **self.params), jnp.float32)
 
     def _keywords(self) -> dict[str, inspect.Parameter]:

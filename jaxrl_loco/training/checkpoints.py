@@ -148,6 +148,8 @@ def _read(path: Path, part: str) -> dict[str, np.ndarray]:
         raise _Damaged(first_line(error)) from error
     if arrays.pop(_CHECKSUM, None) != _checksum(arrays):
         raise _Damaged("it fails its checksum")
+    if _VERSION not in arrays:
+        raise _Damaged("it has no format version")
     require_known_format(int(arrays.pop(_VERSION)), path)
     return arrays
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from jaxrl_loco.config.storage import AbsentFunction
+from jaxrl_loco.config.storage import absent_functions
 from jaxrl_loco.networks.actor_critic import Actor, Weights
 from jaxrl_loco.networks.spaces import Observation
 from jaxrl_loco.physics.settings import Physics
@@ -113,11 +113,10 @@ class Exam:
 def _bare_task(task: RobotTask, groups: tuple[str, ...], occasion: Occasion) -> RobotTask:
     """With the usual ways to fail, and no more of the user's own code than the driver needs."""
     usual = type(task)()
-    lacks_code = any(isinstance(term.function, AbsentFunction) for term in task.rewards.values())
     return dataclasses.replace(
         task.for_exam(occasion),
         observations={name: task.observations[name] for name in groups},
-        rewards=usual.rewards if lacks_code else task.rewards,
+        rewards=usual.rewards if absent_functions(task.rewards) else task.rewards,
         terminations=usual.terminations,
         randomisation=task.CONDITIONS[occasion.conditions],
     )

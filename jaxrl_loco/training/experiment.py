@@ -100,8 +100,8 @@ class Config:
     def robot_task(self) -> RobotTask:
         if isinstance(self.task, Outside):
             raise InputError(
-                f"That is for our robot tasks, and this run's is {type(self.task).__name__}. "
-                "Use load_controller, with the environment's own tools."
+                "Watching, reports and reward terms are for our robot tasks, and this one is "
+                f"{type(self.task).__name__}. Use evaluate without --report, or load_controller."
             )
         return self.task
 

@@ -1,12 +1,13 @@
 """Starting a run and continuing one. Bad input leaves nothing behind."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import leaves
-from jaxrl_loco.errors import InputError
-from jaxrl_loco.paths import PathLike
+from jaxrl_loco.errors import InputError, printable
+from jaxrl_loco.paths import PathLike, expand_home
 from jaxrl_loco.reporting.logger import Logger
 from jaxrl_loco.training import hosts
 from jaxrl_loco.training.experiment import Config, resolve
@@ -69,13 +70,14 @@ def fit(
         if agent is not None:
             origin_of(run).save(0, {"agent": agent}, keep=1)
 
+    folder_existed = run_dir is not None and os.path.exists(expand_home(run_dir))  # noqa: PTH110
     run = create_run(trainer.config, run_dir, furnish)
-    try:
-        with claim(run):
+    with claim(run):
+        try:
             train(run, trainer, on_iteration, loggers, quiet)
-    except InputError:  # Some faults in a user's code show only when the update is traced.
-        discard_if_unstarted(run)
-        raise
+        except InputError:  # Some faults in a user's code show only when the update is traced.
+            discard_if_unstarted(run, keep_folder=folder_existed)
+            raise
     return run
 
 
@@ -114,8 +116,20 @@ def resume(
     if continued.config.iterations < done:
         steps = done * continued.config.steps_per_iteration
         raise InputError(f"The run has already taken {steps:,} steps. Raise total_steps past that.")
+    if continued == stored and _is_finished(stored):
+        if not quiet and hosts.is_writer():
+            print(f"{printable(stored.path)} has finished. To go on, raise total_steps.")
+        return stored
     check_logger(continued.config)
     with claim(continued):
         trainer = Trainer(continued.config, continued.path)
         train(continued, trainer, on_iteration, loggers, quiet, resumed=True)
     return continued
+
+
+def _is_finished(run: Run) -> bool:
+    checkpoints = checkpoints_of(run)
+    if run.config.iterations not in checkpoints.iterations():
+        return False
+    sound = checkpoints.newest("state")
+    return sound is not None and sound.iteration == run.config.iterations

@@ -19,13 +19,14 @@ import jax
 from jaxrl_loco import __version__
 from jaxrl_loco.config.storage import (
     FORMAT_VERSION,
+    absent_functions,
     from_json,
     require_known_format,
     restore_functions,
     to_json,
 )
 from jaxrl_loco.config.validation import validate
-from jaxrl_loco.errors import InputError
+from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.networks.actor_critic import Actor, Weights
 from jaxrl_loco.paths import PathLike, decode, expand_home, writing
 from jaxrl_loco.training import devices, hosts
@@ -34,10 +35,10 @@ from jaxrl_loco.training.experiment import Config, load_config
 
 T = TypeVar("T")
 
-METRICS = "metrics.jsonl"
+METRICS, DEMONSTRATIONS = "metrics.jsonl", "demonstrations.npz"
 BEST, TEACHER = "best", "teacher"  # Folders in a run that are runs of their own, with only weights.
 
-_RUNS, _LOCK = Path("runs"), ".lock"
+_RUNS, _ORIGIN, _LOCK = Path("runs"), "origin", ".lock"
 _HEADER = ("format_version", "versions", "devices", "resumes")  # in config.json, and no settings
 _PACKAGES = ("jax", "flax", "optax", "mujoco", "mujoco-mjx", "numpy", "orbax-checkpoint")
 
@@ -59,7 +60,7 @@ def checkpoints_of(run: Run) -> Checkpoints:
 
 def origin_of(run: Run) -> Checkpoints:
     """Holds the weights that a run started from, if they were another run's."""
-    return Checkpoints(run.path / "origin")
+    return Checkpoints(run.path / _ORIGIN)
 
 
 def load_agent(run: Run, like: T) -> T:
@@ -115,14 +116,17 @@ def claim(run: Run) -> Iterator[None]:
         lock.release()
 
 
-def discard_if_unstarted(run: Run) -> None:
-    """For a run that this process has just made, in a folder that was empty."""
-    if hosts.is_writer() and not (run.path / METRICS).exists():
-        with contextlib.suppress(OSError):
-            for path in run.path.iterdir():
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-            if run.path != Path.cwd():
-                run.path.rmdir()
+def discard_if_unstarted(run: Run, keep_folder: bool) -> None:
+    """Remove what a new run has written, and nothing else."""
+    if not hosts.is_writer() or (run.path / METRICS).exists():
+        return
+    with contextlib.suppress(OSError):
+        for name in (_ORIGIN, TEACHER, "wandb"):
+            shutil.rmtree(run.path / name, ignore_errors=True)
+        for name in ("config.json", DEMONSTRATIONS, "wandb_id", _LOCK):
+            (run.path / name).unlink(missing_ok=True)
+        if not keep_folder:
+            run.path.rmdir()
 
 
 def write_config(run: Run) -> None:
@@ -133,7 +137,7 @@ def note_resume(run: Run, iteration: int) -> None:
     """Store any new settings. What the run began on is kept, since its bits depend on that."""
     stored = _read_config(run.path) or {}
     header = {key: stored[key] for key in _HEADER if key in stored}
-    header["resumes"] = [*header.get("resumes", ()), {"iteration": iteration} | _environment()]
+    header["resumes"] = [*(header.get("resumes") or ()), {"iteration": iteration} | _environment()]
     _write_config(run, header)
 
 
@@ -153,14 +157,19 @@ def _write_config(run: Run, header: dict[str, Any]) -> None:
         draft.replace(run.path / "config.json")
 
 
+def locate_run(path: PathLike) -> Path:
+    if Path(path) == Path("latest", BEST) and not os.path.exists(path):  # noqa: PTH110
+        return _latest() / BEST
+    return _latest() if os.fspath(path) == "latest" else expand_home(path)
+
+
 def open_run(path: PathLike, config: Config | PathLike | None = None) -> Run:
     """Open a run folder, or `"latest"`. `config` only lends the user's own functions."""
-    folder = _latest() if os.fspath(path) == "latest" else expand_home(path)
+    folder = locate_run(path)
     stored = _read_config(folder)
     if stored is None:
         raise InputError(
-            f"{folder} is not a run: it has no readable config.json. Give a folder that training "
-            "made, such as runs/<config>/<time>, or 'latest'."
+            f"{folder} is not a run: it has no readable config.json. {_instead(folder)}"
         )
     trained_with = stored_config(stored, folder / "config.json")
     if config is None and isinstance(path, Run):
@@ -173,6 +182,8 @@ def with_functions(stored: Config, lender: Config | PathLike | None) -> Config:
     if lender is None:
         return stored
     if not isinstance(lender, Config):
+        if not absent_functions(stored):
+            warn(f"A config only lends a run your own functions, so {lender} changes nothing.")
         lender = load_config(lender, {"physics.backend": stored.physics.backend})
     return restore_functions(stored, lender)
 
@@ -194,6 +205,16 @@ def _read_config(folder: Path) -> dict[str, Any] | None:
         return None
     is_ours = isinstance(stored, dict) and isinstance(stored.get("format_version"), int)
     return stored if is_ours else None
+
+
+def _instead(folder: Path) -> str:
+    with contextlib.suppress(OSError, ValueError):
+        if (export := folder / "controller.onnx").exists():
+            return f"Did you mean {export}?"
+        for near in (*sorted(folder.glob("*/"), reverse=True), *folder.parents[:2]):
+            if _read_config(near):
+                return f"Did you mean {near}?"
+    return "Give a folder that training made, such as runs/<config>/<time>, or 'latest'."
 
 
 def _latest() -> Path:

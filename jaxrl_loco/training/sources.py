@@ -19,6 +19,7 @@ from jaxrl_loco.training import hosts, meaning
 from jaxrl_loco.training.demonstrations import read_demonstrations
 from jaxrl_loco.training.experiment import Config
 from jaxrl_loco.training.runs import (
+    DEMONSTRATIONS,
     TEACHER,
     Run,
     checkpoints_of,
@@ -27,8 +28,6 @@ from jaxrl_loco.training.runs import (
     open_run,
     write_config,
 )
-
-_DEMONSTRATIONS = "demonstrations.npz"
 
 
 class Sources:
@@ -42,7 +41,7 @@ class Sources:
             self.teacher = _open_teacher(self._teacher_run, config, env, algorithm.teacher_encoder)
         if isinstance(algorithm, OffPolicy) and algorithm.demonstrations:
             self._file = (
-                folder / _DEMONSTRATIONS if folder else expand_home(algorithm.demonstrations)
+                folder / DEMONSTRATIONS if folder else expand_home(algorithm.demonstrations)
             )
             self.demonstrations = read_demonstrations(self._file, config, env)
 
@@ -54,7 +53,7 @@ class Sources:
             if hosts.is_writer():
                 write_config(copy)
         if self.demonstrations is not None and hosts.is_writer():
-            shutil.copyfile(self._file, folder / _DEMONSTRATIONS)
+            shutil.copyfile(self._file, folder / DEMONSTRATIONS)
 
 
 def borrow_agent(source: Run, config: Config, learner: Learner) -> Agent:

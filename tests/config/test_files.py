@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import jax
@@ -77,3 +78,4 @@ def test_each_config_imports_the_module_that_is_beside_it():
         (folder / "mine.py").write_text(f"X = dict(seed={seed})")
         (folder / "config.py").write_text(source)
         assert load_config(folder / "config.py").seed == seed
+        assert {"seed": seed} == sys.modules["mine"].X  # Gymnasium finds entry points by name.

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxrl_loco import APPO, Config, InputError, Reward, load_config, override
+from jaxrl_loco import APPO, SAC, TD3, Config, InputError, Reward, load_config, override
 from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.config.schema import leaves
 from jaxrl_loco.config.storage import from_json, restore_functions, to_json
@@ -62,6 +62,12 @@ def test_a_table_of_plain_values_takes_new_entries():
     changes = {"task.history.observation": "4", "task.options.g": "1.6"}
     task = load_config("sac_pendulum", changes).task
     assert (task.history, task.options) == ({"observation": 4}, {"g": 1.6})
+
+
+def test_an_algorithm_takes_only_the_settings_that_mean_the_same_in_another():
+    sac = SAC.like(APPO(tau=0.5, decay_steps=7), batch_size=8)
+    assert (sac.tau, sac.decay_steps, sac.batch_size) == (0.02, 7, 8)
+    assert TD3.like(SAC(tau=0.5)).tau == 0.5
 
 
 def through_json(config):

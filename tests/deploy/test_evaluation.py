@@ -12,7 +12,8 @@ from jaxrl_loco.command_line import exit_status
 def test_the_table_has_a_row_for_each_condition_and_the_report_its_plots(small_run, capsys):
     flags = [f"--run={small_run.path}", "--conditions=Nominal,payload", "--episodes=2"]
     assert exit_status(evaluate.main, [*flags, "--report=é/my report.HTML"]) == 0
-    names, units, nominal, payload = capsys.readouterr().out.splitlines()
+    source, names, units, nominal, payload = capsys.readouterr().out.splitlines()
+    assert source == f"Run: {small_run.path}"
     assert "cost of transport" in names and "rad/s" in units
     assert re.match(r"nominal +\d/2 ", nominal) and re.match(r"payload +\d/2 ", payload)
     assert nominal.split()[2:] != payload.split()[2:]

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -189,7 +190,8 @@ def test_a_damaged_file_is_refused(exported):
         load_controller("cut.ONNX")
 
 
-def test_files_that_no_export_wrote_are_not_replaced(run):
+def test_files_that_no_export_wrote_are_not_replaced(run, exported):
+    shutil.copy(exported[0] / "controller.h", ".")
     Path("README.txt").write_text("mine")
     with pytest.raises(InputError, match=r"README\.txt that no export wrote"):
         jaxrl_loco.export_run(run, ".")

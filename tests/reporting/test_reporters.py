@@ -52,6 +52,8 @@ def test_reopening_metrics_cuts_later_rows_and_half_written_ones():
 
 def test_a_stray_line_in_the_metrics_costs_no_rows():
     path = Path("metrics.jsonl")
-    path.write_text(text := '{"iteration": 1, "seconds": 1}\n\n7\n{"iteration": 2, "seconds": 4}\n')
+    path.write_text(text := '{"iteration": 1, "seconds": 1}\n\n7\n{"iteration": 2, "seconds": 4}')
     with closing(MetricsFile(path, after_iteration=2)) as log:
-        assert log.earlier_seconds == 4 and path.read_text() == text
+        assert log.earlier_seconds == 4
+        log.report({"iteration": 3, "seconds": 5})
+    assert path.read_text() == text + '\n{"iteration": 3, "seconds": 5}\n'

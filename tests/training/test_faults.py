@@ -128,9 +128,10 @@ def test_a_moved_run_whose_newest_checkpoint_is_damaged_falls_back_and_says_so(c
     content[len(content) // 2] ^= 1
     largest.write_bytes(content)
 
-    assert_it_resumes_as_if_unbroken(run)
+    resume(run, config="toy.py", quiet=True)  # It had finished, but for the damage.
     assert re.search("00000006 is damaged .*Using 00000004", capsys.readouterr().err)
     assert Path(run, "checkpoints/00000006.damaged").exists()
+    assert_it_resumes_as_if_unbroken(run)
 
 
 def test_a_second_trainer_is_refused_and_a_second_ctrl_c_leaves_at_once():

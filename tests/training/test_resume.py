@@ -93,6 +93,14 @@ def test_step_counts_pass_two_to_the_31(small_run):
     assert rows[-1]["optimiser/learning_rate"] == pytest.approx(final_rate, rel=1e-4)
 
 
+def test_resuming_a_finished_run_says_so_and_writes_nothing(small_run, capsys):
+    stamp = (small_run.path / "config.json").stat().st_mtime_ns
+    assert resume(small_run, config="ppo_go1") == small_run
+    printed = capsys.readouterr()
+    assert "has finished" in printed.out and "ppo_go1 changes nothing" in printed.err
+    assert (small_run.path / "config.json").stat().st_mtime_ns == stamp
+
+
 def test_a_resume_cannot_change_the_experiment(small_run):
     with pytest.raises(InputError, match=r"cannot change algorithm\.gamma.*--checkpoint"):
         resume(small_run, {"algorithm.gamma": 0.5})

@@ -9,7 +9,7 @@ import pytest
 
 from jaxrl_loco import Config, InputError, load_controller, resume
 from jaxrl_loco.training.checkpoints import Checkpoints
-from jaxrl_loco.training.runs import claim, create_run, open_run
+from jaxrl_loco.training.runs import claim, create_run, locate_run, open_run
 
 
 def test_latest_skips_folders_that_are_not_runs():
@@ -20,6 +20,7 @@ def test_latest_skips_folders_that_are_not_runs():
         Path("runs/ant", name, "config.json").write_text(text)
     Path("runs/ant/zzz").mkdir()
     assert open_run("latest") == new
+    assert locate_run("latest/best") == Path("runs/ant", new.path.name, "best")
 
 
 def test_a_run_has_one_trainer_at_a_time():

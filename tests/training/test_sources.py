@@ -55,6 +55,8 @@ def test_demonstrations_pay_the_rewards_asked_for_and_others_get_a_warning(small
     assert not capsys.readouterr().err
     Trainer(learner)
     assert "other rewards" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"sensors\.history is 3"):
+        record_demonstrations(small_run, "steps.npz", rewards_from="sac_go1")
 
 
 def test_recorded_steps_of_another_algorithm_teach_td3_by_themselves():

@@ -29,14 +29,16 @@ from jaxrl_loco.training.recording import Recorder
 from jaxrl_loco.training.runs import Run, open_run
 
 _FACTS = ("joint_names", "kp", "kd", "home", "start_pose", "control_dt")
-_REPLACED = (
-    "controller.onnx",
-    "controller.c",
-    "controller.h",
-    "check.c",
-    "vectors.csv",
-    "README.txt",
-)
+# Each file that an export replaces, and the text file that shows whether an export wrote it.
+_WITNESSES = {
+    "controller.h": "controller.h",
+    "controller.c": "controller.c",
+    "check.c": "check.c",
+    "README.txt": "README.txt",
+    "controller.onnx": "controller.h",
+    "vectors.csv": "controller.h",
+}
+_LOOPS = ("robot_loop.c", "robot_loop.py")  # for the user to edit, and so never replaced
 _STEPS = 500
 _TOLERANCE = 1e-4  # As in check.c. Rounding alone gives about a hundredth of this.
 
@@ -59,7 +61,7 @@ def export_run(
     """
     for module in ("onnx", "onnxruntime"):
         import_extra(module, "export")
-    _refuse_to_overwrite(expand_home(out))
+    _check_folder(expand_home(out))
     opened = open_run(run, config)
     law = JaxLaw(opened)
     controller = Controller(law)
@@ -81,8 +83,8 @@ def export_run(
         (draft / "controller.onnx").write_bytes(to_onnx(program, metadata))
         texts = to_c(program, controller, opened.config.name)
         texts |= {"check.c": template("check.c"), "vectors.csv": _as_csv(inputs | outputs)}
-        loops = ("robot_loop.c", "robot_loop.py") if is_robot else ()
-        texts |= {name: template(name) for name in loops if not (folder / name).exists()}
+        loops = [name for name in _LOOPS if is_robot and not (folder / name).exists()]
+        texts |= {name: template(name) for name in loops}
         for name, text in texts.items():
             (draft / name).write_text(text, encoding="utf-8")
 
@@ -96,8 +98,8 @@ def export_run(
         description = describe(opened, controller, inputs | outputs, differences)
         (draft / "README.txt").write_text(description, encoding="utf-8")
         try:
-            for path in draft.iterdir():
-                shutil.copyfile(path, folder / path.name)
+            for name in (*_WITNESSES, *loops):
+                shutil.copyfile(draft / name, folder / name)
         except OSError as error:
             raise ExportError(
                 f"Cannot write in {folder} ({error.strerror}). Choose another."
@@ -105,11 +107,13 @@ def export_run(
     return differences
 
 
-def _refuse_to_overwrite(folder: Path) -> None:
-    with contextlib.suppress(OSError):
-        if b"Written by jaxrl_loco" in (folder / "controller.h").read_bytes():
-            return
-    for name in _REPLACED:
+def _check_folder(folder: Path) -> None:
+    if folder.suffix.lower() in (".onnx", ".c", ".h"):
+        raise InputError(f"An export is several files. Name a folder, such as {folder.stem}.")
+    for name, witness in _WITNESSES.items():
+        with contextlib.suppress(OSError):
+            if b" by jaxrl_loco" in (folder / witness).read_bytes():
+                continue
         if os.path.lexists(folder / name):
             raise InputError(
                 f"{folder} has a {name} that no export wrote. Choose another folder, or move that."

@@ -37,9 +37,8 @@ def find_grasps(
             break
         qpos: Any = np.tile(scene.home_qpos, (count, 1))
         qpos[:, :3] += rng.uniform(-_SCATTER, _SCATTER, (count, 3))
-        qpos[:, scene.joint_qpos] += config.start_pose_offset * rng.uniform(
-            -1, 1, (count, len(home))
-        )
+        offsets = rng.uniform(-1, 1, (count, len(home)))
+        qpos[:, scene.joint_qpos] += config.start_pose_offset * offsets
         rest: Any = np.zeros((count, model.nv))
         state = PhysicsState(qpos, rest, rest)
         native.load(batch, scene.feet, state, inertials, Hardware(friction, *gains))

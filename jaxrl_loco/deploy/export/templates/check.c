@@ -1,4 +1,6 @@
-/* Replays vectors.csv through controller.c. Run it on the robot's own computer:
+/* Written by jaxrl_loco.
+ *
+ * It replays vectors.csv through controller.c. Run it on the robot's own computer:
  *
  *     cc -std=c99 -O2 check.c controller.c -lm -o check && ./check < vectors.csv
  *
