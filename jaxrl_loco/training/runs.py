@@ -98,7 +98,7 @@ def create_run(
 @contextlib.contextmanager
 def claim(run: Run) -> Iterator[None]:
     """Be the run's only trainer. The system lets go of the lock however the process ends."""
-    lock = filelock.FileLock(run.path / _LOCK, blocking=False)
+    lock = filelock.FileLock(run.path / _LOCK, timeout=0)
 
     def acquire() -> str:
         try:

@@ -71,7 +71,7 @@ def test_onnx_and_c_compute_what_jax_does():
     session = onnxruntime.InferenceSession(to_onnx(program, {}))
     size = program.outputs["joint_targets"].size
     robot = SimpleNamespace(joint_names=["j"] * size, kp=[0], kd=[0], home=[0], control_dt=1.0)
-    robot.memory_slice = slice(0, 0)
+    robot.memory_slice, robot.start_pose = slice(0, 0), robot.home
     for name, text in to_c(program, robot, "test").items():
         Path(name).write_text(text)
     flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]

@@ -167,7 +167,11 @@ def test_a_file_from_windows_is_the_same_robot(encoding):
             "MuJoCo cannot use",
         ),
         (makers.hexapod().replace('value="4"', 'value="1e308"'), "", "body_mass of 1e.308"),
-        (makers.dog().replace('size="0.25 0.08 0.04"', 'size="1e-9 1 1"'), "", "MuJoCo cannot use"),
+        (
+            makers.dog().replace('size="0.25 0.08 0.04"', 'size="1e-300 1 1"'),
+            "",
+            "MuJoCo cannot use",
+        ),
         (makers.hexapod(), "--height=0.9", "cannot stand 0.9 m"),
         (
             makers.dog().replace(
