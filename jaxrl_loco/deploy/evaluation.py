@@ -66,9 +66,9 @@ def examine(subject: Subject, trials: Trials) -> Iterator[tuple[str, Figures]]:
 
 
 def _exam(subject: Subject, name: str) -> Exam | Recorder:
-    task = subject.config.task
-    if isinstance(task, Outside):
-        return Recorder(subject.config)
+    if isinstance(subject.driver, Recorder):
+        return subject.driver
     if name in COURSES:
-        return subject.exam(Occasion(command=task.showcase(), terrain=COURSES[name]))
+        command = subject.config.robot_task().showcase()
+        return subject.exam(Occasion(command=command, terrain=COURSES[name]))
     return subject.exam(Occasion(name))

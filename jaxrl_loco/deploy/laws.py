@@ -14,7 +14,8 @@ from jaxrl_loco.deploy.ports import ports_of
 from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.networks.actor_critic import Actor
 from jaxrl_loco.networks.spaces import Observation
-from jaxrl_loco.training.runs import Run, load_actor, stored_config
+from jaxrl_loco.training.manifest import config_in
+from jaxrl_loco.training.runs import Run, load_actor
 
 
 class JaxLaw:
@@ -65,7 +66,7 @@ class OnnxLaw:
                 f"Cannot open {path} ({reason}). Give a controller.onnx that was written by "
                 "python -m jaxrl_loco.export."
             ) from error
-        self.config = stored_config(stored, path)
+        self.config = config_in(stored, path)
         self.signal_sizes = {x.name: x.shape[1] for x in self._session.get_inputs()}
         self.state_size = self.signal_sizes.pop("state")
         self.output = self._session.get_outputs()[0].name

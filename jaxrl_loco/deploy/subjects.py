@@ -15,20 +15,21 @@ from jaxrl_loco.runtime.host_call import call_host
 from jaxrl_loco.tasks.conditions import Occasion
 from jaxrl_loco.training.exam import ActorDriver, Driver, Exam
 from jaxrl_loco.training.experiment import Config
+from jaxrl_loco.training.manifest import with_functions
 from jaxrl_loco.training.recording import Recorder
-from jaxrl_loco.training.runs import Run, load_actor, open_run, with_functions
+from jaxrl_loco.training.runs import Run, load_actor, open_run
 
 
 @dataclasses.dataclass(frozen=True)
 class Subject:
     config: Config
-    driver: Driver | None  # An outside environment has none.
+    driver: Driver | Recorder  # An outside environment can only be recorded as it is.
     weights: Any
     run: Run | None
 
     def exam(self, occasion: Occasion) -> Exam:
         self.config.robot_task()  # It refuses any other.
-        assert self.driver
+        assert not isinstance(self.driver, Recorder)
         return Exam(self.config, self.driver, occasion)
 
 
@@ -40,9 +41,8 @@ def open_subject(path: PathLike, config: Config | PathLike | None = None) -> Sub
 
 
 def subject_of(run: Run) -> Subject:
-    if isinstance(run.config.task, Outside):
-        return Subject(run.config, None, load_actor(run, Recorder(run.config).actor), run)
-    driver = ActorDriver(run.config)
+    is_outside = isinstance(run.config.task, Outside)
+    driver: Recorder | ActorDriver = Recorder(run.config) if is_outside else ActorDriver(run.config)
     return Subject(run.config, driver, load_actor(run, driver.actor), run)
 
 

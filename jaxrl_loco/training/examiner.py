@@ -11,8 +11,9 @@ from jaxrl_loco.tasks.conditions import Occasion
 from jaxrl_loco.training import hosts
 from jaxrl_loco.training.exam import ActorDriver, Exam
 from jaxrl_loco.training.experiment import Config
+from jaxrl_loco.training.manifest import write_manifest
 from jaxrl_loco.training.recording import Recorder
-from jaxrl_loco.training.runs import BEST, Run, checkpoints_of, write_config
+from jaxrl_loco.training.runs import BEST, Run, checkpoints_of
 
 
 class Examiner:
@@ -35,7 +36,7 @@ class Examiner:
             self._record = score
             self._checkpoints.save(iteration, {"agent": agent, "score": {"return": score}}, keep=1)
             if hosts.is_writer():
-                write_config(self._best)
+                write_manifest(self._best.path, self._best.config)
         del figures["episodes"]
         return {f"evaluation/{name}": x for name, x in figures.items() if x is not None}
 

@@ -20,7 +20,8 @@ from jaxrl_loco.reporting.weights_and_biases import WeightsAndBiases
 from jaxrl_loco.training import hosts
 from jaxrl_loco.training.examiner import Examiner
 from jaxrl_loco.training.experiment import Config
-from jaxrl_loco.training.runs import METRICS, Run, note_resume
+from jaxrl_loco.training.manifest import note_resume
+from jaxrl_loco.training.runs import METRICS, Run
 from jaxrl_loco.training.session import Session
 from jaxrl_loco.training.trainer import Trainer
 
@@ -55,7 +56,7 @@ def train(
         monitor = opened(HardwareMonitor()) if config.monitor_hardware else None
         if hosts.is_writer():
             if resumed:  # Only now has it been seen to work.
-                note_resume(run, session.iteration)
+                note_resume(run.path, config, session.iteration)
             metrics_file = opened(MetricsFile(run.path / METRICS, session.iteration))
             loggers.insert(0, metrics_file)
             start -= metrics_file.earlier_seconds

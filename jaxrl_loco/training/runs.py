@@ -3,35 +3,23 @@
 import contextlib
 import dataclasses
 import datetime
-import importlib.metadata
 import itertools
-import json
 import os
-import platform
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import filelock
 import jax
 
-from jaxrl_loco import __version__
-from jaxrl_loco.config.storage import (
-    FORMAT_VERSION,
-    absent_functions,
-    from_json,
-    require_known_format,
-    restore_functions,
-    to_json,
-)
-from jaxrl_loco.config.validation import validate
-from jaxrl_loco.errors import InputError, warn
+from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor, Weights
-from jaxrl_loco.paths import PathLike, decode, expand_home, writing
-from jaxrl_loco.training import devices, hosts
+from jaxrl_loco.paths import PathLike, expand_home
+from jaxrl_loco.training import hosts
 from jaxrl_loco.training.checkpoints import Checkpoints
-from jaxrl_loco.training.experiment import Config, load_config
+from jaxrl_loco.training.experiment import Config
+from jaxrl_loco.training.manifest import config_in, read_manifest, with_functions, write_manifest
 
 T = TypeVar("T")
 
@@ -39,8 +27,6 @@ METRICS, DEMONSTRATIONS = "metrics.jsonl", "demonstrations.npz"
 BEST, TEACHER = "best", "teacher"  # Folders in a run that are runs of their own, with only weights.
 
 _RUNS, _ORIGIN, _LOCK = Path("runs"), "origin", ".lock"
-_HEADER = ("format_version", "versions", "devices", "resumes")  # in config.json, and no settings
-_PACKAGES = ("jax", "flax", "optax", "mujoco", "mujoco-mjx", "numpy", "orbax-checkpoint")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +77,7 @@ def create_run(
     run = Run(Path(hosts.from_writer(make_folder)), config)
     furnish(run)
     if hosts.is_writer():
-        write_config(run)  # Last, because this is what makes the folder a run.
+        write_manifest(run.path, config)  # Last, because this is what makes the folder a run.
     return run
 
 
@@ -129,34 +115,6 @@ def discard_if_unstarted(run: Run, keep_folder: bool) -> None:
             run.path.rmdir()
 
 
-def write_config(run: Run) -> None:
-    _write_config(run, _environment() | {"resumes": []})
-
-
-def note_resume(run: Run, iteration: int) -> None:
-    """Store any new settings. What the run began on is kept, since its bits depend on that."""
-    stored = _read_config(run.path) or {}
-    header = {key: stored[key] for key in _HEADER if key in stored}
-    header["resumes"] = [*(header.get("resumes") or ()), {"iteration": iteration} | _environment()]
-    _write_config(run, header)
-
-
-def _environment() -> dict[str, Any]:
-    versions = {"python": platform.python_version(), "jaxrl_loco": __version__}
-    versions |= {package: importlib.metadata.version(package) for package in _PACKAGES}
-    return {"versions": versions, "devices": devices.count()}
-
-
-def _write_config(run: Run, header: dict[str, Any]) -> None:
-    content = header | {"format_version": FORMAT_VERSION} | to_json(run.config)
-    draft = run.path / "config.json.new"
-    with writing(draft):
-        with draft.open("w", encoding="utf-8") as file:
-            print(json.dumps(content, indent=2), file=file, flush=True)
-            os.fsync(file.fileno())
-        draft.replace(run.path / "config.json")
-
-
 def locate_run(path: PathLike) -> Path:
     if Path(path) == Path("latest", BEST) and not os.path.exists(path):  # noqa: PTH110
         return _latest() / BEST
@@ -166,45 +124,15 @@ def locate_run(path: PathLike) -> Path:
 def open_run(path: PathLike, config: Config | PathLike | None = None) -> Run:
     """Open a run folder, or `"latest"`. `config` only lends the user's own functions."""
     folder = locate_run(path)
-    stored = _read_config(folder)
+    stored = read_manifest(folder)
     if stored is None:
         raise InputError(
             f"{folder} is not a run: it has no readable config.json. {_instead(folder)}"
         )
-    trained_with = stored_config(stored, folder / "config.json")
+    trained_with = config_in(stored, folder / "config.json")
     if config is None and isinstance(path, Run):
         config = path.config
     return Run(folder.absolute(), with_functions(trained_with, config))
-
-
-def with_functions(stored: Config, lender: Config | PathLike | None) -> Config:
-    """With the user's own functions back in place, if there is a config that defines them."""
-    if lender is None:
-        return stored
-    if not isinstance(lender, Config):
-        if not absent_functions(stored):
-            warn(f"A config only lends a run your own functions, so {lender} changes nothing.")
-        lender = load_config(lender, {"physics.backend": stored.physics.backend})
-    return restore_functions(stored, lender)
-
-
-def stored_config(stored: dict[str, Any], source: Path) -> Config:
-    """From the JSON that a run or an export keeps."""
-    require_known_format(stored["format_version"], source)
-    fields = {key: value for key, value in stored.items() if key not in _HEADER}
-    try:
-        return validate(from_json(fields))
-    except (KeyError, TypeError, InputError) as error:
-        raise InputError(f"{source} is damaged ({error}). Restore it.") from None
-
-
-def _read_config(folder: Path) -> dict[str, Any] | None:
-    try:
-        stored = json.loads(decode((folder / "config.json").read_bytes()))
-    except (OSError, ValueError, RecursionError):
-        return None
-    is_ours = isinstance(stored, dict) and isinstance(stored.get("format_version"), int)
-    return stored if is_ours else None
 
 
 def _instead(folder: Path) -> str:
@@ -212,7 +140,7 @@ def _instead(folder: Path) -> str:
         if (export := folder / "controller.onnx").exists():
             return f"Did you mean {export}?"
         for near in (*sorted(folder.glob("*/"), reverse=True), *folder.parents[:2]):
-            if _read_config(near):
+            if read_manifest(near):
                 return f"Did you mean {near}?"
     return "Give a folder that training made, such as runs/<config>/<time>, or 'latest'."
 
@@ -221,7 +149,7 @@ def _latest() -> Path:
     """The run under runs/ that was last started or resumed."""
     candidates = [*_RUNS.glob("*/config.json"), *_RUNS.glob("*/*/config.json")]
     for path in sorted(candidates, key=lambda path: path.stat().st_mtime_ns, reverse=True):
-        if _read_config(path.parent) and not _read_config(path.parent.parent):  # Not its best.
+        if read_manifest(path.parent) and not read_manifest(path.parent.parent):  # Not its best.
             return path.parent
     raise InputError(f"There is no run under {_RUNS.absolute()}. Train one, or give a run's path.")
 

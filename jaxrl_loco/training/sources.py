@@ -18,6 +18,7 @@ from jaxrl_loco.paths import expand_home
 from jaxrl_loco.training import hosts, meaning
 from jaxrl_loco.training.demonstrations import read_demonstrations
 from jaxrl_loco.training.experiment import Config
+from jaxrl_loco.training.manifest import write_manifest
 from jaxrl_loco.training.runs import (
     DEMONSTRATIONS,
     TEACHER,
@@ -26,7 +27,6 @@ from jaxrl_loco.training.runs import (
     load_actor,
     load_agent,
     open_run,
-    write_config,
 )
 
 
@@ -51,7 +51,7 @@ class Sources:
             copy = Run(folder / TEACHER, self._teacher_run.config)
             checkpoints_of(copy).save(0, {"agent": Agent(self.teacher.weights)}, keep=1)
             if hosts.is_writer():
-                write_config(copy)
+                write_manifest(copy.path, copy.config)
         if self.demonstrations is not None and hosts.is_writer():
             shutil.copyfile(self._file, folder / DEMONSTRATIONS)
 

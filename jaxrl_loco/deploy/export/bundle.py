@@ -128,7 +128,8 @@ def _record(run: Run, law: JaxLaw) -> tuple[Vectors, Vectors]:
         moments = exam.record(subject.weights, 1, _STEPS)
         signals = {name: np.nan_to_num(moments.signals[name][:, 0]) for name in law.signal_sizes}
     else:
-        seen = Recorder(run.config).record(subject.weights, 1, _STEPS).observation
+        assert isinstance(subject.driver, Recorder)
+        seen = subject.driver.record(subject.weights, 1, _STEPS).observation
         signals = law.ports.signals_in({group: x[:, 0] for group, x in seen.items()})
 
     def step(state: Any, signals: Vectors) -> tuple[Any, tuple[Any, ...]]:
