@@ -3,7 +3,7 @@
 from jaxrl_loco import Config, Physics, Reward, g1, has_accelerator, load_config
 from jaxrl_loco.tasks.rewards import track_speed
 
-STEPS = 100_000_000 if has_accelerator() else 4_000_000
+STEPS = 100_000_000 if has_accelerator() else 6_000_000
 
 
 def get_config() -> Config:
@@ -11,9 +11,11 @@ def get_config() -> Config:
         "robot": g1(),
         "total_steps": STEPS,
         "algorithm.decay_steps": STEPS,
-        "algorithm.gamma": 0.975,
+        "algorithm.decay_to": 0.05,
+        "algorithm.gamma": 0.98,
         "algorithm.lam": 0.85,
         "algorithm.minibatches": 6,
+        "algorithm.entropy_weight": 0.001,
         # On a 10 ms step a biped learns tricks that finer physics does not allow.
         "physics": Physics(timestep=0.005, friction_cone="pyramidal", warm_start=False),
         "task.commands.low": (-0.5, -0.35, -0.5),
@@ -22,6 +24,10 @@ def get_config() -> Config:
         # choose a foot to step with, and would fall when pushed.
         "task.standing_below": None,
         "task.gait_frequency": 1.8,
+        # Pushes are what topple it, so it gets plenty, and a second frame to notice them by.
+        "task.randomisation.push_speed": 0.6,
+        "task.randomisation.push_seconds": 3.0,
+        "task.observations.sensors.history": 2,
         "task.terminations.tipped.params.angle": 0.7,
         "task.terminations.sunk.params.share": 0.7,
         # Standing is safer than stepping, so a biped must be paid well to step.
@@ -33,5 +39,5 @@ def get_config() -> Config:
         "task.rewards.pose_error.weight": -0.3,
     }
     if not has_accelerator():
-        changes |= {"networks.actor_sizes": (128, 64), "algorithm.learning_rate": 1.2e-3}
+        changes |= {"networks.actor_sizes": (128, 64), "algorithm.learning_rate": 6e-4}
     return load_config("ppo_go1", changes)

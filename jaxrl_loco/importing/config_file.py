@@ -47,7 +47,7 @@ def get_config() -> Config:
 
 
 def config_text(imported: Imported) -> str:
-    name, steps = ("appo_g1", 4_000_000) if len(imported.robot.feet) == 2 else ("appo_go1", 10**6)
+    name, steps = ("appo_g1", 6_000_000) if len(imported.robot.feet) == 2 else ("appo_go1", 10**6)
     lines = []
     for field in dataclasses.fields(imported.robot)[1:]:
         if (value := getattr(imported.robot, field.name)) not in ((), None):
