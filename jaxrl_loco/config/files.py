@@ -72,9 +72,8 @@ def _importing_from(folder: Path) -> Iterator[None]:
         sys.path.remove(str(folder))
         for name in set(sys.modules) - before:
             file = Path(getattr(sys.modules[name], "__file__", None) or "")
-            if any(map(file.is_relative_to, _places(name, folder))) and not name.startswith(
-                "jaxrl_loco."
-            ):
+            is_beside = any(map(file.is_relative_to, _places(name, folder)))
+            if is_beside and not name.startswith("jaxrl_loco."):  # As in the root of a clone.
                 _neighbours[name] = folder
 
 

@@ -129,10 +129,8 @@ def _check_joints(spec: mujoco.MjSpec, robot: Robot) -> None:
                 f"robot.joint_names: the model has no {name!r}. {suggest(name, known)}"
             )
         low, high = model.joint(name).range
-        if (
-            model.joint(name).limited[0]
-            and not low - _LIMIT_MARGIN <= angle <= high + _LIMIT_MARGIN
-        ):
+        is_within = low - _LIMIT_MARGIN <= angle <= high + _LIMIT_MARGIN
+        if model.joint(name).limited[0] and not is_within:
             raise InputError(
                 f"robot.home puts {name} at {angle:g}, and its limits are {low:.3g} to {high:.3g}. "
                 "Give an angle between them, in radians."
