@@ -1,8 +1,8 @@
-"""The Unitree G1 follows a joystick on flat ground, by SAC, in `ppo_g1`'s task."""
+"""The Unitree G1 follows a joystick on flat ground, by SAC, in much the same task as `ppo_g1`."""
 
 from jaxrl_loco import Config, load_config
 
-STEPS = 400_000
+STEPS = 700_000
 
 
 def get_config() -> Config:
@@ -14,6 +14,10 @@ def get_config() -> Config:
         "total_steps": STEPS,
         "num_envs": 64,
         "networks.actor_sizes": (128, 64),
+        # With so few steps, it is pushed less, and paid more for turning, which it learns last.
+        "task.randomisation.push_speed": 0.3,
+        "task.rewards.track_turn.weight": 4.0,
+        "task.rewards.track_turn.params.width": 0.6,
         "algorithm.decay_steps": STEPS,
         "algorithm.replay_size": STEPS,
         "algorithm.learning_rate": 1.5e-3,
