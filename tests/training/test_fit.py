@@ -48,7 +48,7 @@ def test_a_users_reward_is_paid_and_the_return_is_raw(name, backend, capsys):
 
     assert load_controller(run.path).control_dt == 0.02
     with pytest.raises(InputError, match="--config"):
-        resume(run.path)
+        resume(run.path, {"total_steps": 18})
     assert open_run(run) == run
 
 
