@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.importing.facing import named_forward
 from jaxrl_loco.importing.legs import Leg, find_legs
 from jaxrl_loco.importing.motors import DAMPING_SECONDS, find_stiffness, sag
 from jaxrl_loco.importing.reading import read_source
@@ -65,6 +66,11 @@ def _import(
 
     model = skeleton.spec.compile()
     limbs = [Limb(model, leg) for leg in legs]
+    if not yaw and (forward := named_forward(limbs)) not in (None, "x"):
+        repairs.append(
+            f"WARNING: took it to face along x, but by its links' names it faces along {forward}. "
+            f"If they are right, import it again with --forward={forward}."
+        )
     home, origin = _choose_home(model, skeleton, limbs, asked_height)
     height = -min(limb.foot(np.array([home[j] for j in limb.leg.joints]))[2] for limb in limbs)
     if height <= 0:
@@ -190,8 +196,8 @@ def _make_stand(
             return dataclasses.replace(robot, model=scene), sunk
         robot = _with_gains(robot, 1.5 * robot.per_joint(robot.kp))
     raise InputError(
-        f"The robot collapses, or is not on its feet, {height:.2f} m high. Check that its efforts "
-        "are in N m and its masses in kg, or give another --height or --feet."
+        f"The robot collapses, or is not on its feet, {height:.2f} m high. Check that z is up, its "
+        "efforts are in N m and its masses in kg, or give another --height or --feet."
     )
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import mujoco
 import numpy as np
@@ -42,6 +42,11 @@ def find_legs(skeleton: Skeleton, feet: Sequence[str]) -> list[Leg]:
             "Found no two limbs, each with motors of its own, that reach down from the base. Name "
             "the feet's links, as in --feet=left_foot,right_foot."
         )
+    if coupled := [name for end in limbs for name in _chain(model, end, skeleton.uncoupled)]:
+        raise InputError(
+            f"The legs have coupled joints (<mimic> or <equality>): {', '.join(coupled)}. Give a "
+            "model in which each leg is a plain chain of joints."
+        )
 
     data.qpos = model.qpos0
     mujoco.mj_kinematics(model, data)
@@ -56,21 +61,20 @@ def find_legs(skeleton: Skeleton, feet: Sequence[str]) -> list[Leg]:
     return legs
 
 
-def _chain(model: mujoco.MjModel, skeleton: Skeleton, end: int) -> list[str]:
-    """The joints with motors, from the base down to a body."""
+def _chain(model: mujoco.MjModel, end: int, among: Container[str]) -> list[str]:
+    """Those of some joints that lie between the base and a body, from the base down."""
     if end <= 1:
         return []
     own = (model.joint(joint).name for joint in np.flatnonzero(model.jnt_bodyid == end))
-    return _chain(model, skeleton, model.body_parentid[end]) + [
-        n for n in own if n in skeleton.efforts
-    ]
+    return _chain(model, model.body_parentid[end], among) + [name for name in own if name in among]
 
 
 def _own_joints(
     model: mujoco.MjModel, skeleton: Skeleton, end: int, ends: list[int]
 ) -> tuple[str, ...]:
-    shared = {name for other in ends if other != end for name in _chain(model, skeleton, other)}
-    return tuple(name for name in _chain(model, skeleton, end) if name not in shared)
+    motors = skeleton.efforts
+    shared = {name for other in ends if other != end for name in _chain(model, other, motors)}
+    return tuple(name for name in _chain(model, end, motors) if name not in shared)
 
 
 def _lowest_reaching(model: mujoco.MjModel, data: mujoco.MjData, skeleton: Skeleton) -> list[int]:
@@ -82,7 +86,7 @@ def _lowest_reaching(model: mujoco.MjModel, data: mujoco.MjData, skeleton: Skele
     for end in (body for body in range(2, model.nbody) if body not in model.body_parentid):
         data.qpos = model.qpos0
         mujoco.mj_kinematics(model, data)
-        chain = _chain(model, skeleton, end)
+        chain = _chain(model, end, skeleton.efforts)
         joints = list(
             itertools.dropwhile(lambda name: abs(data.joint(name).xanchor[1]) < 0.01, chain)
         )

@@ -67,13 +67,7 @@ def _read_urdf(root: ET.Element, repairs: list[str]) -> tuple[mujoco.MjSpec, dic
     compiler = root.find("mujoco/compiler")
     for extension in root.findall("mujoco") + root.findall("material"):
         root.remove(extension)
-    visuals = [(link, visual) for link in root.findall("link") for visual in link.findall("visual")]
-    for link, visual in visuals:
-        link.remove(visual)
-    if visuals:
-        repairs.append(f"Left out {len(visuals)} visual shapes. The collision shapes are shown.")
-    if mimics := [j.get("name") for j in root.findall("joint") if j.find("mimic") is not None]:
-        repairs.append(f"Gave mimic joints motors of their own: {', '.join(map(str, mimics))}.")
+    _settle_visuals(root, repairs)
     for joint in root.findall("joint[@type='revolute']"):
         limit = joint.find("limit")
         if limit is not None and float(limit.get("lower", 0)) == float(limit.get("upper", 0)):
@@ -95,3 +89,20 @@ def _read_urdf(root: ET.Element, repairs: list[str]) -> tuple[mujoco.MjSpec, dic
     spec = mujoco.MjSpec.from_string(ET.tostring(root, encoding="unicode"))
     spec.meshdir = "" if compiler is None else compiler.get("meshdir", "")
     return spec, files
+
+
+def _settle_visuals(root: ET.Element, repairs: list[str]) -> None:
+    visuals = [(link, visual) for link in root.findall("link") for visual in link.findall("visual")]
+    if not visuals:
+        return
+    if root.find("link/collision") is None:
+        for _, visual in visuals:
+            visual.tag, visual[:] = (
+                "collision",
+                visual.findall("origin") + visual.findall("geometry"),
+            )
+        repairs.append(f"No link has a collision shape, so its {len(visuals)} visual ones collide.")
+    else:
+        for link, visual in visuals:
+            link.remove(visual)
+        repairs.append(f"Left out {len(visuals)} visual shapes. The collision shapes are shown.")

@@ -13,6 +13,7 @@ from jaxrl_loco.robots.parts import MOTOR, SHELL, add_bone, add_box
 
 _JOINT, _GEOM = mujoco.mjtJoint, mujoco.mjtGeom
 _ON_A_JOINT = (mujoco.mjtTrn.mjTRN_JOINT.value, mujoco.mjtTrn.mjTRN_JOINTINPARENT.value)
+_NO_LOOP = (mujoco.mjtEq.mjEQ_WELD.value, mujoco.mjtEq.mjEQ_JOINT.value)
 _LEAST_SHARE = 1e-4  # of the robot's mass, in a link that moves
 
 
@@ -22,6 +23,7 @@ class Skeleton:
     efforts: dict[str, float]  # N m for each joint with a motor; 0 where the file does not say
     pose: dict[str, float]  # the maker's standing pose, if the file has one
     owners: dict[str, str]  # for each of the maker's links and geoms, the body that now holds it
+    uncoupled: list[str]  # joints that the maker tied to each other, and that now move alone
 
 
 def simplify(source: Source, yaw: float, repairs: list[str]) -> Skeleton:
@@ -74,7 +76,11 @@ def simplify(source: Source, yaw: float, repairs: list[str]) -> Skeleton:
         for key in keys[:1]
         for j, name in joints.items()
     }
-    return Skeleton(spec, _efforts(model, joints, repairs), pose, copier.owners)
+    ties = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT.value) & model.eq_active0
+    tied = {*model.eq_obj1id[ties], *model.eq_obj2id[ties]}
+    if uncoupled := [name for joint, name in joints.items() if joint in tied]:
+        repairs.append(f"Let coupled (mimic) joints move alone: {', '.join(uncoupled)}.")
+    return Skeleton(spec, _efforts(model, joints, repairs), pose, copier.owners, uncoupled)
 
 
 def _robot_bodies(model: mujoco.MjModel) -> list[int]:
@@ -99,11 +105,11 @@ def _refuse_linkages(model: mujoco.MjModel, bodies: list[int]) -> None:
         ):
             name = model.joint(joint).name
             raise InputError(f"The joint {name!r} is a ball or free joint. Replace it with hinges.")
-    couplings = (model.eq_type != mujoco.mjtEq.mjEQ_WELD.value) & model.eq_active0
-    if couplings.any() or not np.isin(model.actuator_trntype, _ON_A_JOINT).all():
+    loops = ~np.isin(model.eq_type, _NO_LOOP) & model.eq_active0
+    if loops.any() or not np.isin(model.actuator_trntype, _ON_A_JOINT).all():
         raise InputError(
-            "The robot has a closed linkage or coupled joints (<equality>), or a motor that is not "
-            "on a joint. Give a model in which each limb is a plain chain of joints."
+            "The robot has a closed linkage (<equality>), or a motor that is not on a joint. Give "
+            "a model in which each limb is a plain chain of joints."
         )
 
 

@@ -19,6 +19,15 @@ def write(name, text, encoding="utf-8"):
     return Path(name)
 
 
+def with_mimic(urdf, follower, leader):
+    child = f'<child link="{follower}"/>'
+    return urdf.replace(child, f'{child}<mimic joint="{leader}_joint"/>')
+
+
+def warnings_of(imported):
+    return [repair for repair in imported.repairs if "WARNING" in repair]
+
+
 def standing(imported):
     model = mujoco.MjModel.from_xml_string(imported.robot.model)
     data = mujoco.MjData(model)
@@ -53,7 +62,7 @@ def test_a_bipeds_soles_come_from_its_package_and_its_arms_are_held():
     write("biped/Meshes/FOOT.STL", makers.foot_mesh())
     imported = import_file(path)
     robot, (_, data) = imported.robot, standing(imported)
-    assert not any("WARNING" in r for r in imported.repairs)
+    assert not warnings_of(imported)
     assert any("left hip, right hip" in r for r in imported.repairs)  # They were massless.
     assert len(robot.driven) == 8 and not any("arm" in name for name in robot.driven)
     corners = np.array([data.geom(f"foot_L1_{index}").xpos for index in range(4)])
@@ -118,6 +127,44 @@ def test_which_way_the_file_points_the_robot_is_no_matter():
     np.testing.assert_allclose(data.body("a").xpos[:2], [0.2, 0.1], atol=1e-6)
 
 
+@pytest.mark.parametrize(("forward", "degrees"), [("-x", 180), ("y", 90), ("-y", -90)])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("FL_calf", "FR_calf", "RL_calf", "RR_calf"),
+        ("LF_SHANK", "RF_SHANK", "LH_SHANK", "RH_SHANK"),
+        ("frontLeftShin", "frontRightShin", "rearLeftShin", "rearRightShin"),
+    ],
+    ids=lambda names: names[0],
+)
+def test_names_that_say_it_faces_another_way_get_a_warning(names, forward, degrees):
+    text = makers.dog()
+    for name in names:
+        text = text.replace('<body pos="0 0 -0.2">', f'<body name="{name}" pos="0 0 -0.2">', 1)
+    text = text.replace('pos="0 0 1">', f'><frame euler="0 0 {degrees}">')
+    path = write("dog.xml", text.replace("</body>\n  </worldbody>", "</frame></body></worldbody>"))
+    (warning,) = warnings_of(import_file(path))
+    assert warning.endswith(f"--forward={forward}.")
+    turned = import_file(path, yaw=import_robot._YAWS[forward])
+    assert not warnings_of(turned) and f"foot_L1 on {names[0]}" in turned.findings[1]
+
+
+def test_coupled_joints_outside_the_legs_move_alone():
+    plain = import_file(write("biped.urdf", makers.biped()))
+    coupled = import_file(write("biped.urdf", with_mimic(makers.biped(), "left hand", "left arm")))
+    assert coupled.robot == plain.robot
+    (repair,) = set(coupled.repairs) - set(plain.repairs)
+    assert repair.endswith("move alone: left arm_joint, left hand_joint.")
+
+
+def test_a_urdf_with_only_visual_shapes_stands_on_those():
+    solid = re.sub("<visual>.*?</visual>", "", makers.hexapod())
+    seen = solid.replace("<collision>", '<visual><material name="red"/>')
+    imported = import_file(write("seen.urdf", seen.replace("</collision>", "</visual>")))
+    assert imported.robot == import_file(write("solid.urdf", solid)).robot
+    assert any("7 visual ones collide" in repair for repair in imported.repairs)
+
+
 def test_push_rods_a_meshdir_gazebo_and_a_huge_mesh_are_coped_with():
     extras = '<mujoco><compiler meshdir="parts/x"/></mujoco><gazebo><sensor:camera/></gazebo>'
     for side in ("left", "right"):
@@ -132,15 +179,15 @@ def test_push_rods_a_meshdir_gazebo_and_a_huge_mesh_are_coped_with():
         write("biped.urdf", makers.biped().replace("</robot>", f"{extras}</robot>"))
     )
     assert "foot_L1 on left foot" in imported.findings[1] and len(imported.robot.driven) == 8
-    assert not any("WARNING" in r for r in imported.repairs)
+    assert not warnings_of(imported)
     assert any("left rod_joint to turn freely" in r for r in imported.repairs)
     assert not Path("MUJOCO_LOG.TXT").exists()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_from_windows_is_the_same_robot(encoding):
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", ""), ("utf-16", ""), ("utf-8", "\0")])
+def test_a_file_from_windows_is_the_same_robot(encoding, end):
     clean = import_file(write("bug.urdf", makers.hexapod()))
-    saved = write("é/My Bug.URDF", makers.hexapod().replace("\n", "\r\n"), encoding)
+    saved = write("é/My Bug.URDF", makers.hexapod().replace("\n", "\r\n") + end, encoding)
     assert import_file(saved) == clean
 
 
@@ -178,7 +225,16 @@ def test_a_file_from_windows_is_the_same_robot(encoding):
                 "<actuator>", '<equality><joint joint1="a3" joint2="b3"/></equality><actuator>'
             ),
             "",
-            "coupled joints",
+            "legs have coupled joints.*: a3, b3",
+        ),
+        (with_mimic(makers.biped(), "left foot", "left shin"), "", "left shin_joint, left foot_j"),
+        (
+            makers.dog().replace(
+                "<actuator>",
+                '<equality><connect body1="a" body2="b" anchor="0 0 0"/></equality><actuator>',
+            ),
+            "",
+            "closed linkage",
         ),
         (makers.hexapod(), "--feet=l0_to,r0_toe", "Did you mean 'l0_toe'"),
     ],
