@@ -3,7 +3,6 @@
 python -m jaxrl_loco.import_robot FILE --out=DIR
 """
 
-import math
 import shlex
 from collections.abc import Sequence
 
@@ -13,7 +12,7 @@ from jaxrl_loco.command_line import parse_flags, run
 from jaxrl_loco.errors import InputError, printable
 from jaxrl_loco.paths import expand_home, writable
 
-_YAWS = {"x": 0.0, "y": -math.pi / 2, "-x": math.pi, "-y": math.pi / 2}
+_AXES = ["x", "y", "-x", "-y"]
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -22,7 +21,7 @@ def main(arguments: Sequence[str]) -> None:
     flags.DEFINE_string("mesh_dir", None, "Where else to look for meshes.", given)
     flags.DEFINE_list("feet", [], "The links that it walks on, if not those found.", given)
     flags.DEFINE_float("height", None, "Of the base when standing, m.", 0.01, 10, flag_values=given)
-    flags.DEFINE_enum("forward", "x", list(_YAWS), "The axis that the robot faces along.", given)
+    flags.DEFINE_enum("forward", "x", _AXES, "The axis that the robot faces along.", given)
     files = parse_flags(given, arguments, __doc__, most_files=1)
     if not files or not given.out:
         raise InputError("Say which file to import, and where to, as in: robot.urdf --out=my_robot")
@@ -36,9 +35,7 @@ def main(arguments: Sequence[str]) -> None:
     mesh_dir = expand_home(given.mesh_dir) if given.mesh_dir else None
     if mesh_dir and not mesh_dir.is_dir():
         raise InputError(f"--mesh_dir: {mesh_dir} is not a folder. Check the path.")
-    imported = import_file(
-        expand_home(files[0]), mesh_dir, given.feet, given.height, _YAWS[given.forward]
-    )
+    imported = import_file(expand_home(files[0]), mesh_dir, given.feet, given.height, given.forward)
     writable(out / "scene.xml").write_text(imported.robot.model, encoding="utf-8")
     writable(out / "config.py").write_text(config_text(imported), encoding="utf-8")
 

@@ -6,18 +6,24 @@ import numpy as np
 
 from jaxrl_loco.importing.stance import Limb
 
+# For each axis that a robot may face along, the turn about z that brings it to x.
+YAWS = {"x": 0.0, "y": -np.pi / 2, "-x": np.pi, "-y": np.pi / 2}
+
+_LEAST_GAP = 0.01  # m, between the left feet and the right
 # A side, alone or beside front, middle, hind, back or rear. Left is first, since LR is left rear.
 _SIDES = {"left": r"left|l[fmhbr]?|[fmhbr]l", "right": r"right|r[fmhbr]?|[fmhb]r"}
-_FORWARD_GIVEN_LEFT = {"x": (0, 1), "-x": (0, -1), "y": (-1, 0), "-y": (1, 0)}
 
 
-def named_forward(limbs: list[Limb]) -> str | None:
-    """As `--forward` takes it. None unless the names part the legs into two equal sides."""
+def named_forward(limbs: list[Limb], assumed: str) -> str:
+    """The axis that puts every leg named left on the left, or else the one that was assumed."""
     left, right = ([x.rest[:2] for x in limbs if _side_of(x.leg.body) == side] for side in _SIDES)
-    if not len(left) == len(right) == len(limbs) / 2:
-        return None
-    leftwards = np.mean(left, axis=0) - np.mean(right, axis=0)
-    return max(_FORWARD_GIVEN_LEFT, key=lambda axis: leftwards @ _FORWARD_GIVEN_LEFT[axis])
+    if len(left) == len(right) == len(limbs) / 2:
+        for axis in (assumed, *YAWS):
+            turn = YAWS[axis] - YAWS[assumed]
+            leftwards = np.array([np.sin(turn), np.cos(turn)])
+            if min(left @ leftwards) > max(right @ leftwards) + _LEAST_GAP:
+                return axis
+    return assumed
 
 
 def _side_of(name: str) -> str | None:

@@ -1,6 +1,5 @@
 """A maker's XML as one tree of bounded size, and the files that it names."""
 
-import codecs
 import re
 import xml.etree.ElementTree as ET
 from pathlib import Path
@@ -72,8 +71,8 @@ def find_file(written: str, folders: list[Path]) -> Path | None:
 
 def _parse(path: Path) -> ET.Element:
     content = path.read_bytes().lstrip()
-    if not content.startswith(codecs.BOM_UTF16_LE):
-        content = content.rstrip(b"\0")  # as C programs end their strings
+    if b"\0" not in content[:4]:  # Unless it is UTF-16, a NUL is where a C program ended it.
+        content = content.rstrip(b"\0 \t\r\n")
     if b"xacro:" in re.sub(rb"(?s)<!--.*?(?:-->|\Z)|xmlns:xacro", b"", content):
         raise InputError(f"{path} uses xacro. Expand it first: xacro {path.name} > robot.urdf")
     # Gazebo's blocks are of no use here, and often have prefixes that were never declared.

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.importing.facing import named_forward
+from jaxrl_loco.importing.facing import YAWS, named_forward
 from jaxrl_loco.importing.legs import Leg, find_legs
 from jaxrl_loco.importing.motors import DAMPING_SECONDS, find_stiffness, sag
 from jaxrl_loco.importing.reading import read_source
@@ -39,13 +39,13 @@ def import_file(
     mesh_dir: Path | None = None,
     feet: Sequence[str] = (),
     height: float | None = None,
-    yaw: float = 0.0,
+    forward: str = "x",
 ) -> Imported:
     silence_mujoco()
     try:
         # Whatever MuJoCo and NumPy warn of on the way is mended, or fails the check that it stands.
         with warnings.catch_warnings(action="ignore"):
-            return _import(path, mesh_dir, feet, height, yaw)
+            return _import(path, mesh_dir, feet, height, forward)
     except InputError:
         raise
     except (ValueError, OSError, mujoco.FatalError) as error:
@@ -54,11 +54,11 @@ def import_file(
 
 
 def _import(
-    path: Path, mesh_dir: Path | None, feet: Sequence[str], asked_height: float | None, yaw: float
+    path: Path, mesh_dir: Path | None, feet: Sequence[str], asked_height: float | None, forward: str
 ) -> Imported:
     repairs: list[str] = []
     source = read_source(path, mesh_dir, repairs)
-    skeleton = simplify(source, yaw, repairs)
+    skeleton = simplify(source, YAWS[forward], repairs)
     legs = find_legs(skeleton, feet)
     repairs += _describe_feet(
         legs, {skeleton.owners.get(b, b): f for b, f in source.lost_meshes.items()}
@@ -66,10 +66,10 @@ def _import(
 
     model = skeleton.spec.compile()
     limbs = [Limb(model, leg) for leg in legs]
-    if not yaw and (forward := named_forward(limbs)) not in (None, "x"):
+    if (named := named_forward(limbs, forward)) != forward:
         repairs.append(
-            f"WARNING: took it to face along x, but by its links' names it faces along {forward}. "
-            f"If they are right, import it again with --forward={forward}."
+            f"WARNING: took it to face along {forward}, but by its legs' names it faces along "
+            f"{named}. If those are correct, import it again with --forward={named}."
         )
     home, origin = _choose_home(model, skeleton, limbs, asked_height)
     height = -min(limb.foot(np.array([home[j] for j in limb.leg.joints]))[2] for limb in limbs)
@@ -113,7 +113,8 @@ def _describe_feet(legs: list[Leg], lost_meshes: dict[str, str]) -> list[str]:
     if guessed := [lost_meshes[leg.body] for leg in legs if leg.body in lost_meshes]:
         repairs.append(
             f"WARNING: the feet are a guess, for want of {', '.join(dict.fromkeys(guessed))}. "
-            "Give its folder with --mesh_dir, or move the feet's spheres in scene.xml."
+            "Convert it to STL or OBJ, give its folder with --mesh_dir, or move the feet's spheres "
+            "in scene.xml."
         )
     return repairs
 
@@ -195,9 +196,10 @@ def _make_stand(
                 repairs.append(f"Stiffened the motors {1.5**attempt:.1f} times, to stand.")
             return dataclasses.replace(robot, model=scene), sunk
         robot = _with_gains(robot, 1.5 * robot.per_joint(robot.kp))
+    doubts = "".join(f" {repair}" for repair in repairs if repair.startswith("WARNING"))
     raise InputError(
-        f"The robot collapses, or is not on its feet, {height:.2f} m high. Check that z is up, its "
-        "efforts are in N m and its masses in kg, or give another --height or --feet."
+        f"The robot collapses, or is not on its feet, {height:.2f} m high. Check that z is up, "
+        f"efforts are in N m and masses in kg, or give another --height or --feet.{doubts}"
     )
 
 

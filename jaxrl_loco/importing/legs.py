@@ -40,12 +40,13 @@ def find_legs(skeleton: Skeleton, feet: Sequence[str]) -> list[Leg]:
     if len(limbs) < max(2, len(feet)):
         raise InputError(
             "Found no two limbs, each with motors of its own, that reach down from the base. Name "
-            "the feet's links, as in --feet=left_foot,right_foot."
+            "the feet's links, as in --feet=left_foot,right_foot, or give --forward if the robot "
+            "does not face along x."
         )
-    if coupled := [name for end in limbs for name in _chain(model, end, skeleton.uncoupled)]:
+    if tied := {name for end in limbs for name in _chain(model, end, skeleton.untied)}:
         raise InputError(
-            f"The legs have coupled joints (<mimic> or <equality>): {', '.join(coupled)}. Give a "
-            "model in which each leg is a plain chain of joints."
+            f"A <mimic> or an <equality> ties joints in the legs: {', '.join(sorted(tied))}. Each "
+            "leg must be a plain chain. If they have motors of their own, remove the tie in a copy."
         )
 
     data.qpos = model.qpos0
@@ -62,7 +63,7 @@ def find_legs(skeleton: Skeleton, feet: Sequence[str]) -> list[Leg]:
 
 
 def _chain(model: mujoco.MjModel, end: int, among: Container[str]) -> list[str]:
-    """Those of some joints that lie between the base and a body, from the base down."""
+    """The joints from the base down to a body, leaving out those not `among` the given ones."""
     if end <= 1:
         return []
     own = (model.joint(joint).name for joint in np.flatnonzero(model.jnt_bodyid == end))

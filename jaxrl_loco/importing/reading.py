@@ -92,17 +92,13 @@ def _read_urdf(root: ET.Element, repairs: list[str]) -> tuple[mujoco.MjSpec, dic
 
 
 def _settle_visuals(root: ET.Element, repairs: list[str]) -> None:
+    has_collisions = root.find("link/collision") is not None
     visuals = [(link, visual) for link in root.findall("link") for visual in link.findall("visual")]
-    if not visuals:
-        return
-    if root.find("link/collision") is None:
-        for _, visual in visuals:
-            visual.tag, visual[:] = (
-                "collision",
-                visual.findall("origin") + visual.findall("geometry"),
-            )
-        repairs.append(f"No link has a collision shape, so its {len(visuals)} visual ones collide.")
-    else:
-        for link, visual in visuals:
-            link.remove(visual)
+    for link, visual in visuals:
+        link.remove(visual)
+        if not has_collisions and (geometry := visual.findall("geometry")):
+            ET.SubElement(link, "collision").extend(visual.findall("origin") + geometry)
+    if visuals and has_collisions:
         repairs.append(f"Left out {len(visuals)} visual shapes. The collision shapes are shown.")
+    elif visuals:
+        repairs.append("The file has no collision shapes, so its visual ones collide.")

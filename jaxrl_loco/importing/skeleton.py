@@ -13,7 +13,6 @@ from jaxrl_loco.robots.parts import MOTOR, SHELL, add_bone, add_box
 
 _JOINT, _GEOM = mujoco.mjtJoint, mujoco.mjtGeom
 _ON_A_JOINT = (mujoco.mjtTrn.mjTRN_JOINT.value, mujoco.mjtTrn.mjTRN_JOINTINPARENT.value)
-_NO_LOOP = (mujoco.mjtEq.mjEQ_WELD.value, mujoco.mjtEq.mjEQ_JOINT.value)
 _LEAST_SHARE = 1e-4  # of the robot's mass, in a link that moves
 
 
@@ -23,7 +22,7 @@ class Skeleton:
     efforts: dict[str, float]  # N m for each joint with a motor; 0 where the file does not say
     pose: dict[str, float]  # the maker's standing pose, if the file has one
     owners: dict[str, str]  # for each of the maker's links and geoms, the body that now holds it
-    uncoupled: list[str]  # joints that the maker tied to each other, and that now move alone
+    untied: list[str]  # joints that the maker coupled or locked, and that now move alone
 
 
 def simplify(source: Source, yaw: float, repairs: list[str]) -> Skeleton:
@@ -78,9 +77,9 @@ def simplify(source: Source, yaw: float, repairs: list[str]) -> Skeleton:
     }
     ties = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT.value) & model.eq_active0
     tied = {*model.eq_obj1id[ties], *model.eq_obj2id[ties]}
-    if uncoupled := [name for joint, name in joints.items() if joint in tied]:
-        repairs.append(f"Let coupled (mimic) joints move alone: {', '.join(uncoupled)}.")
-    return Skeleton(spec, _efforts(model, joints, repairs), pose, copier.owners, uncoupled)
+    if untied := [name for joint, name in joints.items() if joint in tied]:
+        repairs.append(f"Gave coupled or locked joints motors of their own: {', '.join(untied)}.")
+    return Skeleton(spec, _efforts(model, joints, untied, repairs), pose, copier.owners, untied)
 
 
 def _robot_bodies(model: mujoco.MjModel) -> list[int]:
@@ -105,12 +104,22 @@ def _refuse_linkages(model: mujoco.MjModel, bodies: list[int]) -> None:
         ):
             name = model.joint(joint).name
             raise InputError(f"The joint {name!r} is a ball or free joint. Replace it with hinges.")
-    loops = ~np.isin(model.eq_type, _NO_LOOP) & model.eq_active0
-    if loops.any() or not np.isin(model.actuator_trntype, _ON_A_JOINT).all():
+    has_loop = any(_is_loop(model, int(tie), bodies) for tie in np.flatnonzero(model.eq_active0))
+    if has_loop or not np.isin(model.actuator_trntype, _ON_A_JOINT).all():
         raise InputError(
-            "The robot has a closed linkage (<equality>), or a motor that is not on a joint. Give "
-            "a model in which each limb is a plain chain of joints."
+            "The robot has a closed linkage or tied tendons (<equality>), or a motor that is not "
+            "on a joint. Give a model in which each limb is a plain chain of joints."
         )
+
+
+def _is_loop(model: mujoco.MjModel, equality: int, bodies: list[int]) -> bool:
+    """A weld to the scenery is only a stand, and tied joints are dealt with later."""
+    if model.eq_type[equality] != mujoco.mjtEq.mjEQ_WELD.value:
+        return model.eq_type[equality] != mujoco.mjtEq.mjEQ_JOINT.value
+    ends = [model.eq_obj1id[equality], model.eq_obj2id[equality]]
+    if model.eq_objtype[equality] == mujoco.mjtObj.mjOBJ_SITE.value:
+        ends = model.site_bodyid[ends]
+    return all(end in bodies for end in ends)
 
 
 class _Copier:
@@ -196,12 +205,14 @@ def _draw_rods(spec: mujoco.MjSpec) -> None:
                 body.geoms[-1].contype = body.geoms[-1].conaffinity = 0
 
 
-def _efforts(model: mujoco.MjModel, joints: dict[int, str], repairs: list[str]) -> dict[str, float]:
+def _efforts(
+    model: mujoco.MjModel, joints: dict[int, str], untied: list[str], repairs: list[str]
+) -> dict[str, float]:
     """A file with no actuators has a motor on every joint."""
     limits = {
         j: [model.jnt_actfrcrange[j, 1]]
-        for j in joints
-        if not model.nu or j in model.actuator_trnid[:, 0]
+        for j, name in joints.items()
+        if not model.nu or j in model.actuator_trnid[:, 0] or name in untied
     }
     torque_motors = 0
     for motor in map(model.actuator, range(model.nu)):

@@ -24,6 +24,16 @@ def with_mimic(urdf, follower, leader):
     return urdf.replace(child, f'{child}<mimic joint="{leader}_joint"/>')
 
 
+def with_equality(mjcf, tie):
+    return mjcf.replace("<actuator>", f"<equality>{tie}</equality><actuator>")
+
+
+def with_shins(dog, names):
+    for name in names:
+        dog = dog.replace('<body pos="0 0 -0.2">', f'<body name="{name}" pos="0 0 -0.2">', 1)
+    return dog
+
+
 def warnings_of(imported):
     return [repair for repair in imported.repairs if "WARNING" in repair]
 
@@ -115,7 +125,7 @@ def test_a_lopsided_robot_has_its_symmetry_turned_off():
 def test_flags_override_the_guesses():
     turned = makers.dog().replace('pos="0 0 1">', '><frame euler="0 0 90">')
     turned = turned.replace("</body>\n  </worldbody>", "</frame></body></worldbody>")
-    imported = import_file(write("dog.xml", turned), height=0.33, yaw=-np.pi / 2)
+    imported = import_file(write("dog.xml", turned), height=0.33, forward="y")
     assert imported.height == pytest.approx(0.33, abs=2e-3) and imported.robot.mirror_joints
     toes = ["l0_toe", "r0_toe", "l2_toe", "r2_toe"]
     assert len(import_file(write("bug.urdf", makers.hexapod()), feet=toes).robot.driven) == 12
@@ -138,31 +148,41 @@ def test_which_way_the_file_points_the_robot_is_no_matter():
     ids=lambda names: names[0],
 )
 def test_names_that_say_it_faces_another_way_get_a_warning(names, forward, degrees):
-    text = makers.dog()
-    for name in names:
-        text = text.replace('<body pos="0 0 -0.2">', f'<body name="{name}" pos="0 0 -0.2">', 1)
+    text = with_shins(makers.dog(), names)
     text = text.replace('pos="0 0 1">', f'><frame euler="0 0 {degrees}">')
     path = write("dog.xml", text.replace("</body>\n  </worldbody>", "</frame></body></worldbody>"))
     (warning,) = warnings_of(import_file(path))
     assert warning.endswith(f"--forward={forward}.")
-    turned = import_file(path, yaw=import_robot._YAWS[forward])
+    turned = import_file(path, forward=forward)
     assert not warnings_of(turned) and f"foot_L1 on {names[0]}" in turned.findings[1]
+    (warning,) = warnings_of(import_file(path, forward="y" if forward == "-y" else "-y"))
+    assert warning.endswith(f"--forward={forward}.")
 
 
-def test_coupled_joints_outside_the_legs_move_alone():
+def test_names_that_agree_on_no_heading_get_no_warning():
+    text = with_shins(makers.dog(), ("FL", "FR", "RR", "RL"))
+    assert not warnings_of(import_file(write("dog.xml", text.replace("-0.2 -0.1", "-0.2 -0.12"))))
+
+
+def test_coupled_joints_outside_the_legs_get_motors_of_their_own():
     plain = import_file(write("biped.urdf", makers.biped()))
     coupled = import_file(write("biped.urdf", with_mimic(makers.biped(), "left hand", "left arm")))
     assert coupled.robot == plain.robot
     (repair,) = set(coupled.repairs) - set(plain.repairs)
-    assert repair.endswith("move alone: left arm_joint, left hand_joint.")
+    assert repair.endswith("their own: left arm_joint, left hand_joint.")
+
+    limp = makers.dog().replace('<motor joint="tail"/>', "")
+    locked = with_equality(limp, '<joint joint1="tail"/><weld body1="trunk"/>')
+    assert "tail" not in import_file(write("dog.xml", limp)).robot.joint_names
+    assert "tail" in import_file(write("dog.xml", locked)).robot.joint_names
 
 
 def test_a_urdf_with_only_visual_shapes_stands_on_those():
     solid = re.sub("<visual>.*?</visual>", "", makers.hexapod())
     seen = solid.replace("<collision>", '<visual><material name="red"/>')
-    imported = import_file(write("seen.urdf", seen.replace("</collision>", "</visual>")))
+    imported = import_file(write("seen.urdf", seen.replace("</collision>", "</visual><visual/>")))
     assert imported.robot == import_file(write("solid.urdf", solid)).robot
-    assert any("7 visual ones collide" in repair for repair in imported.repairs)
+    assert any("visual ones collide" in repair for repair in imported.repairs)
 
 
 def test_push_rods_a_meshdir_gazebo_and_a_huge_mesh_are_coped_with():
@@ -184,7 +204,9 @@ def test_push_rods_a_meshdir_gazebo_and_a_huge_mesh_are_coped_with():
     assert not Path("MUJOCO_LOG.TXT").exists()
 
 
-@pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", ""), ("utf-16", ""), ("utf-8", "\0")])
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8-sig", ""), ("utf-16", ""), ("utf-16-le", ""), ("utf-8", "\0\n")]
+)
 def test_a_file_from_windows_is_the_same_robot(encoding, end):
     clean = import_file(write("bug.urdf", makers.hexapod()))
     saved = write("é/My Bug.URDF", makers.hexapod().replace("\n", "\r\n") + end, encoding)
@@ -220,22 +242,11 @@ def test_a_file_from_windows_is_the_same_robot(encoding, end):
             "MuJoCo cannot use",
         ),
         (makers.hexapod(), "--height=0.9", "cannot stand 0.9 m"),
-        (
-            makers.dog().replace(
-                "<actuator>", '<equality><joint joint1="a3" joint2="b3"/></equality><actuator>'
-            ),
-            "",
-            "legs have coupled joints.*: a3, b3",
-        ),
-        (with_mimic(makers.biped(), "left foot", "left shin"), "", "left shin_joint, left foot_j"),
-        (
-            makers.dog().replace(
-                "<actuator>",
-                '<equality><connect body1="a" body2="b" anchor="0 0 0"/></equality><actuator>',
-            ),
-            "",
-            "closed linkage",
-        ),
+        (with_equality(makers.dog(), '<joint joint1="a3" joint2="b3"/>'), "", "the legs: a3, b3"),
+        (with_mimic(makers.biped(), "left foot", "left shin"), "", "left foot_joint, left shin_j"),
+        (with_equality(makers.dog(), '<connect body1="a" anchor="0 0 0"/>'), "", "closed linkage"),
+        (with_equality(makers.dog(), '<weld body1="a" body2="b"/>'), "", "closed linkage"),
+        (makers.biped().replace('effort="', 'effort="0.00'), "", "collapses.*foot.stl. Convert"),
         (makers.hexapod(), "--feet=l0_to,r0_toe", "Did you mean 'l0_toe'"),
     ],
     ids=lambda value: value[:12],
