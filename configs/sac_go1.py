@@ -24,14 +24,15 @@ def get_config() -> Config:
             target_entropy=0.0,
         ),
     )
-    # With so few steps to find it in, speed is paid more, and so is an upright, clean trot.
+    # With so few steps to find it in, tracking is paid more, and so is an upright, clean trot.
     changes = {
         "task.rewards.track_speed.weight": 5.0,
         "task.rewards.track_speed.params.width": 0.5,
+        "task.rewards.track_turn.weight": 3.0,
         "task.rewards.foot_lift.weight": 1.5,
         "task.rewards.gait_contacts.weight": 1.0,
         "task.rewards.tilt.weight": -10.0,
-        "task.rewards.foot_slip.weight": -0.55,
+        "task.rewards.foot_slip.weight": -0.9,
         "task.rewards.height_error.weight": -60.0,
         "task.rewards.pose_error.weight": -0.15,
         "task.commands.hold_seconds": 2.0,
