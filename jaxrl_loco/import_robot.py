@@ -10,9 +10,8 @@ from absl import flags
 
 from jaxrl_loco.command_line import parse_flags, run
 from jaxrl_loco.errors import InputError, printable
+from jaxrl_loco.importing.facing import YAWS
 from jaxrl_loco.paths import expand_home, writable
-
-_AXES = ["x", "y", "-x", "-y"]
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -21,7 +20,7 @@ def main(arguments: Sequence[str]) -> None:
     flags.DEFINE_string("mesh_dir", None, "Where else to look for meshes.", given)
     flags.DEFINE_list("feet", [], "The links that it walks on, if not those found.", given)
     flags.DEFINE_float("height", None, "Of the base when standing, m.", 0.01, 10, flag_values=given)
-    flags.DEFINE_enum("forward", "x", _AXES, "The axis that the robot faces along.", given)
+    flags.DEFINE_enum("forward", "x", list(YAWS), "The axis that the robot faces along.", given)
     files = parse_flags(given, arguments, __doc__, most_files=1)
     if not files or not given.out:
         raise InputError("Say which file to import, and where to, as in: robot.urdf --out=my_robot")

@@ -4,8 +4,6 @@ import re
 
 import numpy as np
 
-from jaxrl_loco.importing.stance import Limb
-
 # For each axis that a robot may face along, the turn about z that brings it to x.
 YAWS = {"x": 0.0, "y": -np.pi / 2, "-x": np.pi, "-y": np.pi / 2}
 
@@ -14,10 +12,13 @@ _LEAST_GAP = 0.01  # m, between the left feet and the right
 _SIDES = {"left": r"left|l[fmhbr]?|[fmhbr]l", "right": r"right|r[fmhbr]?|[fmhb]r"}
 
 
-def named_forward(limbs: list[Limb], assumed: str) -> str:
-    """The axis that puts every leg named left on the left, or else the one that was assumed."""
-    left, right = ([x.rest[:2] for x in limbs if _side_of(x.leg.body) == side] for side in _SIDES)
-    if len(left) == len(right) == len(limbs) / 2:
+def named_forward(feet: dict[str, np.ndarray], assumed: str) -> str:
+    """The axis that puts every leg named left on the left, or else the one that was assumed.
+
+    `feet` has each foot's place by its link's name, with the robot already turned as assumed.
+    """
+    left, right = ([feet[name][:2] for name in feet if _side_of(name) == side] for side in _SIDES)
+    if len(left) == len(right) == len(feet) / 2:
         for axis in (assumed, *YAWS):
             turn = YAWS[axis] - YAWS[assumed]
             leftwards = np.array([np.sin(turn), np.cos(turn)])

@@ -66,7 +66,7 @@ def _import(
 
     model = skeleton.spec.compile()
     limbs = [Limb(model, leg) for leg in legs]
-    if (named := named_forward(limbs, forward)) != forward:
+    if (named := named_forward({limb.leg.body: limb.rest for limb in limbs}, forward)) != forward:
         repairs.append(
             f"WARNING: took it to face along {forward}, but by its legs' names it faces along "
             f"{named}. If those are correct, import it again with --forward={named}."

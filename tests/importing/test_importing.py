@@ -34,6 +34,12 @@ def with_shins(dog, names):
     return dog
 
 
+def turned_by(degrees, dog):
+    """Its parts, within the base's frame."""
+    dog = dog.replace('pos="0 0 1">', f'><frame euler="0 0 {degrees}">')
+    return dog.replace("</body>\n  </worldbody>", "</frame></body></worldbody>")
+
+
 def warnings_of(imported):
     return [repair for repair in imported.repairs if "WARNING" in repair]
 
@@ -123,8 +129,7 @@ def test_a_lopsided_robot_has_its_symmetry_turned_off():
 
 
 def test_flags_override_the_guesses():
-    turned = makers.dog().replace('pos="0 0 1">', '><frame euler="0 0 90">')
-    turned = turned.replace("</body>\n  </worldbody>", "</frame></body></worldbody>")
+    turned = turned_by(90, makers.dog())
     imported = import_file(write("dog.xml", turned), height=0.33, forward="y")
     assert imported.height == pytest.approx(0.33, abs=2e-3) and imported.robot.mirror_joints
     toes = ["l0_toe", "r0_toe", "l2_toe", "r2_toe"]
@@ -148,9 +153,7 @@ def test_which_way_the_file_points_the_robot_is_no_matter():
     ids=lambda names: names[0],
 )
 def test_names_that_say_it_faces_another_way_get_a_warning(names, forward, degrees):
-    text = with_shins(makers.dog(), names)
-    text = text.replace('pos="0 0 1">', f'><frame euler="0 0 {degrees}">')
-    path = write("dog.xml", text.replace("</body>\n  </worldbody>", "</frame></body></worldbody>"))
+    path = write("dog.xml", turned_by(degrees, with_shins(makers.dog(), names)))
     (warning,) = warnings_of(import_file(path))
     assert warning.endswith(f"--forward={forward}.")
     turned = import_file(path, forward=forward)
