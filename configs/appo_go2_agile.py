@@ -25,14 +25,20 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 15_000_000
+STEPS = 12_000_000
 HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
 
 USUAL = Joystick().observations
 SENSORS = USUAL["sensors"].terms | {"phase": ObservationTerm(observations.phase, "negated")}
+AVERAGED = {name: SENSORS[name] for name in ("gyro", "joint_offsets", "last_action", "command")}
+VELOCITY = {
+    name: ObservationTerm(getattr(observations, name)) for name in ("base_vel", "gyro", "command")
+}
 OBSERVATIONS = {
-    "sensors": ObservationGroup(SENSORS, history=3),
+    "sensors": ObservationGroup(SENSORS, history=2),
+    "averages": ObservationGroup(AVERAGED, smoothing=0.93),
     "privileged": ObservationGroup(SENSORS | USUAL["privileged"].terms, privileged=True),
+    "mean_velocity": ObservationGroup(VELOCITY, privileged=True, smoothing=0.93),
 }
 
 
@@ -47,14 +53,14 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 
 REWARDS = {
     "track_speed": Reward(rewards.track_speed, 3.0, {"width": 0.6, "growth": 0.3}),
-    "track_speed_closely": Reward(rewards.track_speed, 1.5, {"width": 0.2, "growth": 0.1}),
+    "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.1}),
     "track_mean_speed": Reward(rewards.track_mean_speed, 1.5, {"width": 0.08}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
     "track_mean_turn": Reward(rewards.track_mean_turn, 1.2, {"width": 0.12}),
     "upright": Reward(rewards.upright, 2.0, {"width": 0.5}),
     "alive": Reward(rewards.alive, 1.0),
     "joint_limits": Reward(rewards.joint_limits, -3.0, {"soft": 0.9}),
-    "foot_lift": style(rewards.foot_lift, 1.5, height=0.07, width=0.035),
+    "foot_lift": style(rewards.foot_lift, 2.5, height=0.07, width=0.05),
     "gait_contacts": style(rewards.gait_contacts, 1.0),
     "foot_slip": style(rewards.foot_slip, -0.03),
     "bounce": style(rewards.bounce, -1.0),
@@ -63,8 +69,7 @@ REWARDS = {
     "splay": style(rewards.splay, -0.5),
     "pose_error": style(rewards.pose_error, -0.1),
     "action_rate": style(rewards.action_rate, -0.05),
-    "action_acceleration": style(rewards.action_acceleration, -0.08),
-    "power": style(rewards.cost_of_transport, -0.013),
+    "power": style(rewards.cost_of_transport, -0.016),
     "torque": style(rewards.torque, -1e-4),
 }
 
@@ -88,17 +93,17 @@ def get_config(layout: Layout) -> Config:
     task = Joystick(
         episode_seconds=12.0,
         action_scale=0.45,
-        action_smoothing=0.25,
+        action_smoothing=0.3,
         action_limit=8.0,
         limit_targets=True,
-        gait_frequency=2.5,
-        gait_assist=1.4,
-        gait_quickening=0.35,
+        gait_frequency=2.3,
+        gait_assist=1.1,
+        gait_quickening=0.4,
         clock_stops=False,
         commands=Commands(
             low=(-1.5, -0.8, -1.5),
             high=(3.6, 0.8, 1.5),
-            slow_share=0.45,
+            slow_share=0.55,
             standing_share=0.15,
             zero_axis_share=0.25,
             most_cornering=2.0,
@@ -109,11 +114,14 @@ def get_config(layout: Layout) -> Config:
             "tipped": Termination(terminations.tipped, {"angle": 1.2}),
             "sunk": Termination(terminations.sunk, {"share": 0.43}),
         },
-        events={"kick": Event(events.kick, {"speed": 5.5, "least_share": 0.3}, every_seconds=3.0)},
+        events={
+            "kick": Event(events.kick, {"speed": 5.5, "least_share": 0.3}, every_seconds=3.0),
+            "drag": Event(events.drag, {"force": 14.0, "torque": 5.5}),
+        },
         curricula={
             "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4e6),
             "speed": ramp("task.commands.high", (1.2, 0.8, 1.5), 0.3e6, 2e6),
-            "power": ramp("task.rewards.power.weight", 0.0, 1e6, 8e6),
+            "power": ramp("task.rewards.power.weight", 0.0, 2e6, 8e6),
         },
         randomisation=RANDOMISATION,
     )
@@ -123,7 +131,9 @@ def get_config(layout: Layout) -> Config:
         total_steps=STEPS,
         num_envs=512,
         physics=Physics(friction_cone="pyramidal", warm_start=False),
-        networks=Networks(actor_sizes=(128, 64), critic_inputs=("privileged",), initial_std=0.4),
+        networks=Networks(
+            actor_sizes=(128, 64), critic_inputs=("privileged", "mean_velocity"), initial_std=0.4
+        ),
         algorithm=APPO(
             advantage_knee=6.0,
             rollout_steps=16,
@@ -131,7 +141,8 @@ def get_config(layout: Layout) -> Config:
             soap=True,
             decay_steps=STEPS,
             decay_to=0.08,
-            entropy_weight=0.007,
+            entropy_weight=0.005,
+            smoothness_weight=0.02,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,

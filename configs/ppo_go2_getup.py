@@ -20,7 +20,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, observations, resets, rewards
 
-STEPS = 3_000_000
+STEPS = 4_000_000
 
 SENSORS = {
     "gyro": ObservationTerm(observations.gyro, "rotation"),
@@ -41,10 +41,11 @@ REWARDS = {
     # Height and pose count only once it is the right way up.
     "risen": Reward(rewards.risen, 3.0, gate="upright"),
     "posture": Reward(rewards.posture, 3.0, {"moving": 0.4}, gate="upright"),
-    "stillness": Reward(rewards.joint_speed, -0.005, gate="upright"),
     "action_rate": Reward(rewards.action_rate, -0.2),
     "torque": Reward(rewards.torque, -3e-4),
-    "speed_limits": Reward(rewards.speed_limits, -0.5, {"limit": 8.0}),
+    # Without these two it throws itself over, in half a second.
+    "joint_speed": Reward(rewards.joint_speed, -0.02),
+    "wobble": Reward(rewards.wobble, -0.4),
     "joint_limits": Reward(rewards.joint_limits, -1.0, {"soft": 0.95}),
 }
 
@@ -52,10 +53,10 @@ REWARDS = {
 def get_config(layout: Layout) -> Config:
     task = RobotTask(
         control_dt=0.02,
-        episode_seconds=4.0,
+        episode_seconds=5.0,
         action_scale=1.5,
         # Smoothing keeps the motors gentle, and makes exploration sweep rather than shiver.
-        action_smoothing=0.85,
+        action_smoothing=0.9,
         limit_targets=True,
         observations={
             "sensors": ObservationGroup(SENSORS),
@@ -66,9 +67,10 @@ def get_config(layout: Layout) -> Config:
         resets={"fallen": Reset(resets.fallen)},
         metrics={"upright": Metric(rewards.upright), "risen": Metric(rewards.risen)},
         curricula={
-            "gentleness": Curriculum(
-                curricula.by_steps, "task.rewards.speed_limits.weight", 0.0, {"until": STEPS / 2}
+            name: Curriculum(
+                curricula.by_steps, f"task.rewards.{name}.weight", 0.0, {"until": STEPS / 2}
             )
+            for name in ("joint_speed", "wobble")
         },
         randomisation=Randomisation(push_speed=0.0, joint_friction_scale=(0.5, 4.0)),
     )
@@ -84,7 +86,7 @@ def get_config(layout: Layout) -> Config:
             soap=True,
             learning_rate=1.5e-3,
             decay_steps=STEPS,
-            gamma=0.985,
+            gamma=0.99,
             lam=0.92,
             rollout_steps=24,
             epochs=3,

@@ -32,10 +32,11 @@ def main(arguments: Sequence[str]) -> None:
     given = _parse(arguments)
     model = MODELS[given.robot]
     fixed = _fixed_signals(given)
-    controller = open_export(locate_export(given.controller), model, fixed["A"], given.mode_machine)
-    get_up = open_get_up(locate_export(given.get_up), model) if given.get_up else None
+    machine = given.mode_machine
+    controller = open_export(locate_export(given.controller), model, fixed["A"], machine)
+    get_up = open_get_up(locate_export(given.get_up), model, machine) if given.get_up else None
     skills = {
-        button: open_skill(locate_export(path), model, fixed[button])
+        button: open_skill(locate_export(path), model, fixed[button], machine)
         for button in _SKILL_BUTTONS
         if (path := given[button].value)
     }
@@ -53,7 +54,7 @@ def main(arguments: Sequence[str]) -> None:
     if not given.dry_run:
         print("Unitree's controller will be released: a Go2 lies down, and a G1 goes limp.")
     clock = Clock()
-    drive(UnitreeRobot(bus, model, clock, given.mode_machine), controller, options, clock)
+    drive(UnitreeRobot(bus, model, clock, machine), controller, options, clock)
 
 
 def _fixed_signals(given: flags.FlagValues) -> dict[str, dict[str, np.ndarray]]:

@@ -8,7 +8,7 @@ from jaxrl_loco import PPO, Config, Networks, PureJax, fit, override
 
 
 class Recall:
-    """A sign is shown on the first step alone. Naming it on the fourth pays 1."""
+    """A sign is shown on the first step alone. Naming it on the fourth gives 1."""
 
     action_choices = (2,)
 
@@ -26,7 +26,7 @@ class Recall:
 
 
 class Spot:
-    """A picture has one bright pixel. Naming its column pays 1, or choosing 4 if told to pass."""
+    """A picture has one bright pixel. Naming its column gives 1, or choosing 4 if told to pass."""
 
     action_choices = (5,)
 
@@ -40,7 +40,7 @@ class Spot:
 
 
 class Reach:
-    """It shows a place. Its action pays 1, less the squared distance from there."""
+    """It shows a place. Its action gives 1, less the squared distance from there."""
 
     action_size = 1
 

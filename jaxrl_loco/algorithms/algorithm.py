@@ -137,9 +137,11 @@ class Algorithm:
     def rollouts_held(self) -> int:
         return self.rollouts_ahead + 1
 
-    def decayed_rate(self, steps: jax.Array) -> jax.Array:
-        rate = self.learning_rate * linear_decay(steps, self.decay_steps, self.decay_to)
-        return rate * warm_up(steps, self.rate_warmup_steps)
+    def rate_decay(self, steps: jax.Array) -> jax.Array | float:
+        return linear_decay(steps, self.decay_steps, self.decay_to)
+
+    def decayed_rate(self, steps: jax.Array) -> jax.Array | float:
+        return self.learning_rate * self.rate_decay(steps) * warm_up(steps, self.rate_warmup_steps)
 
     def complete(self, networks: Networks) -> Networks:
         """With this algorithm's choices in place of those left to it."""

@@ -29,15 +29,18 @@ class OnPolicy(Algorithm):
         None, "Your own loss for each step, from (extras, kept_extras, observation)."
     )
 
+    def learns_from_sequences(self, networks: Networks) -> bool:
+        return networks.is_recurrent
+
     def steps_in_sequence(self, networks: Networks) -> int:
-        return (self.sequence_length or self.rollout_steps) if networks.is_recurrent else 1
+        if not self.learns_from_sequences(networks):
+            return 1
+        return self.sequence_length or self.rollout_steps
 
     def ignored(self, networks: Networks) -> Ignored:
-        return (
-            {}
-            if networks.is_recurrent
-            else {"algorithm.sequence_length": "no network has a memory"}
-        )
+        if self.learns_from_sequences(networks):
+            return {}
+        return {"algorithm.sequence_length": "no network has a memory"}
 
     def resized(self, rollout: float, minibatches: int) -> Self:
         shortened = self if self.sequence_length else super().resized(rollout, minibatches)

@@ -106,7 +106,7 @@ class OffPolicyState(struct.PyTreeNode):
     critic_optimiser: optax.OptState
     temperature: Any  # SAC's
     replay: Replay
-    demonstrations: Experience | None = None  # lent for each update, and never checkpointed
+    demonstrations: Experience | None = None  # passed in for each update, and never checkpointed
 
 
 class OffPolicyLearner(Learner):

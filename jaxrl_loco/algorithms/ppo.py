@@ -14,15 +14,11 @@ from jaxrl_loco.algorithms.algorithm import Agent, Learner, Metrics, Setup, Tran
 from jaxrl_loco.algorithms.epochs import OnPolicy
 from jaxrl_loco.algorithms.optimiser import Adam
 from jaxrl_loco.algorithms.returns import gae
-from jaxrl_loco.algorithms.schedules import (
-    adapt_kl_coefficient,
-    adapt_learning_rate,
-    linear_decay,
-    warm_up,
-)
+from jaxrl_loco.algorithms.schedules import adapt_kl_coefficient, adapt_learning_rate, linear_decay
 from jaxrl_loco.config.schema import Ignored, setting, settings
+from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import ActorOutput, Critic
-from jaxrl_loco.networks.distributions import Policy, std_metric
+from jaxrl_loco.networks.distributions import Policy, floats_of, std_metric
 from jaxrl_loco.networks.memory import Memory
 from jaxrl_loco.networks.normaliser import Normaliser, Real, real_mean
 from jaxrl_loco.networks.settings import Networks
@@ -48,6 +44,9 @@ class PPO(OnPolicy):
     value_weight: float = setting(1.0, "The weight of the critic's loss.", at_least=0)
     entropy_weight: float = setting(0.003, "The bonus for a noisy policy.", at_least=0)
     decay_entropy: bool = setting(False, "The bonus falls as the linear schedule's rate does.")
+    smoothness_weight: float = setting(
+        0.0, "A loss on the second difference in time of the policy's mean.", at_least=0
+    )
     kl_penalty: float = setting(0.0, "The KL penalty's first coefficient; 0 is none.", at_least=0)
     kl_target: float = setting(
         0.02, "The KL that the penalty and the kl schedules aim at.", above=0
@@ -62,6 +61,19 @@ class PPO(OnPolicy):
         return self.gamma + (self.first_gamma - self.gamma) * linear_decay(
             steps, self.gamma_steps, 0
         )
+
+    def learns_from_sequences(self, networks: Networks) -> bool:
+        return super().learns_from_sequences(networks) or self.smoothness_weight > 0
+
+    def check(self) -> None:
+        if self.smoothness_weight and (self.sequence_length or self.rollout_steps) < 3:
+            raise InputError(
+                "smoothness_weight needs sequences of three steps or more. Lengthen them, or set "
+                "it to 0."
+            )
+
+    def rate_decay(self, steps: jax.Array) -> jax.Array | float:
+        return super().rate_decay(steps) if self.schedule == "linear" else 1.0
 
     def critic_signature(self) -> object:
         return "state values"
@@ -211,6 +223,9 @@ class PPOLearner(Learner):
         entropy = mean(policy.entropy())
         kl = mean(batch.anchor.kl(policy))
         own = config.auxiliary(more_extras | extras, batch.extras, batch.observation, batch.real)
+        if config.smoothness_weight:
+            bends = second_differences(floats_of(policy).mean, batch.start)
+            own["loss/smoothness"] = config.smoothness_weight * mean(jnp.log1p(bends))
         total = policy_loss + config.value_weight * value_loss + sum(own.values())
         total += kl_coefficient * kl - config.entropy_weight * entropy
         return total, own | std_metric(policy, batch.real) | {
@@ -236,11 +251,8 @@ class PPOLearner(Learner):
             value_target=returns.normalise(batch.value_target),
         )
         state = state.replace(agent=agent.replace(returns=returns))
-        if config.schedule == "linear":
-            state = state.replace(learning_rate=config.decayed_rate(steps))
-        if config.schedule == "constant":
-            rate = config.learning_rate * warm_up(steps, config.rate_warmup_steps)
-            state = state.replace(learning_rate=jnp.float32(rate))
+        if not config.schedule.startswith("kl"):
+            state = state.replace(learning_rate=jnp.float32(config.decayed_rate(steps)))
 
         after_epoch = functools.partial(self._adapt_rate, "kl_epoch")
         state, history = config.run_epochs(
@@ -299,3 +311,12 @@ class PPOLearner(Learner):
         centred = x - self.device_mean(real_mean(x, real))
         variance = self.device_mean(real_mean(jnp.square(centred), real))
         return centred * jax.lax.rsqrt(variance + 1e-12)
+
+
+def second_differences(mean: jax.Array, start: jax.Array) -> jax.Array:
+    """[T, N]: |mean_t - 2 mean_{t-1} + mean_{t-2}|^2, or 0 unless all three are of one episode.
+
+    Unlike a reward on the actions, it has an exact gradient, and does not discourage exploration.
+    """
+    squares = jnp.square(jnp.diff(mean, 2, axis=0)).sum(axis=-1)
+    return jnp.pad(squares * ~(start[2:] | start[1:-1]), ((2, 0), (0, 0)))

@@ -128,10 +128,10 @@ def lacks_code(stored: Any) -> bool:
     return has_stand_in or bool(absent_functions(stored))
 
 
-def lend_code(stored: T, lender: T, partly: bool = False) -> T:
-    """The stored config, with the user's functions and classes from the same places in `lender`.
+def with_code_of(stored: T, source: T, partly: bool = False) -> T:
+    """The stored config, with the user's functions and classes from the same places in `source`.
 
-    Unless it is lent `partly`, the lender must have them all.
+    It must have them all, unless `partly`.
     """
 
     def found(kind: str, name: str, path: str, offered: str) -> bool:
@@ -142,12 +142,12 @@ def lend_code(stored: T, lender: T, partly: bool = False) -> T:
             )
         return offered == name
 
-    functions = dict(leaves(lender))
+    functions = dict(leaves(source))
     for path, absent in absent_functions(stored).items():
         if found("function", absent.name, path, function_name(functions.get(path))):
             stored = replace_at(stored, path, functions[path])
 
-    objects = dict(nodes(lender))
+    objects = dict(nodes(source))
     for path in [path for path, node in nodes(stored) if isinstance(node, AbsentClass)]:
         absent = dict(nodes(stored))[path]
         cls = type(objects.get(path))

@@ -53,8 +53,8 @@ def load_run(path: PathLike, config: Config | PathLike | None = None) -> LoadedR
     if not is_onnx(path):
         return load_weights(open_run(path, config))
     onnx = OnnxPolicy(locate_export(path))
-    lent = with_code(onnx.config, config)
-    return LoadedRun(lent, _OnnxBatchPolicy(onnx, lent), None, None)
+    trained_with = with_code(onnx.config, config)
+    return LoadedRun(trained_with, _OnnxBatchPolicy(onnx, trained_with), None, None)
 
 
 def load_weights(run: Run) -> LoadedRun:

@@ -7,14 +7,13 @@ from jaxrl_loco.importing.importer import Imported
 from jaxrl_loco.importing.scaling import scaled
 from jaxrl_loco.runs.recipes import load_config
 
-# By whether it is a biped, and whether it is to be agile.
+# By whether it is a biped, and whether it is to be agile: the recipe, and any steps of its own.
 _RECIPES = {
-    (False, False): "appo_go1",
-    (False, True): "appo_go2_agile",
-    (True, False): "appo_g1",
-    (True, True): "appo_g1_agile",
+    (False, False): ("appo_go1", 1_000_000),
+    (False, True): ("appo_go2_agile", None),
+    (True, False): ("appo_g1", 4_000_000),
+    (True, True): ("appo_g1_agile", None),
 }
-_STEPS = {"appo_go1": 1_000_000, "appo_g1": 4_000_000}  # The others keep their own.
 _COMMENTS = {
     "joint_names": "Each tuple of one value a joint is in this order, as are the controller's.",
     "driven": "The policy drives these. The other joints are held at home.",
@@ -57,7 +56,7 @@ def get_config(layout: Layout) -> Config:
 
 
 def config_text(imported: Imported, agile: bool = False) -> str:
-    name = _RECIPES[len(imported.robot.feet) == 2, agile]
+    name, steps = _RECIPES[len(imported.robot.feet) == 2, agile]
     recipe = load_config(name, {"layout": "cpu"})
     lines = []
     for field in dataclasses.fields(imported.robot)[1:]:
@@ -73,7 +72,7 @@ def config_text(imported: Imported, agile: bool = False) -> str:
         robot="\n".join(lines),
         changes="\n".join(changes),
         recipe=name,
-        steps=_STEPS.get(name, recipe.total_steps),
+        steps=steps or recipe.total_steps,
         mass=imported.mass,
         height=imported.height,
     )

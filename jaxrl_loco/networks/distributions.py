@@ -108,9 +108,13 @@ class Mixed(struct.PyTreeNode):
 Policy = Any
 
 
+def floats_of(policy: Policy) -> Gaussian:
+    return policy.floats if isinstance(policy, Mixed) else policy
+
+
 def std_metric(policy: Policy, real: Real) -> dict[str, jax.Array]:
     """The mean deviation of its floats, before any squash, if it has floats."""
-    log_std = (policy.floats if isinstance(policy, Mixed) else policy).log_std
+    log_std = floats_of(policy).log_std
     return {"policy/std": real_mean(jnp.exp(log_std).mean(axis=-1), real)} if log_std.size else {}
 
 

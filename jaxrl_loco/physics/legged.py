@@ -18,7 +18,7 @@ from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.robots.visuals import show_visuals
 
-_UNDER_THE_BASE = np.array([[0.15, 0], [-0.15, 0], [0, 0.15], [0, -0.15]], np.float32)
+_AROUND = np.array([[0.15, 0], [-0.15, 0], [0, 0.15], [0, -0.15]], np.float32)
 _FLOOR, _LIMBS = 1, 2  # bits of MuJoCo's contact masks
 
 
@@ -81,12 +81,13 @@ class LeggedScene(Scene):
         qpos = output.state.qpos
         qvel = output.state.qvel
         pos, vel, contacts = self.sensors.feet(output.sensor_data)
-        if (
-            self._rolls.any()
-        ):  # A wheel's velocity is that of its lowest point, so rolling is no slip.
+        # A wheel's velocity is that of its lowest point, so that rolling is no slip.
+        if self._rolls.any():
             down = self._foot_radius[self._rolls, None] * np.array([0, 0, -1], np.float32)
             vel = vel.at[self._rolls].add(jnp.cross(self.sensors.spins(output.sensor_data), down))
-        sphere_heights = pos[:, 2] - self._foot_radius - self.ground.height(pos[:, :2])
+        under = self.ground.height(pos[:, :2])
+        sphere_heights = pos[:, 2] - self._foot_radius - under
+        rises = self.ground.height(pos[:, None, :2] + _AROUND).max(axis=1) - under
         to_base = inverse(qpos[3:7])
 
         requested = dict(readings.truth.requested)
@@ -101,9 +102,10 @@ class LeggedScene(Scene):
             base_pos=qpos[:3],
             base_quat=qpos[3:7],
             base_vel=rotate(to_base, qvel[:3]),
-            base_height=qpos[2] - self.ground.height(qpos[:2] + _UNDER_THE_BASE).mean(),
+            base_height=qpos[2] - self.ground.height(qpos[:2] + _AROUND).mean(),
             standing_height=jnp.asarray(self.home_qpos[2]),
             foot_height=sphere_heights[self.soles].min(axis=1),
+            ground_rise=jnp.maximum(rises[self.soles].max(axis=1), 0),
             foot_vel=vel[self.soles].mean(axis=1),
             foot_contact=contacts[self.soles].max(axis=1) > 0,
             requested=requested,
@@ -113,7 +115,7 @@ class LeggedScene(Scene):
     def read_state(self, state: PhysicsState) -> Readings:
         readings = super().read_state(state)
         level = jnp.zeros(len(self.soles))
-        return readings.replace(truth=readings.truth.replace(foot_height=level))
+        return readings.replace(truth=readings.truth.replace(foot_height=level, ground_rise=level))
 
 
 def is_of_foot(geom: str, foot: str) -> bool:

@@ -29,7 +29,7 @@ def silence_mujoco() -> None:
 
 
 class NativeEngine:
-    """An `Engine`. JAX owns all state, so a `Batch` is only scratch space, lent to one call."""
+    """An `Engine`. JAX owns all state, so a `Batch` is only scratch space for one call."""
 
     def __init__(self, scene: Scene, threads: int) -> None:
         self._model = copy.copy(scene.model)

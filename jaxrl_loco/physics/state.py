@@ -69,6 +69,7 @@ class Truth(struct.PyTreeNode):
     base_vel: jax.Array | None = None
     standing_height: jax.Array | None = None
     foot_height: jax.Array | None = None
+    ground_rise: jax.Array | None = None
     foot_vel: jax.Array | None = None
     foot_contact: jax.Array | None = None
 

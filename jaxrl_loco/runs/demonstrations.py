@@ -49,8 +49,8 @@ def read_demonstrations(path: Path, config: Config, env: Env) -> Experience:
     require_known_format(version, source)
     compatibility.require_same({key: theirs.get(key, ours[key]) for key in ours}, ours, source)
     edited = edited_functions(config, fingerprints)
-    for term in (x for x in edited if x.startswith("task.observations.")):
-        raise InputError(f"{source} is from before {term} was edited. Record it again.")
+    if inputs := [x for x in edited if x.startswith("task.observations.")]:
+        raise InputError(f"{source} is from before {inputs[0]} was edited. Record it again.")
     is_rewarded_alike = not any(x.startswith("task.rewards.") for x in edited)
     rewards = compatibility.of_rewards(config)
     if not is_rewarded_alike or str(arrays.get("rewards", rewards)) != rewards:

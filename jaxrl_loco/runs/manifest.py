@@ -12,9 +12,9 @@ from jaxrl_loco.config.storage import (
     FORMAT_VERSION,
     from_json,
     lacks_code,
-    lend_code,
     require_known_format,
     to_json,
+    with_code_of,
 )
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError, warn
@@ -71,17 +71,17 @@ def config_in(stored: dict[str, Any], source: Path) -> Config:
         raise InputError(f"{source} is damaged ({error}). Restore it.") from None
 
 
-def with_code(stored: Config, lender: Config | PathLike | None) -> Config:
+def with_code(stored: Config, source: Config | PathLike | None) -> Config:
     """With the user's own functions and classes back in place, from a config that has them."""
-    if lender is None:
+    if source is None:
         return stored
-    if not isinstance(lender, Config):
+    if not isinstance(source, Config):
         if not lacks_code(stored):
-            warn(f"A run takes only your own code from a config, so {lender} changes nothing.")
-        lender = load_config(
-            lender, {"layout": stored.layout, "physics.backend": stored.physics.backend}
+            warn(f"A run takes only your own code from a config, so {source} changes nothing.")
+        source = load_config(
+            source, {"layout": stored.layout, "physics.backend": stored.physics.backend}
         )
-    return lend_code(stored, lender)
+    return with_code_of(stored, source)
 
 
 def _import_built_ins() -> None:

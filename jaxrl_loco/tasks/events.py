@@ -8,6 +8,10 @@ from jaxrl_loco.physics.rotations import inverse, rotate
 from jaxrl_loco.tasks.robot.terms import Intervention
 from jaxrl_loco.tasks.robot.views import Situation
 
+# Dry friction fades below these speeds, or it would chatter from one control step to the next.
+_SLIDING = 0.05  # m/s
+_TWISTING = 0.25  # rad/s
+
 
 @built_in
 def push(s: Situation, key: jax.Array, force: float = 50.0) -> Intervention:
@@ -33,6 +37,23 @@ def kick(
     added = rotate(inverse(s.base_quat), speed * scale * _level_vector(keys[0], least_share))
     turning = spin * jax.random.uniform(keys[1], (3,), minval=-1)
     return Intervention(base_vel=s.base_vel + added, gyro=s.gyro + turning)
+
+
+@built_in
+def drag(
+    s: Situation, state: jax.Array, key: jax.Array, force: float = 10.0, torque: float = 4.0
+) -> tuple[Intervention, jax.Array]:
+    """Dry friction on the base, of up to `force` N and `torque` N m, drawn once an episode.
+
+    It stands in for feet that resist rolling and twisting, which pyramidal cones leave out.
+    """
+    shares = jnp.where(state > 0, state, jax.random.uniform(key, (2,)))
+    level = rotate(s.base_quat, s.base_vel).at[2].set(0)
+    along = level / jnp.hypot(jnp.linalg.norm(level), _SLIDING)
+    about = jnp.zeros(3).at[2].set(jnp.tanh(s.gyro[2] / _TWISTING))
+    return Intervention(
+        force=-shares[0] * force * along, torque=-shares[1] * torque * about
+    ), shares
 
 
 def _level_vector(key: jax.Array, least: float = 0.0) -> jax.Array:

@@ -89,6 +89,11 @@ def foot_height(s: Situation) -> jax.Array:
 
 
 @built_in
+def ground_rise(s: Situation) -> jax.Array:
+    return s.ground_rise
+
+
+@built_in
 def foot_force(s: Situation) -> jax.Array:
     """Its size, on each foot."""
     return jnp.linalg.norm(s.foot_force, axis=-1)

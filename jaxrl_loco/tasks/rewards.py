@@ -51,6 +51,13 @@ def foot_lift(s: Situation, height: float = 0.07, width: float = 0.04) -> jax.Ar
 
 
 @built_in
+def low_swing(s: Situation, height: float = 0.08) -> jax.Array:
+    """Metres by which swinging feet fall short of an arc `height` m over any step beside them."""
+    shortfall = (height + s.ground_rise) * s.swing - s.foot_height
+    return jnp.where(s.swing > 0, jnp.maximum(shortfall, 0), 0).sum()
+
+
+@built_in
 def track_clearance(s: Situation, part: str, width: float = 0.04) -> jax.Array:
     """`foot_lift`, to the height that a command part gives."""
     return _follows_arc(s, s.part(part)[0], width)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxrl_loco.algorithms.algorithm import Agent, Teacher
-from jaxrl_loco.config.storage import lend_code
+from jaxrl_loco.config.storage import with_code_of
 from jaxrl_loco.envs.env import Env
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor
@@ -55,10 +55,11 @@ class Sources:
 def _open_teacher(run: Run, config: Config, env: Env, encoder: Any) -> Teacher:
     source = f"The teacher {run.path}"
     networks = run.config.networks
-    lent = Run(run.path, lend_code(run.config, config, partly=True))
-    refuse_edited_inputs(edited_in(lent), networks.actor_inputs)
+    with_own_code = Run(run.path, with_code_of(run.config, config, partly=True))
+    refuse_edited_inputs(edited_in(with_own_code), networks.actor_inputs)
     theirs, ours = (
-        compatibility.of_task(each, networks.actor_inputs) for each in (lent.config, config)
+        compatibility.of_task(each, networks.actor_inputs)
+        for each in (with_own_code.config, config)
     )
     compatibility.require_same(theirs, ours, source)
     for name in ("distribution", "tanh_limit"):

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxrl_loco.algorithms.algorithm import Agent, Learner
-from jaxrl_loco.config.storage import lend_code, require_present
+from jaxrl_loco.config.storage import require_present, with_code_of
 from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.networks.spaces import Space
@@ -36,7 +36,7 @@ class Column(NamedTuple):
 
 def transfer(source: Run, config: Config, learner: Learner, say: Callable[[str], None]) -> Agent:
     """The source's actor, and its critic too if that fits. New inputs start with no weight."""
-    source = Run(source.path, lend_code(source.config, config, partly=True))
+    source = Run(source.path, with_code_of(source.config, config, partly=True))
     name = f"The checkpoint {source.path}"
     theirs, ours = (compatibility.of_task(each, ()) for each in (source.config, config))
     compatibility.require_same(theirs, ours, name)

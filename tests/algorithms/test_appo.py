@@ -21,7 +21,7 @@ def test_the_ratio_and_the_advantage_are_impacts(cap):
     assert (behaviour / target > cap).any() and (behaviour / target < cap).any()
     expected = np.minimum(behaviour / target, cap) * policy / behaviour
     np.testing.assert_allclose(policy / np.exp(batch.anchor_log_prob), expected, rtol=1e-4)
-    # Each episode is one step, which pays 1 against a value of 0.
+    # Each episode is one step, which gives 1 against a value of 0.
     np.testing.assert_allclose(batch.advantage, np.minimum(target / behaviour, 1), rtol=1e-4)
 
 

@@ -59,7 +59,7 @@ def test_each_finds_the_best_action_and_its_value_through_time_outs(config):
     for _ in range(60):
         metrics = lesson.learn()
     assert lesson.best_action() == pytest.approx(0.6, abs=0.1)
-    # Every step times out, and pays nearly 1. Were those ends final, the value would be 1.
+    # Every step times out, and gives nearly 1. Were those ends final, the value would be 1.
     assert -metrics["loss/policy"] == pytest.approx(1 / (1 - 0.4), abs=0.1)
     optimisers = lesson.state.critic_optimiser, lesson.state.actor_optimiser
     assert [state.count for state in optimisers] == [960, 960 / config.actor_every]

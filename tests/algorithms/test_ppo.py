@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import APPO, PPO
-from jaxrl_loco.algorithms.ppo import Batch
+from jaxrl_loco.algorithms.ppo import Batch, second_differences
 from jaxrl_loco.algorithms.schedules import adapt_kl_coefficient, adapt_learning_rate
 from jaxrl_loco.networks.distributions import Gaussian
 from tests.counter import Counter, Lesson, linear
@@ -172,3 +172,18 @@ def test_advantages_past_the_knee_are_shrunk():
     learner.device_mean = lambda x: x
     softened = learner._soften(jnp.array([0.01, -1, 100]), None)  # Their geometric mean is 1.
     np.testing.assert_allclose(softened, [0.005, -0.48121, 4.60527], 1e-3)
+
+
+def test_second_differences_ignore_a_steady_change_and_never_span_two_episodes():
+    mean = jnp.array([0.0, 1, 2, 5, 90, 70, 52])[:, None, None] * jnp.ones(2)
+    start = jnp.arange(7)[:, None] == 4
+    np.testing.assert_allclose(second_differences(mean, start).ravel(), [0, 0, 0, 8, 0, 0, 8])
+
+
+def test_the_smoothness_loss_is_of_consecutive_steps():
+    config = PPO(rollout_steps=6, epochs=1, minibatches=1, smoothness_weight=3.0)
+    lesson = Lesson(config, Counter(episode_steps=100), **RAW)
+    agent = lesson.state.agent
+    lesson.state = lesson.state.replace(agent=agent.replace(actor=linear(agent.actor, 1, 0)))
+    # Its mean is the count, which has no bend unless the steps are shuffled.
+    assert lesson.learn()["loss/smoothness"] == pytest.approx(0, abs=1e-6)

@@ -14,7 +14,7 @@ look_up = jax.jit(lambda replay, age: replay.look_up(age, 0 * age, N_STEPS, GAMM
 
 
 def two_steps(first, kinds):
-    """Step t sees t, leads to t + 0.5, and pays 10 t."""
+    """Step t sees t, leads to t + 0.5, and gives 10 t."""
     t, kinds = np.float32([[first], [first + 1]]), np.array(kinds)[:, None]
     flags = kinds == "falls", kinds == "times out", kinds != "idle"
     return Experience({"t": t}, t, 10 * t, {"t": t + 0.5}, *flags)

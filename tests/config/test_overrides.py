@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from jaxrl_loco import APPO, PPO, SAC, TD3, Config, InputError, Reward, load_config, override
 from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.config.schema import leaves
-from jaxrl_loco.config.storage import from_json, lend_code, to_json
+from jaxrl_loco.config.storage import from_json, to_json, with_code_of
 from jaxrl_loco.config.validation import validate
 
 bundled = functools.cache(load_config)
@@ -104,10 +104,10 @@ def test_a_users_function_is_stored_by_name_and_asked_for_again():
     with pytest.raises(InputError, match=r"'hop'.*--config"):
         stored.task.rewards["hop"].function(None)
     with pytest.raises(InputError, match=r"task\.rewards\.hop\.function"):
-        lend_code(stored, Config())
+        with_code_of(stored, Config())
     with pytest.raises(InputError, match="'hop'"):
-        lend_code(stored, override(config, {"task.rewards.hop": Reward(lambda s: 0, 1.0)}))
-    assert lend_code(stored, config) == config
+        with_code_of(stored, override(config, {"task.rewards.hop": Reward(lambda s: 0, 1.0)}))
+    assert with_code_of(stored, config) == config
 
 
 @pytest.mark.parametrize("source", [PPO, SAC])

@@ -130,8 +130,10 @@ def test_the_file_alone_evaluates_as_its_run_does(run, exported):
     theirs = jaxrl_loco.evaluate_run(exported[0] / "controller.onnx", **options)["noise"]
     assert theirs["return"] is None and theirs["falls"] == ours["falls"]
     assert theirs["speed_error"] == pytest.approx(ours["speed_error"], abs=0.01)
-    lent = jaxrl_loco.evaluate_run(exported[0] / "controller.onnx", config=run.config, **options)
-    assert lent["noise"]["return"] == pytest.approx(ours["return"], rel=0.01)
+    with_own_code = jaxrl_loco.evaluate_run(
+        exported[0] / "controller.onnx", config=run.config, **options
+    )
+    assert with_own_code["noise"]["return"] == pytest.approx(ours["return"], rel=0.01)
     with pytest.raises(InputError, match="your own function"):
         load_controller(run.path)
 

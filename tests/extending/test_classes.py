@@ -43,10 +43,10 @@ def test_an_example_trains_resumes_evaluates_and_exports_from_anywhere(name):
     resumed = resume(run, {"total_steps": 2 * BATCH}, config=file, quiet=True)
     assert len(read_metrics(resumed)) == 2
 
-    lender = file if name == "own_task" else None  # A controller needs no algorithm.
-    results = evaluate_run(run, conditions=["nominal"], episodes=2, config=lender)["nominal"]
+    given = file if name == "own_task" else None  # A controller needs no algorithm.
+    results = evaluate_run(run, conditions=["nominal"], episodes=2, config=given)["nominal"]
     assert results["episodes"] == 2 and ("arrived" in results) == (name == "own_task")
-    assert max(export_run(run, "out", config=lender).values()) < 1e-5
+    assert max(export_run(run, "out", config=given).values()) < 1e-5
     signals = load_controller("out/controller.onnx").signal_sizes
     assert ("goal" in signals, "command" in signals) == (name == "own_task", name != "own_task")
 
@@ -130,9 +130,9 @@ def test_a_task_and_an_algorithm_from_nothing_learn_and_shadow_none_of_ours():
     half = fit(jaxrl_loco.override(config, {"total_steps": 40 * 32 * 12}), quiet=True).path
     with pytest.raises(InputError, match="your class 'PPO' at algorithm"):
         resume(half, config=Config(task=Aim()))
-    lender = Config(task=Aim(), algorithm=PPO())  # The run keeps its own settings.
+    given = Config(task=Aim(), algorithm=PPO())  # The run keeps its own settings.
     assert_same_run(
-        resume(half, {"total_steps": config.total_steps}, config=lender, quiet=True), whole
+        resume(half, {"total_steps": config.total_steps}, config=given, quiet=True), whole
     )
 
     export_run(whole, "out")

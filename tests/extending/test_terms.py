@@ -234,7 +234,7 @@ def test_curricula_move_commands_pushes_and_weights_and_survive_a_resume():
         return p.value + state % 2, state + 1
 
     by_steps = {"until": 4 * BATCH}
-    paid = {"metric": "reward/wage", "above": 2.5, "rate": 0.5}
+    earned = {"metric": "reward/wage", "above": 2.5, "rate": 0.5}
     changes = {
         "task.rewards.wage": Reward(lambda s: 1, 5.0),
         "task.metrics.asked": Metric(lambda s: s.command[0]),
@@ -243,7 +243,7 @@ def test_curricula_move_commands_pushes_and_weights_and_survive_a_resume():
         "task.commands.hold_seconds": 0.02,
         "task.curricula": {
             "wage": Curriculum(curricula.by_steps, "task.rewards.wage.weight", 1.0, by_steps),
-            "speed": Curriculum(curricula.by_success, "task.commands.high", (0, 0, 0), paid),
+            "speed": Curriculum(curricula.by_success, "task.commands.high", (0, 0, 0), earned),
             "push": Curriculum(every_other, "task.randomisation.push_speed", 0.0),
             "kick": Curriculum(curricula.by_steps, "task.events.kick.params.speed", 0.1, by_steps),
         },

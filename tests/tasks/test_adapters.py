@@ -91,7 +91,7 @@ def test_envpool_ends_past_the_poles_limit_and_starts_again_upright():
 
 
 class Order(gymnasium.Env):
-    """It pays a third for each of three parts of an action that answers what it shows."""
+    """It gives a third for each of three parts of an action that answers what it shows."""
 
     observation_space = spaces.Dict(
         {
@@ -136,9 +136,9 @@ def test_nested_observations_and_mixed_actions_are_learned_and_the_run_resumes()
 
 
 class Lift(pettingzoo.ParallelEnv):
-    """Each of two agents sees its own number. Both are paid only if both name theirs.
+    """Each of two agents sees its own number. Both are rewarded only if both name theirs.
 
-    What they are paid depends on the sum, which only a central critic can know.
+    Their reward depends on the sum, which only a central critic can know.
     """
 
     def __init__(self, leaves_early=False):
@@ -159,11 +159,11 @@ class Lift(pettingzoo.ParallelEnv):
         assert list(actions) == self.agents
         # The second must name the next number, so a shared policy must know who it is.
         wanted = {"a": self.numbers["a"], "b": (self.numbers["b"] + 1) % 3}
-        pay = (1 + sum(self.numbers.values())) * all(actions[a] == wanted[a] for a in actions)
+        reward = (1 + sum(self.numbers.values())) * all(actions[a] == wanted[a] for a in actions)
         self.agents = self.agents[1:] if self.leaves_early else []
         ends = {agent: agent not in self.agents for agent in actions}
         each = functools.partial(dict.fromkeys, actions)
-        return each(0), each(pay), ends, each(False), each({"lifted": pay > 0})
+        return each(0), each(reward), ends, each(False), each({"lifted": reward > 0})
 
 
 @pytest.mark.exhaustive

@@ -6,9 +6,22 @@ import mujoco
 import numpy as np
 import pytest
 
-from jaxrl_loco import Commands, Physics, Situation, Terrain, go2, load_config
+from jaxrl_loco import (
+    Commands,
+    InteractiveEnv,
+    Intervention,
+    ObservationGroup,
+    ObservationTerm,
+    Physics,
+    Reset,
+    Situation,
+    Terrain,
+    go2,
+    load_config,
+)
 from jaxrl_loco.physics.legged import LeggedScene
-from jaxrl_loco.tasks import events, rewards
+from jaxrl_loco.physics.state import Signals
+from jaxrl_loco.tasks import events, observations, rewards
 from jaxrl_loco.tasks.joystick.commands import new_command
 from jaxrl_loco.tasks.robot.views import view_of
 
@@ -94,3 +107,58 @@ def test_splay_is_of_the_joints_that_do_not_lift():
 @pytest.mark.parametrize("name", ["appo_g1", "appo_go1", "appo_go2_agile"])
 def test_a_walking_recipe_names_no_joints_so_that_an_imported_robots_config_can_load_it(name):
     assert load_config(name, {"robot": go2()}).build_env().action_space.size == 12
+
+
+def test_drag_opposes_the_motion_by_a_share_that_lasts_the_episode():
+    facing_y = np.sqrt([0.5, 0, 0, 0.5])
+    s = view_of(Situation, base_quat=facing_y, base_vel=np.array([9, 0, 1.0]), gyro=-np.full(3, 9))
+    change, shares = events.drag(s, 0.0, jax.random.key(0), force=10, torque=4)
+    np.testing.assert_allclose(change.force, [0, -10 * shares[0], 0], atol=1e-3)
+    np.testing.assert_allclose(change.torque, [0, 0, 4 * shares[1]], atol=1e-3)
+    assert shares.min() > 0 and (events.drag(s, shares, jax.random.key(1))[1] == shares).all()
+
+
+def test_a_low_swing_is_measured_over_the_step_beside_the_foot():
+    s = view_of(
+        Situation,
+        swing=np.array([1, 0.5, 1, 0]),
+        ground_rise=np.array([0, 0.1, 0, 0.2]),
+        foot_height=np.array([0.05, 0.04, 0.3, -0.01]),
+    )
+    assert rewards.low_swing(s, height=0.08) == pytest.approx(0.03 + 0.05)
+
+
+def test_the_ground_rises_only_beside_the_feet_that_are_near_a_kerb():
+    changes = {
+        "task.terrain": Terrain(("kerbs",), levels=1, step_height=0.1),
+        "task.commands.standing_share": 1,
+        "task.resets.near": Reset(
+            lambda s: Intervention(base_pos=s.base_pos.at[0].add(0.31), base_quat=(1, 0, 0, 0))
+        ),
+    }
+    s = InteractiveEnv(load_config("ppo_go2", changes)).step(0.0).situation
+    np.testing.assert_allclose(s.ground_rise, [0.1, 0.1, 0, 0], atol=1e-5)
+
+
+def test_a_smoothed_group_is_a_moving_average_from_zero():
+    group = ObservationGroup({"gyro": ObservationTerm(observations.gyro)}, smoothing=0.75)
+    pipeline = pipeline_of({"task.observations.mean": group})
+    pipeline.prepare_for_controller(["mean"], {})
+    signals = {name: jnp.full(size, 8.0) for name, size in pipeline.signal_sizes.items()}
+    state, first = pipeline.from_signals(pipeline.initial_state(), signals)
+    _, second = pipeline.from_signals(state, signals)
+    assert (first["mean"][0], second["mean"][0]) == (2, 3.5)
+
+
+def test_a_height_scan_may_be_later_than_the_other_signals():
+    changes = {"task.height_scan.measured": True, "task.height_scan.delay": 0.03}
+    randomiser = load_config("ppo_go2", changes).build_env().randomiser
+
+    def at(step):
+        return Signals(joint_pos=jnp.full(12, step), height_scan=jnp.full(18, step))
+
+    sensors = randomiser.sensors({"bias": {}, "sensor_delay": 0.0}, at(0.0))
+    for step in (1.0, 2.0, 3.0):
+        noise = {"joint_pos": 0.0, "height_scan": 0.0}
+        sensors, measured = randomiser.measure(sensors, at(step), noise)
+    assert (measured.joint_pos[0], measured.height_scan[0]) == pytest.approx((3, 1.5))

@@ -1,11 +1,12 @@
 import functools
+from types import SimpleNamespace
 
 import jax
 import mujoco
 import numpy as np
 import pytest
 
-from jaxrl_loco import InputError, Metric, go1, load_config
+from jaxrl_loco import InHand, InputError, Metric, go1, load_config
 from jaxrl_loco.tasks.rewards import self_collision
 
 KEY = jax.random.key(0)
@@ -76,3 +77,16 @@ def test_targets_stay_within_the_joints_limits_and_the_smoothing_can_be_undone()
 def test_a_hand_that_cannot_do_it_is_refused(changes, message):
     with pytest.raises(InputError, match=message):
         load_config("appo_allegro", changes).build_env()
+
+
+def test_the_least_spin_is_that_of_the_slower_direction():
+    command = np.tile([[0, 0, 1], [0, 0, -1], [0, 0, 1]], (2, 1, 1))
+    ball = SimpleNamespace(spin=command * np.array([1.0, 0.5, 3])[:, None])
+    efforts = dict.fromkeys(("peak_torque", "joint_vel"), np.zeros((2, 3, 1)))
+    records = SimpleNamespace(
+        situation=SimpleNamespace(command=command, ball=ball, **efforts),
+        standing=lambda: np.ones((2, 3), bool),
+        falls=lambda: np.zeros(3, bool),
+    )
+    results = InHand().measure(records, None)
+    assert (results["spin"], results["least_spin"]) == (1.5, 0.5)

@@ -23,7 +23,7 @@ XML = f"""<mujoco><worldbody><geom type="plane" size="1 1 1" friction="2"/>
 
 
 class Clock:
-    """Shows its steps and its floor's friction, and pays the step's number."""
+    """Shows its steps and its floor's friction, and gives the step's number."""
 
     action_size = 1
 

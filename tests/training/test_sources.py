@@ -70,7 +70,7 @@ def test_recorded_steps_of_another_algorithm_teach_td3_by_themselves():
     np.testing.assert_allclose(arrays["reward"], 1 - miss[..., 0] ** 2, atol=1e-6)
     assert arrays["truncated"].sum() == 200
 
-    # Here the pay is for the opposite of the place, so only the file can explain the result.
+    # Here the reward is for the opposite of the place, so only the file can explain the result.
     miss = np.clip(arrays["action"], -1, 1) + arrays["observation/observation"]
     np.savez("opposite.npz", **arrays | {"reward": 1 - miss[..., 0] ** 2})
     algorithm = TD3(

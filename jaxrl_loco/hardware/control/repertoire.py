@@ -31,10 +31,12 @@ class Repertoire(NamedTuple):
         )
 
 
-class Driver:
+class ActiveController:
     """A controller at work. For a moment, the one before it runs on beside it and fades out."""
 
-    def __init__(self, controller: RobotController, before: "Driver | None" = None) -> None:
+    def __init__(
+        self, controller: RobotController, before: "ActiveController | None" = None
+    ) -> None:
         self.controller = controller
         self._before = before
         self._memory = np.zeros(controller.state_size, np.float32)

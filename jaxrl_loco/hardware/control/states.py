@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from jaxrl_loco.errors import SafetyStop
 from jaxrl_loco.hardware.control.controller import RobotController
 from jaxrl_loco.hardware.control.interface import MotorCommand, Reading, StandUp
-from jaxrl_loco.hardware.control.repertoire import Driver, Repertoire
+from jaxrl_loco.hardware.control.repertoire import ActiveController, Repertoire
 
 STAND_SECONDS = 2.0
 GET_UP_SECONDS = 8.0  # after which it gives up
@@ -50,7 +50,7 @@ class StateMachine:
         self._controller = controller
         self._repertoire = repertoire
         self._max_tilt = max_tilt
-        self._driver = Driver(controller)
+        self._active = ActiveController(controller)
         self._down_at = 0.0
         self._fell_running = False
         self._stand_up = stand_up
@@ -87,7 +87,7 @@ class StateMachine:
         return self._steps * self._controller.control_dt
 
     def _is_running(self, controller: RobotController) -> bool:
-        return self.state is State.RUNNING and self._driver.controller is controller
+        return self.state is State.RUNNING and self._active.controller is controller
 
     def _has_fallen(self, reading: Reading) -> bool:
         return bool(self._repertoire.get_up) and self._controller.tilt(reading) > self._max_tilt
@@ -98,7 +98,7 @@ class StateMachine:
         self._say(message or state.value)
 
     def _hand_to(self, controller: RobotController, state: State, message: str = "") -> None:
-        self._driver = Driver(controller, self._driver if self.state in _DRIVEN else None)
+        self._active = ActiveController(controller, self._active if self.state in _DRIVEN else None)
         self._enter(state, message)
 
     def _obey(self, reading: Reading) -> None:
@@ -139,7 +139,7 @@ class StateMachine:
 
     def _watch_it_get_up(self, reading: Reading) -> None:
         """Only a robot that fell while running goes on running."""
-        get_up = self._driver.controller
+        get_up = self._active.controller
         if get_up.tilt(reading) > _UP_TILT or not _is_near_start(get_up, reading):
             self._down_at = self._seconds
         is_up = self._seconds - self._down_at >= _UP_SECONDS
@@ -153,7 +153,7 @@ class StateMachine:
     def _switch(self, pressed: frozenset[str], reading: Reading) -> None:
         """A skill starts from the main controller, and hands back to it."""
         if not self._is_running(self._controller):
-            if "A" in pressed or self._seconds >= self._driver.controller.seconds:
+            if "A" in pressed or self._seconds >= self._active.controller.seconds:
                 self._hand_to(self._controller, State.RUNNING)
         elif button := min(pressed & self._repertoire.skills.keys(), default=None):
             skill = self._repertoire.skills[button]
@@ -168,7 +168,7 @@ class StateMachine:
         if self._is_limp:
             return damping(controller)
         if self.state in _DRIVEN:
-            return self._driver.command(reading)
+            return self._active.command(reading)
         progress = self._seconds / STAND_SECONDS if self.state is State.STANDING_UP else 1
         return MotorCommand(
             _along(self._path, progress),

@@ -51,17 +51,19 @@ def open_export(
     return controller
 
 
-def open_get_up(path: Path, model: Model) -> RobotController:
+def open_get_up(path: Path, model: Model, mode_machine: int | None) -> RobotController:
     """It runs with no rule on tilt, so no other kind of controller may take its place."""
-    controller = open_export(path, model)
+    controller = open_export(path, model, None, mode_machine)
     if controller.command_range is not None or controller.clip_seconds:
         raise InputError(f"{path} walks or tracks a clip. Give --get_up one that gets up.")
     return controller
 
 
-def open_skill(path: Path, model: Model, fixed: Signals) -> RobotController:
+def open_skill(
+    path: Path, model: Model, fixed: Signals, mode_machine: int | None
+) -> RobotController:
     """One that tracks a clip has finished at its end."""
-    skill = open_export(path, model, fixed)
+    skill = open_export(path, model, fixed, mode_machine)
     if not skill.clip_seconds:
         return skill
     return dataclasses.replace(skill, seconds=skill.clip_seconds[int(_clip_index(fixed))])

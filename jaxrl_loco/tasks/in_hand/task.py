@@ -20,7 +20,12 @@ _EVALUATION_SECONDS = 20.0
 
 @settings
 class InHand(InHandSettings):
-    UNITS = {"drops": "", "spin": "rad/s", "stray_spin": "rad/s"} | EFFORT_UNITS
+    UNITS = {
+        "drops": "",
+        "spin": "rad/s",
+        "least_spin": "rad/s",
+        "stray_spin": "rad/s",
+    } | EFFORT_UNITS
 
     def make_pipeline(self, robot: Robot) -> HandPipeline:
         return HandPipeline(self, robot)
@@ -47,8 +52,15 @@ class InHand(InHandSettings):
     def measure(self, records: StepRecord, scene: Scene) -> Results:
         """A dropped ball counts as still for the rest of its episode."""
         held = records.standing()
-        spin, stray = (float(np.where(held, x, 0).mean()) for x in _spins(records.situation))
-        results: Results = {"drops": int(records.falls().sum()), "spin": spin, "stray_spin": stray}
+        spins, strays = (np.where(held, x, 0).mean(axis=0) for x in _spins(records.situation))
+        _, axis = np.unique(records.situation.command[0], axis=0, return_inverse=True)
+        results: Results = {
+            "drops": int(records.falls().sum()),
+            "spin": float(spins.mean()),
+            "stray_spin": float(strays.mean()),
+        }
+        if axis.any():
+            results["least_spin"] = float((np.bincount(axis, spins) / np.bincount(axis)).min())
         return results | peaks(records, held)
 
     def traces(self, situations: Any) -> dict[str, tuple[Any, Any]]:

@@ -32,6 +32,7 @@ class JoystickPipeline(GaitPipeline):
         super().__init__(task, robot, frequency=task.gait_frequency, assist=task.gait_assist)
         if task.height_scan.measured:
             self.signal_sizes["height_scan"] = task.height_scan.size
+            self.signal_lags["height_scan"] = task.height_scan.delay
         if self.mirrors:
             self.mirrors.named["scan"] = task.height_scan.mirror()
 

@@ -20,6 +20,7 @@ class HeightScan:
     left: tuple[float, ...] = setting((-0.15, 0.0, 0.15), "Of the base, m.")
     measured: bool = setting(False, "The robot has such a sensor, so the actor may read it.")
     noise: float = setting(0.02, "Uniform, on what is measured, m.", at_least=0)
+    delay: float = setting(0.0, "Its age, beyond the other signals', s.", at_least=0, at_most=1)
 
     @property
     def size(self) -> int:

@@ -141,5 +141,6 @@ class JoystickSettings(RobotTask):
         if observations.height_scan not in functions and not own_functions(self):
             ignored["task.height_scan.*"] = "no observation term reads the height scan"
         elif not self.height_scan.measured:
-            ignored["task.height_scan.noise"] = "task.height_scan.measured is false"
+            of_a_sensor = ("task.height_scan.noise", "task.height_scan.delay")
+            ignored |= dict.fromkeys(of_a_sensor, "task.height_scan.measured is false")
         return ignored

@@ -58,8 +58,11 @@ class StyledEnv(JoystickEnv):
         groups = self.task.observations
         if group not in groups:
             raise InputError(f"There is no observation group {group!r}. {suggest(group, groups)}")
-        if groups[group].history > 1:
-            raise InputError(f"Clips are judged in pairs. Set task.observations.{group}.history=1.")
+        if groups[group].history > 1 or groups[group].smoothing:
+            raise InputError(
+                f"Clips are judged in pairs of frames. Set task.observations.{group}.history=1, "
+                "with no smoothing."
+            )
 
         def observe(motion: Motion, frame: jax.Array) -> jax.Array:
             view = view_of(

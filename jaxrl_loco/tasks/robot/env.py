@@ -92,7 +92,10 @@ class RobotEnv(Env):
     @property
     def randomiser(self) -> Randomiser:
         task = self.task
-        return self.RANDOMISER(task.randomisation, self.pipeline.robot, self.scene, task.control_dt)
+        pipeline = self.pipeline
+        return self.RANDOMISER(
+            task.randomisation, pipeline.robot, self.scene, task.control_dt, pipeline.signal_lags
+        )
 
     def draw_params(self, seed: int, count: int) -> EnvParams:
         return EnvParams(self.randomiser.inertials(seed, count))

@@ -24,7 +24,10 @@ _RULES = {
     "joints": (
         "joint_vel", "joint_acc", "joint_torque", "last_action", "action_change", "previous_actions"
     ),
-    "feet": ("swing", "foot_height", "foot_contact", "touchdown", "air_time", "contact_time"),
+    "feet": (
+        "swing", "foot_height", "ground_rise", "foot_contact", "touchdown", "air_time",
+        "contact_time",
+    ),
 }  # fmt: skip
 # Fields whose mirror image is not known here.
 UNMIRRORED = ("frame", "reference", "upcoming", "bodies", "ball", "task_state", "_requested")

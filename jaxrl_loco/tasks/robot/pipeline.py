@@ -61,6 +61,7 @@ class RobotPipeline(Pipeline):
         self.signal_sizes = {
             name: len(robot.joint_names) if name in JOINT_SIGNALS else 3 for name in self.SIGNALS
         }
+        self.signal_lags: dict[str, float] = {}  # s, of any that come later than the rest
         self.mirrors = Mirrors(self.robot) if self.robot.mirror_joints else None
         self.moved = np.arange(len(self.home))  # the joint that each action moves
         self.scale = robot.per_joint(task.action_scale)[robot.driven_indices()]
@@ -106,6 +107,9 @@ class RobotPipeline(Pipeline):
             )
             self.spaces[name] = self._space(name, values)
             self._term_states |= states
+            if self.task.observations[name].smoothing:
+                mean = jnp.zeros(sum(value.size for value in values))
+                self._term_states[f"observations.{name}"] = {"mean": mean}
 
     def prepare_for_controller(self, groups: Iterable[str], part_sizes: dict[str, int]) -> None:
         refuse_privileged([group for group in groups if self.task.observations[group].privileged])
@@ -148,7 +152,7 @@ class RobotPipeline(Pipeline):
         terms = state.terms
         for name, space in self.spaces.items():
             values, terms = self.frame(name, terms, situation if space.privileged else senses)
-            frames[name] = jnp.concatenate(values)
+            frames[name], terms = self._smoothed(name, terms, jnp.concatenate(values))
         observation, history = stack_frames(frames, state.history)
         return state.replace(history=history, terms=terms), observation
 
@@ -208,6 +212,14 @@ class RobotPipeline(Pipeline):
         terms = self.task.observations[group].terms.items()
         table = f"observations.{group}.terms"
         return [calls.array(table, name, term, view).ravel() for name, term in terms], calls.states
+
+    def _smoothed(
+        self, group: str, states: TermStates, frame: jax.Array
+    ) -> tuple[jax.Array, TermStates]:
+        if not (kept := self.task.observations[group].smoothing):
+            return frame, states
+        mean = kept * states[f"observations.{group}"]["mean"] + (1 - kept) * frame
+        return mean, states | {f"observations.{group}": {"mean": mean}}
 
     def _driven(self, signals: Mapping[str, Any]) -> Signals:
         """As the policy knows them: of the driven joints alone, and in the base's frame."""

@@ -88,7 +88,10 @@ class Sensors(struct.PyTreeNode):
 class Randomiser:
     """Declares ranges to draw from, and applies what was drawn to one robot."""
 
-    def __init__(self, config: Randomisation, robot: Robot, scene: Scene, dt: float) -> None:
+    def __init__(
+        self, config: Randomisation, robot: Robot, scene: Scene, dt: float, lags: dict[str, float]
+    ) -> None:
+        """`lags` has the seconds by which any signal is older than the rest."""
         self.config = config
         self._robot = robot
         self.scene = scene
@@ -110,7 +113,9 @@ class Randomiser:
         }
         self.episode_ranges["bias"] = {name: x for name, x in biases.items() if x.high.any()}
         self.episode_ranges["sensor_delay"] = Uniform(*np.divide(config.sensor_delay, dt))
-        self._past_steps = math.ceil(config.sensor_delay[1] / dt - 1e-9)
+        self._lags = {name: seconds / dt for name, seconds in lags.items()}
+        oldest = config.sensor_delay[1] + max(lags.values(), default=0)
+        self._past_steps = math.ceil(oldest / dt - 1e-9)
         self.noise_ranges = {
             "gyro": _around_zero(config.gyro_noise, 3),
             "gravity": _around_zero(config.gravity_noise, 3),
@@ -172,8 +177,9 @@ class Randomiser:
     ) -> tuple[Sensors, Signals]:
         if self._past_steps:
             line = jax.tree.map(lambda now, past: jnp.vstack([now, past]), signals, sensors.past)
-            weights = jnp.maximum(1 - jnp.abs(np.arange(self._past_steps + 1) - sensors.delay), 0)
-            signals = jax.tree.map(lambda x: (weights[:, None] * x).sum(axis=0), line)
+            signals = jax.tree.map(lambda x: _aged(x, sensors.delay), line)
+            later = {k: _aged(getattr(line, k), sensors.delay + x) for k, x in self._lags.items()}
+            signals = signals.replace(**later)
             sensors = sensors.replace(past=jax.tree.map(lambda x: x[:-1], line))
         errors = {name: x + sensors.bias.get(name, 0) for name, x in noise.items()}
         errors = {name: x for name, x in errors.items() if getattr(signals, name) is not None}
@@ -194,6 +200,12 @@ def delayed(
     """
     sent = jnp.concatenate([in_transit, jnp.tile(target, (steps, 1))])
     return sent[steps:], jax.lax.dynamic_slice_in_dim(sent, len(in_transit) - delay, steps)
+
+
+def _aged(line: jax.Array, steps: jax.Array) -> jax.Array:
+    """Between the rows of `line`, which are newest first."""
+    weights = jnp.maximum(1 - jnp.abs(np.arange(len(line)) - steps), 0)
+    return (weights[:, None] * line).sum(axis=0)
 
 
 def _padded(x: jax.Array, size: int) -> jax.Array:

@@ -219,14 +219,16 @@ class RobotTask(RobotSettings):
         for name in groups:
             if group := self.observations.get(name):
                 terms = [(function_name(x.function), x.params) for x in group.terms.values()]
-                signature[f"task.observations.{name}.terms"] = terms
+                averaged = [("smoothing", group.smoothing)] if group.smoothing else []
+                signature[f"task.observations.{name}.terms"] = [*terms, *averaged]
                 signature[f"task.observations.{name}.history"] = group.history
         return signature
 
     def term_signature(self) -> Signature:
         terms = self.observation_terms()
         return {
-            path: (function_name(x.function), x.params, x.initial_state) for path, _, x in terms
+            path: (function_name(x.function), x.params, x.initial_state, group.smoothing)
+            for path, group, x in terms
         }
 
     def reward_signature(self) -> object:

@@ -117,6 +117,9 @@ class ObservationGroup:
     terms: dict[str, ObservationTerm] = setting(REQUIRED, "Joined in this order.", positional=True)
     privileged: bool = setting(False, "Its terms get a Situation, which no real robot has.")
     history: int = setting(1, "Steps shown at once, newest first.", at_least=1, at_most=200)
+    smoothing: float = setting(
+        0.0, "Shows moving averages, which keep this share each step.", at_least=0, at_most=0.999
+    )
 
     def check(self) -> None:
         if not self.terms:

@@ -96,6 +96,7 @@ class Situation(Senses):
     roughness: jax.Array  # [] of the tile that it started on: 0 if flat, and 1 at the top level
     base_vel: jax.Array  # [3] m/s, base frame
     foot_height: jax.Array  # [F] m, of each sole above the floor
+    ground_rise: jax.Array  # [F] m, from the ground under each foot to the highest 15 cm from it
     foot_vel: jax.Array  # [F, 3] m/s, world frame
     foot_contact: jax.Array  # [F] bool
     touchdown: jax.Array  # [F] bool: the foot has landed on this step

@@ -38,8 +38,9 @@ def match(ours: Sequence[str], theirs: Sequence[str]) -> dict[str, list[int]]:
                 by_affix[affix].setdefault(name, []).append(index)
     affixes = [affix for affix in by_affix if not _NOT_ANGLES.intersection(affix)]
     fits = {affix: (len(by_affix[affix]), -len(affix)) for affix in affixes}
+    best = max(fits.values(), default=None)
     found: dict[str, list[int]] = {}
-    for affix in (x for x in affixes if fits[x] == max(fits.values())):
+    for affix in (x for x in affixes if fits[x] == best):
         for name, places in by_affix[affix].items():
             found.setdefault(name, []).extend(places)
     return found
