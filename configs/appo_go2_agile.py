@@ -31,8 +31,11 @@ HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
 USUAL = Joystick().observations
 SENSORS = USUAL["sensors"].terms | {"phase": ObservationTerm(observations.phase, "negated")}
 AVERAGED = {name: SENSORS[name] for name in ("gyro", "joint_offsets", "last_action", "command")}
+AVERAGED["stance_joint_vel"] = ObservationTerm(observations.stance_joint_vel, "joints")
 VELOCITY = {
-    name: ObservationTerm(getattr(observations, name)) for name in ("base_vel", "gyro", "command")
+    "base_vel": ObservationTerm(observations.base_vel),
+    "gyro": ObservationTerm(observations.gyro),
+    "command": ObservationTerm(observations.command),
 }
 OBSERVATIONS = {
     "sensors": ObservationGroup(SENSORS, history=2),
@@ -53,7 +56,7 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 
 REWARDS = {
     "track_speed": Reward(rewards.track_speed, 3.0, {"width": 0.6, "growth": 0.3}),
-    "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.1}),
+    "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.08}),
     "track_mean_speed": Reward(rewards.track_mean_speed, 1.5, {"width": 0.08}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
     "track_mean_turn": Reward(rewards.track_mean_turn, 1.2, {"width": 0.12}),
@@ -102,7 +105,7 @@ def get_config(layout: Layout) -> Config:
         clock_stops=False,
         commands=Commands(
             low=(-1.5, -0.8, -1.5),
-            high=(3.6, 0.8, 1.5),
+            high=(3.8, 0.8, 1.5),
             slow_share=0.55,
             standing_share=0.15,
             zero_axis_share=0.25,
@@ -115,8 +118,8 @@ def get_config(layout: Layout) -> Config:
             "sunk": Termination(terminations.sunk, {"share": 0.43}),
         },
         events={
-            "kick": Event(events.kick, {"speed": 5.5, "least_share": 0.3}, every_seconds=3.0),
-            "drag": Event(events.drag, {"force": 14.0, "torque": 5.5}),
+            "kick": Event(events.kick, {"speed": 5.0, "least_share": 0.3}, every_seconds=5.0),
+            "drag": Event(events.drag, {"force": 7.0, "torque": 4.5}),
         },
         curricula={
             "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4e6),
@@ -141,8 +144,8 @@ def get_config(layout: Layout) -> Config:
             soap=True,
             decay_steps=STEPS,
             decay_to=0.08,
-            entropy_weight=0.005,
-            smoothness_weight=0.02,
+            entropy_weight=0.004,
+            smoothness_weight=0.03,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,

@@ -16,7 +16,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, rewards
 
-STEPS = 5_000_000
+STEPS = 8_000_000
 
 SCAN = HeightScan(
     ahead=(-0.3, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6),
@@ -50,7 +50,7 @@ def get_config(layout: Layout) -> Config:
         "physics": Physics(
             contacts="all", round_shapes=True, friction_cone="pyramidal", warp_contacts=64
         ),
-        "task.terrain": Terrain(("staircase",), levels=7, step_height=0.19, step_depth=0.3),
+        "task.terrain": Terrain(("staircase",), levels=7, step_height=0.2, step_depth=0.3),
         "task.height_scan": SCAN,
         "task.observations.ground": GROUND,
         "task.observations.privileged.terms.ground_rise": ObservationTerm(observations.ground_rise),
@@ -74,7 +74,7 @@ def get_config(layout: Layout) -> Config:
         "task.rewards.foot_lift": None,
         "task.rewards.low_swing": Reward(rewards.low_swing, -8.0, {"height": 0.07}),
         "task.rewards.gait_contacts.weight": 1.0,
-        "task.rewards.alive": Reward(rewards.alive, 1.0),
+        "task.rewards.alive": Reward(rewards.alive, 2.0),
         "task.rewards.tilt.weight": -0.5,
         "task.rewards.bounce.weight": -0.5,
         "task.rewards.height_error.weight": -15.0,

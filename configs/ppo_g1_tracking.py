@@ -4,11 +4,46 @@ from typing import Any
 
 import numpy as np
 
-from jaxrl_loco import PPO, Config, Layout, Networks, Physics, Tracking, g1, override, scale_recipe
+from jaxrl_loco import (
+    PPO,
+    Config,
+    Layout,
+    Networks,
+    ObservationGroup,
+    Physics,
+    Reward,
+    Tracking,
+    g1,
+    override,
+    scale_recipe,
+)
+from jaxrl_loco.tasks import rewards
 
-STEPS = 3_000_000  # for the built-in clip, and the fewest for any
-STEPS_A_SECOND = 800_000  # of a clip from a file
+STEPS = 9_000_000  # for the built-in clip
+STEPS_A_SECOND = 1_000_000  # of a clip from a file
+FEWEST_STEPS = 3_000_000
 MOST_STEPS = 16_000_000
+
+USUAL = Tracking().observations
+CLIP = {name: x for name, x in USUAL["sensors"].terms.items() if name.startswith("clip")}
+SENSORS = {name: x for name, x in USUAL["sensors"].terms.items() if name not in CLIP}
+OBSERVATIONS = {
+    "sensors": ObservationGroup(SENSORS, history=2),
+    "clip": ObservationGroup(CLIP),
+    "privileged": USUAL["privileged"],
+}
+STRESSES = {
+    "task.randomisation.payload_share": (0.0, 0.2),
+    "task.randomisation.friction": (0.3, 1.1),
+    "task.randomisation.action_delay": (0.0, 0.03),
+    "task.randomisation.push_speed": 0.6,
+    "task.randomisation.push_seconds": 2.5,
+    # A shove forces it off the clip. It must then be free to step, and keen to stay up.
+    "task.rewards.match_foot_height.gate": "match_base_vel",
+    "task.rewards.match_joint_pos.gate": "match_base_vel",
+    "task.rewards.match_base_vel.params.width": 0.25,
+    "task.rewards.alive": Reward(rewards.alive, 2.0),
+}
 
 
 def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
@@ -21,11 +56,23 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
     recipe = Config(
         robot=robot,
         # The legs and the waist keep the balance. The arms need only play the clip.
-        task=Tracking(steered=robot.joint_names[:15]),
-        physics=Physics(timestep=0.02 / 3, friction_hardness=50.0),
-        networks=Networks(actor_sizes=(128, 64), initial_std=0.28),
-        algorithm=PPO(learning_rate=9e-4, gamma=0.975, lam=0.85, minibatches=6),
+        task=Tracking(steered=robot.joint_names[:15], hold_seconds=1.5, observations=OBSERVATIONS),
+        num_envs=512,
+        physics=Physics(timestep=0.02 / 3, friction_cone="pyramidal", warm_start=False),
+        networks=Networks(actor_sizes=(128, 64), initial_std=0.35),
+        algorithm=PPO(
+            soap=True,
+            learning_rate=1.3e-3,
+            decay_to=0.1,
+            advantage_knee=10.0,
+            first_gamma=0.95,
+            gamma=0.985,
+            lam=0.9,
+            rollout_steps=16,
+            epochs=3,
+        ),
     )
+    recipe = override(recipe, STRESSES)
     chosen = {path: x for path, x in overrides.items() if path.startswith(("robot", "task"))}
     return scale_recipe(override(recipe, _sized_to_clips(override(recipe, chosen))), layout)
 
@@ -35,6 +82,8 @@ def _sized_to_clips(asked: Config) -> dict[str, Any]:
     assert isinstance(task, Tracking)
     if not (task.clip.file or task.more_clips):
         return {"total_steps": STEPS, "algorithm.decay_steps": STEPS}
-    steps = int(np.clip(round(STEPS_A_SECOND * sum(task.clip_seconds()), -5), STEPS, MOST_STEPS))
+    steps = int(
+        np.clip(round(STEPS_A_SECOND * sum(task.clip_seconds()), -5), FEWEST_STEPS, MOST_STEPS)
+    )
     # The clip goes back too, so that its file is read only once.
     return {"total_steps": steps, "algorithm.decay_steps": steps, "task.clip": task.clip}

@@ -40,7 +40,7 @@ class OnPolicy(Algorithm):
     def ignored(self, networks: Networks) -> Ignored:
         if self.learns_from_sequences(networks):
             return {}
-        return {"algorithm.sequence_length": "no network has a memory"}
+        return {"algorithm.sequence_length": "no network has a memory, and no loss needs sequences"}
 
     def resized(self, rollout: float, minibatches: int) -> Self:
         shortened = self if self.sequence_length else super().resized(rollout, minibatches)

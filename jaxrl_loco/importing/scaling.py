@@ -89,6 +89,7 @@ def _factors(imported: Imported, recipe: Config, speeds: np.ndarray) -> Changes:
         "task.randomisation.push_speed": pace,
         "task.events.kick.params.speed": pace,
         "task.curricula.kick.start": pace,
+        "task.events.drag.params.*": mass,
         "task.rewards.track_*speed*.params.width": pace,
         "task.rewards.power.params.least_speed": pace,
         "task.rewards.power.weight": 1 / mass,

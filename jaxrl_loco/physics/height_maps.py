@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrl_loco.errors import InputError, first_line, warn
 from jaxrl_loco.tables import parse_table, read_bytes, to_number, trimmed
@@ -47,15 +48,21 @@ def _from_text(content: bytes, path: Path) -> np.ndarray:
     rows = [(line, trimmed(cells)) for line, cells in table.rows()]
     if len({len(cells) for _, cells in rows}) != 1:
         raise InputError("is no grid of numbers. Give rows of one length, or a PNG or NPY file.")
-    has_corner = not rows[0][1][0]  # A spreadsheet's numbered rows and columns leave it empty.
+    # A spreadsheet's numbered rows and columns leave their corner empty.
+    has_corner = not rows[0][1][0] and _counts([to_number(x[0], line) for line, x in rows[1:]])
     grid = np.array([[to_number(x, line) for x in cells] for line, cells in rows[has_corner:]])
-    if grid.ndim == 2 and len(grid) > 2 and (np.diff(grid[:, 0]) == 1).all():
+    if _counts(grid[:, 0]):
         warn(f"{path}: its first column counts the rows, so is left out.")
         grid = grid[:, 1:]
-    if grid.ndim == 2 and grid.shape[1] > 2 and (np.diff(grid[0]) == 1).all():
+    if _counts(grid[0]):
         warn(f"{path}: its first row counts the columns, so is left out.")
         grid = grid[1:]
     return grid
+
+
+def _counts(numbers: ArrayLike) -> bool:
+    steps = np.diff(numbers)
+    return len(steps) > 1 and bool((steps == 1).all())
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:

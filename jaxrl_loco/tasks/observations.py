@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxrl_loco.config.schema import built_in
 from jaxrl_loco.tasks.robot.views import Reference, Senses, Situation
@@ -26,6 +27,12 @@ def joint_offsets(s: Senses) -> jax.Array:
 @built_in
 def joint_vel(s: Senses) -> jax.Array:
     return s.joint_vel
+
+
+@built_in
+def stance_joint_vel(s: Senses) -> jax.Array:
+    """Of the legs that the gait has down. Its moving average is a leg odometry of sorts."""
+    return jnp.where(s.swing[np.array(s.joint_feet)] > 0, 0, s.joint_vel)
 
 
 @built_in

@@ -23,7 +23,11 @@ from tests.small import ROOT, run_python, start_python
 GO2 = ["--robot=go2", "--interface=lo"]
 IMPORTED = {"robot": {"model": "<mujoco/>"}}
 HEIGHT = {"signals": ", float[1, 1] height", "signal_ranges": {"height": (0.2, 0.3)}}
-CLIPS = {"signals": ", float[1, 1] clip", "clip_seconds": (1, 2)}
+CLIPS = {
+    "signals": ", float[1, 1] clip",
+    "clip_seconds": (1, 2),
+    "clip_starts": [[0.1] * 12, [0.2] * 12],
+}
 
 
 def wire(name):
@@ -91,11 +95,19 @@ print({{x.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) for x in soc
     assert "<AllowMulticast>false" in configuration("lo")
 
 
-def test_the_built_in_g1s_controller_is_refused_for_another_mode_machine(capsys):
-    write_export("export", "g1")
-    flags = ["--controller=export", "--robot=g1", "--interface=lo", "--mode_machine=11"]
-    assert exit_status(run_robot.main, flags) == 2
-    assert "not for mode_machine 11" in capsys.readouterr().err
+@pytest.mark.parametrize("flag", ["controller", "get_up", "B"])
+def test_the_built_in_g1s_controller_is_refused_for_another_mode_machine(flag, capsys):
+    write_export("imported", "g1", jaxrl_loco=IMPORTED)
+    write_export("built_in", "g1")
+    flags = ["--controller=imported", "--robot=g1", "--interface=lo", "--mode_machine=11"]
+    assert exit_status(run_robot.main, [*flags, f"--{flag}=built_in"]) == 2
+    assert "built_in was trained for the built-in G1" in capsys.readouterr().err
+
+
+def test_a_controller_of_several_clips_starts_at_the_chosen_ones_pose():
+    write_export("export", "go2", **CLIPS)
+    controller = open_export(Path("export"), MODELS["go2"], {"clip": np.float32([1])})
+    assert controller.start_pose.tolist() == [0.2] * 12
 
 
 def test_run_robot_imports_neither_jax_nor_mujoco():

@@ -162,3 +162,10 @@ def test_a_height_scan_may_be_later_than_the_other_signals():
         noise = {"joint_pos": 0.0, "height_scan": 0.0}
         sensors, measured = randomiser.measure(sensors, at(step), noise)
     assert (measured.joint_pos[0], measured.height_scan[0]) == pytest.approx((3, 1.5))
+
+
+def test_only_the_legs_in_stance_count_towards_odometry():
+    s = view_of(
+        Situation, swing=np.array([0.4, 0]), joint_feet=(1, 0, 1), joint_vel=np.array([1, 2, 3.0])
+    )
+    assert observations.stance_joint_vel(s).tolist() == [1, 0, 3]

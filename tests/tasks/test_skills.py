@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxrl_loco import Clip, InputError, Situation, g1, load_config
+from jaxrl_loco import Clip, InputError, Situation, g1, load_config, override
 from jaxrl_loco.tasks import commands, rewards
 from jaxrl_loco.tasks.robot.views import view_of
 
@@ -95,6 +95,12 @@ def test_a_signal_chooses_the_clip_and_its_last_pose_is_held(two_clips):
     assert knee(1, 5) == pytest.approx((0.1, 1.0), abs=1e-3)
     assert knee(0, 13) == knee(0, 99) == pytest.approx((0.1, 0), abs=1e-3)
     assert pipeline.facts()["clip_seconds"] == pytest.approx([0.3, 0.5])
+
+
+def test_the_export_is_told_each_clips_first_pose(two_clips):
+    config = override(two_clips, {"task.more_clips.b.start_seconds": 0.2})
+    starts = config.task.make_pipeline(config.robot).facts()["clip_starts"]
+    assert [pose[3] for pose in starts] == pytest.approx([0.5, 0.7], abs=1e-3)
 
 
 def test_each_episode_starts_on_the_clip_that_its_signal_names(two_clips):

@@ -48,6 +48,9 @@ def open_export(
     clips = len(controller.clip_seconds)
     if clips and (index := _clip_index(fixed or {})) not in range(clips):
         raise InputError(f"{path} has no clip {index:g}. Give 0 to {clips - 1}.")
+    if clips > 1:
+        start = np.array(file.facts["clip_starts"][int(index)])
+        return dataclasses.replace(controller, start_pose=start)
     return controller
 
 

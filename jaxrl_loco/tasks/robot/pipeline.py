@@ -137,6 +137,7 @@ class RobotPipeline(Pipeline):
             last_action=state.last_action,
             home=jnp.asarray(self.home),
             joint_names=self.robot.joint_names,
+            joint_feet=self.robot.joint_feet,
             control_dt=self.task.control_dt,
         )
 

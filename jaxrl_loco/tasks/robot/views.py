@@ -70,6 +70,7 @@ class Senses(struct.PyTreeNode):
     reference: Reference  # the clip now
     upcoming: Reference  # the clip `task.look_ahead` seconds on
     joint_names: tuple[str, ...] = struct.field(pytree_node=False)  # the order of every [J]
+    joint_feet: tuple[int, ...] = struct.field(pytree_node=False)  # each joint's place in [F]
     control_dt: float = struct.field(pytree_node=False)  # s
 
     def joints(self, names: Names) -> np.ndarray:

@@ -36,6 +36,7 @@ class ClipPipeline(RobotPipeline):
         clips = [np.pad(x.rows(robot), ((0, held), (0, 0)), "edge") for x in task.all_clips()]
         self.motion = Motion.joined([Motion(x, task.control_dt, scene, self.bodies) for x in clips])
         self._lengths = np.array([len(x) for x in clips], np.float32)
+        self._first_rows = np.cumsum(self._lengths) - self._lengths
         steered = task.steered or robot.joint_names
         self.moved = np.flatnonzero(np.isin(self.robot.joint_names, steered))
         self.mirrors = None  # A clip is not its own mirror image.
@@ -45,7 +46,7 @@ class ClipPipeline(RobotPipeline):
 
     def row(self, frame: jax.Array, commands: CommandSignals) -> jax.Array:
         """Of `motion`. Past its end, a clip stays at its last frame."""
-        first = self._of_chosen(np.cumsum(self._lengths) - self._lengths, commands)
+        first = self._of_chosen(self._first_rows, commands)
         return first + jnp.minimum(frame, self.last_frame(commands))
 
     def tick(self, frame: jax.Array, commands: CommandSignals) -> jax.Array:
@@ -70,7 +71,8 @@ class ClipPipeline(RobotPipeline):
 
     def facts(self) -> dict[str, Any]:
         seconds = [x + self.task.hold_seconds for x in self.task.clip_seconds()]
-        return super().facts() | {"clip_seconds": seconds}
+        starts = [self.motion.at(jnp.asarray(row)).joint_pos.tolist() for row in self._first_rows]
+        return super().facts() | {"clip_seconds": seconds, "clip_starts": starts}
 
     def _of_chosen(self, values: np.ndarray, commands: CommandSignals) -> jax.Array:
         if len(values) == 1:

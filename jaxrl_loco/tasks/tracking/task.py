@@ -41,7 +41,8 @@ class Tracking(TrackingSettings):
         if self.more_clips:
             lines = [
                 f"It carries clips of {lengths}. The signal {CHOICE} chooses one, from 0.",
-                "Zero the state when you change it. The start pose is the first frame of clip 0.",
+                "Zero the state when you change it. The start pose below is clip 0's.",
+                "The ONNX file's metadata has every clip's, as clip_starts.",
             ]
         if self.hold_seconds:
             lines += [
