@@ -35,6 +35,8 @@ def get_config(layout: Layout) -> Config:
         limit_targets=True,
         rewards={
             "track_speed": Reward(rewards.track_speed, 3.0),
+            "track_mean_speed": Reward(rewards.track_mean_speed, 1.5, {"width": 0.15}),
+            "track_mean_turn": Reward(rewards.track_mean_turn, 1.0, {"width": 0.15}),
             "track_turn": Reward(rewards.track_turn, 1.5),
             "action_rate": Reward(rewards.action_rate, -0.02),
             "torque": Reward(rewards.torque, -1e-4),
@@ -56,7 +58,7 @@ def get_config(layout: Layout) -> Config:
             lam=0.88,
             rollout_steps=16,
             epochs=3,
-            style_weight=0.12,
+            style_weight=0.15,
         ),
     )
     style = {function.__name__: ObservationTerm(function) for function in STYLE}

@@ -26,18 +26,17 @@ def get_config(layout: Layout) -> Config:
         "layout": "cpu",
         "total_steps": STEPS,
         "algorithm.decay_steps": STEPS,
-        "algorithm.smoothness_weight": 0.04,
-        "algorithm.entropy_weight": 0.005,
+        "algorithm.smoothness_weight": 0.06,
+        "algorithm.entropy_weight": 0.0035,
         "algorithm.decay_entropy": True,
         "task.observations.averages": load_config("appo_go2_agile").task.observations["averages"],
-        "task.action_smoothing": 0.45,
         "task.action_limit": 8.0,
-        "task.gait_frequency": 1.7,
-        "task.gait_quickening": 0.25,
+        "task.gait_frequency": 1.45,
+        "task.gait_quickening": 0.3,
         "task.commands.low": (-0.7, -0.4, -0.8),
         "task.commands.high": (2.4, 0.4, 0.8),
-        "task.commands.slow_share": 0.45,
-        "task.commands.standing_share": 0.2,
+        "task.commands.slow_share": 0.35,
+        "task.commands.standing_share": 0.15,
         "task.commands.zero_axis_share": 0.25,
         "task.commands.most_cornering": 1.0,
         "task.terminations.tipped.params.angle": 0.9,
@@ -51,18 +50,21 @@ def get_config(layout: Layout) -> Config:
             push_speed=0.0,
         ),
         "task.events.kick": Event(
-            events.kick, {"speed": 2.7, "least_share": 0.2}, every_seconds=3.0
+            events.kick, {"speed": 2.4, "least_share": 0.2}, every_seconds=4.0
         ),
         "task.rewards.track_speed.params.growth": 0.3,
         "task.rewards.track_speed_closely": Reward(
             rewards.track_speed, 2.5, {"width": 0.2, "growth": 0.1}
         ),
-        "task.rewards.track_mean_turn.weight": 2.0,
+        "task.rewards.track_mean_speed": Reward(rewards.track_mean_speed, 2.0, {"width": 0.1}),
+        "task.rewards.low_swing": Reward(rewards.low_swing, -10.0, gate="track_speed"),
+        "task.rewards.joint_limits.params.soft": 0.87,
         **{f"task.rewards.{name}.gate": "track_speed" for name in STYLE},
         "task.rewards.upright": Reward(rewards.upright, 1.5),
-        "task.rewards.power": Reward(rewards.cost_of_transport, -0.008, gate="track_speed"),
-        "task.curricula.kick": ramp("task.events.kick.params.speed", 0.7, 1.5e6, 9e6),
-        "task.curricula.speed": ramp("task.commands.high", (1.0, 0.4, 0.8), 2e6, 7e6),
-        "task.curricula.power": ramp("task.rewards.power.weight", 0.0, 2e6, 10e6),
+        "task.rewards.power": Reward(rewards.cost_of_transport, -0.01, gate="track_speed"),
+        # It must learn to run before it is kicked hard, or it never dares to.
+        "task.curricula.kick": ramp("task.events.kick.params.speed", 0.7, 5e6, 12e6),
+        "task.curricula.speed": ramp("task.commands.high", (1.0, 0.4, 0.8), 1.5e6, 5e6),
+        "task.curricula.power": ramp("task.rewards.power.weight", 0.0, 5e6, 12e6),
     }
     return scale_recipe(load_config("appo_g1", changes), layout)

@@ -25,7 +25,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 12_000_000
+STEPS = 13_000_000
 HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
 
 USUAL = Joystick().observations
@@ -64,6 +64,7 @@ REWARDS = {
     "alive": Reward(rewards.alive, 1.0),
     "joint_limits": Reward(rewards.joint_limits, -3.0, {"soft": 0.9}),
     "foot_lift": style(rewards.foot_lift, 2.5, height=0.07, width=0.05),
+    "low_swing": style(rewards.low_swing, -4.0, height=0.06),
     "gait_contacts": style(rewards.gait_contacts, 1.0),
     "foot_slip": style(rewards.foot_slip, -0.03),
     "bounce": style(rewards.bounce, -1.0),
@@ -72,12 +73,12 @@ REWARDS = {
     "splay": style(rewards.splay, -0.5),
     "pose_error": style(rewards.pose_error, -0.1),
     "action_rate": style(rewards.action_rate, -0.05),
-    "power": style(rewards.cost_of_transport, -0.016),
+    "power": style(rewards.cost_of_transport, -0.015),
     "torque": style(rewards.torque, -1e-4),
 }
 
 RANDOMISATION = Randomisation(
-    payload_share=(0.0, 0.2),
+    payload_share=(0.0, 0.22),
     centre_of_mass_shift=0.03,
     armature_scale=(0.7, 2.0),
     joint_friction_scale=(0.5, 4.0),
@@ -118,11 +119,11 @@ def get_config(layout: Layout) -> Config:
             "sunk": Termination(terminations.sunk, {"share": 0.43}),
         },
         events={
-            "kick": Event(events.kick, {"speed": 5.0, "least_share": 0.3}, every_seconds=5.0),
-            "drag": Event(events.drag, {"force": 7.0, "torque": 4.5}),
+            "kick": Event(events.kick, {"speed": 6.0, "least_share": 0.35}, every_seconds=3.0),
+            "drag": Event(events.drag, {"force": 16.0, "torque": 4.5}),
         },
         curricula={
-            "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4e6),
+            "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4.5e6),
             "speed": ramp("task.commands.high", (1.2, 0.8, 1.5), 0.3e6, 2e6),
             "power": ramp("task.rewards.power.weight", 0.0, 2e6, 8e6),
         },
@@ -144,7 +145,7 @@ def get_config(layout: Layout) -> Config:
             soap=True,
             decay_steps=STEPS,
             decay_to=0.08,
-            entropy_weight=0.004,
+            entropy_weight=0.005,
             smoothness_weight=0.03,
             decay_entropy=True,
             first_gamma=0.93,

@@ -52,9 +52,12 @@ def get_config(layout: Layout) -> Config:
         "task.rewards.foot_lift": None,
         "task.rewards.track_height": Reward(rewards.track_height, 2.0, {"part": "body_height"}),
         "task.rewards.track_clearance": Reward(
-            rewards.track_clearance, 2.0, {"part": "foot_clearance"}
+            rewards.track_clearance, 3.0, {"part": "foot_clearance"}
         ),
-        "task.rewards.gait_contacts.weight": 2.0,
+        "task.rewards.gait_contacts.weight": 4.0,
+        # A bound pitches the body.
+        "task.rewards.tilt.weight": -2.0,
+        "task.rewards.wobble.weight": -0.01,
         "task.rewards.pose_error.weight": -0.03,
         "task.rewards.splay": Reward(rewards.splay, -1.0),
     }

@@ -41,19 +41,25 @@ def kick(
 
 @built_in
 def drag(
-    s: Situation, state: jax.Array, key: jax.Array, force: float = 10.0, torque: float = 4.0
+    s: Situation,
+    state: jax.Array,
+    key: jax.Array,
+    force: float = 10.0,
+    torque: float = 4.0,
+    fade_speed: float = 0.7,
 ) -> tuple[Intervention, jax.Array]:
     """Dry friction on the base, of up to `force` N and `torque` N m, drawn once an episode.
 
     It stands in for feet that resist rolling and twisting, which pyramidal cones leave out.
+    That slows a creep but not a run, so the force is down to 1/e at `fade_speed` m/s.
     """
     shares = jnp.where(state > 0, state, jax.random.uniform(key, (2,)))
     level = rotate(s.base_quat, s.base_vel).at[2].set(0)
-    along = level / jnp.hypot(jnp.linalg.norm(level), _SLIDING)
+    speed = jnp.linalg.norm(level)
+    along = level / jnp.hypot(speed, _SLIDING) * jnp.exp(-jnp.square(speed / fade_speed))
     about = jnp.zeros(3).at[2].set(jnp.tanh(s.gyro[2] / _TWISTING))
-    return Intervention(
-        force=-shares[0] * force * along, torque=-shares[1] * torque * about
-    ), shares
+    change = Intervention(force=-shares[0] * force * along, torque=-shares[1] * torque * about)
+    return change, shares
 
 
 def _level_vector(key: jax.Array, least: float = 0.0) -> jax.Array:

@@ -112,8 +112,8 @@ def test_a_walking_recipe_names_no_joints_so_that_an_imported_robots_config_can_
 def test_drag_opposes_the_motion_by_a_share_that_lasts_the_episode():
     facing_y = np.sqrt([0.5, 0, 0, 0.5])
     s = view_of(Situation, base_quat=facing_y, base_vel=np.array([9, 0, 1.0]), gyro=-np.full(3, 9))
-    change, shares = events.drag(s, 0.0, jax.random.key(0), force=10, torque=4)
-    np.testing.assert_allclose(change.force, [0, -10 * shares[0], 0], atol=1e-3)
+    change, shares = events.drag(s, 0.0, jax.random.key(0), force=10, torque=4, fade_speed=9)
+    np.testing.assert_allclose(change.force, [0, -10 / np.e * shares[0], 0], atol=1e-3)
     np.testing.assert_allclose(change.torque, [0, 0, 4 * shares[1]], atol=1e-3)
     assert shares.min() > 0 and (events.drag(s, shares, jax.random.key(1))[1] == shares).all()
 
