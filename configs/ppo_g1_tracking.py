@@ -19,7 +19,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import rewards
 
-STEPS = 9_000_000  # for the built-in clip
+STEPS = 10_000_000  # for the built-in clip
 STEPS_A_SECOND = 1_000_000  # of a clip from a file
 FEWEST_STEPS = 3_000_000
 MOST_STEPS = 16_000_000
@@ -27,8 +27,10 @@ MOST_STEPS = 16_000_000
 USUAL = Tracking().observations
 CLIP = {name: x for name, x in USUAL["sensors"].terms.items() if name.startswith("clip")}
 SENSORS = {name: x for name, x in USUAL["sensors"].terms.items() if name not in CLIP}
+AVERAGED = {name: SENSORS[name] for name in ("gyro", "gravity", "last_action")}
 OBSERVATIONS = {
     "sensors": ObservationGroup(SENSORS, history=2),
+    "averages": ObservationGroup(AVERAGED, smoothing=0.97),
     "clip": ObservationGroup(CLIP),
     "privileged": USUAL["privileged"],
 }
@@ -41,8 +43,10 @@ STRESSES = {
     # A shove forces it off the clip. It must then be free to step, and keen to stay up.
     "task.rewards.match_foot_height.gate": "match_base_vel",
     "task.rewards.match_joint_pos.gate": "match_base_vel",
-    "task.rewards.match_base_vel.params.width": 0.25,
     "task.rewards.alive": Reward(rewards.alive, 2.0),
+    # It cannot tell where it is, so it must stop quickly, or it drifts away.
+    "task.rewards.match_base_vel.weight": 2.5,
+    "task.rewards.match_base_pos": Reward(rewards.match_base_pos, 3.0),
 }
 
 

@@ -292,6 +292,11 @@ def match_body_vel(s: Situation, width: float = 0.4) -> jax.Array:
 
 
 @built_in
+def match_base_pos(s: Situation, width: float = 0.3) -> jax.Array:
+    return _near(s.base_pos - s.reference.base_pos, width)
+
+
+@built_in
 def match_base_vel(s: Situation, width: float = 0.2) -> jax.Array:
     return _near(s.base_vel - s.reference.base_vel, width)
 

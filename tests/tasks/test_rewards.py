@@ -97,6 +97,7 @@ SITUATION = view_of(
         (rewards.match_body_pos, {}, 1 / np.e),
         (rewards.match_body_quat, {"width": 0.2}, np.exp(-1 / 3)),
         (rewards.match_body_vel, {}, np.e**-4),
+        (rewards.match_base_pos, {"width": 1.68**0.5}, 1 / np.e),
         (rewards.match_base_vel, {}, 1 / np.e),
         (rewards.match_gyro, {}, np.exp(-1 / 3)),
         (rewards.match_foot_height, {}, 1 / np.e),
