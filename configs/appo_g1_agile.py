@@ -22,6 +22,7 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 
 
 def get_config(layout: Layout) -> Config:
+    quadruped = load_config("appo_go2_agile").robot_task()
     changes = {
         "layout": "cpu",
         "total_steps": STEPS,
@@ -29,7 +30,7 @@ def get_config(layout: Layout) -> Config:
         "algorithm.smoothness_weight": 0.06,
         "algorithm.entropy_weight": 0.0035,
         "algorithm.decay_entropy": True,
-        "task.observations.averages": load_config("appo_go2_agile").task.observations["averages"],
+        "task.observations.averages": quadruped.observations["averages"],
         "task.action_limit": 8.0,
         "task.gait_frequency": 1.45,
         "task.gait_quickening": 0.3,

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
@@ -140,8 +141,9 @@ class Algorithm:
     def rate_decay(self, steps: jax.Array) -> jax.Array | float:
         return linear_decay(steps, self.decay_steps, self.decay_to)
 
-    def decayed_rate(self, steps: jax.Array) -> jax.Array | float:
-        return self.learning_rate * self.rate_decay(steps) * warm_up(steps, self.rate_warmup_steps)
+    def decayed_rate(self, steps: jax.Array) -> jax.Array:
+        rate = self.learning_rate * self.rate_decay(steps)
+        return jnp.asarray(rate * warm_up(steps, self.rate_warmup_steps))
 
     def complete(self, networks: Networks) -> Networks:
         """With this algorithm's choices in place of those left to it."""
