@@ -9,7 +9,7 @@ from tests.small import BATCH, small_config, system_in
 
 CASES = {
     "ppo_g1_tracking": (
-        {"task.clip.start_seconds": 1, "task.clip.end_seconds": 1.4},
+        {"task.clip.start_seconds": 1, "task.clip.end_seconds": 1.4, "task.hold_seconds": 0},
         "finished",
         1,
         "reference_pelvis",

@@ -42,7 +42,7 @@ def eventually(ask):
 
 
 def test_a_client_on_loopback_is_sent_a_robot_that_follows_the_slider(server):
-    performance = Performance(command=(0.8, 0, 0), seconds=None)
+    performance = Performance(command=(0.5, 0, 0), seconds=None)
     viewer = Viewer(server, load_run("pretrained:go2"), performance)
     place = f"127.0.0.1:{server.get_port()}"
     assert server.get_host() == "127.0.0.1"
@@ -58,7 +58,7 @@ def test_a_client_on_loopback_is_sent_a_robot_that_follows_the_slider(server):
         speeds = [viewer.step().situation.base_vel[0] for _ in range(150)]
         viewer.show()
         viewer.plot()
-    assert np.mean(speeds[-50:]) == pytest.approx(0.8, abs=0.1)
+    assert np.mean(speeds[-50:]) == pytest.approx(0.5, abs=0.1)
 
 
 def test_each_control_reaches_the_simulation():
