@@ -82,7 +82,7 @@ class Fitness:
         ]
         if concerns:
             return [*lines, f"Not yet fit for hardware. Mend: {', '.join(concerns)}."]
-        return [*lines, "Nothing here speaks against a tethered trial on hardware."]
+        return [*lines, "The drills raise no concern. Check the falls under `all` too."]
 
 
 def evaluate_fitness(
