@@ -86,8 +86,7 @@ def _sized_to_clips(asked: Config) -> dict[str, Any]:
     assert isinstance(task, Tracking)
     if not (task.clip.file or task.more_clips):
         return {"total_steps": STEPS, "algorithm.decay_steps": STEPS}
-    steps = int(
-        np.clip(round(STEPS_A_SECOND * sum(task.clip_seconds()), -5), FEWEST_STEPS, MOST_STEPS)
-    )
+    wanted = round(STEPS_A_SECOND * sum(task.clip_seconds()), -5)
+    steps = int(np.clip(wanted, FEWEST_STEPS, MOST_STEPS))
     # The clip goes back too, so that its file is read only once.
     return {"total_steps": steps, "algorithm.decay_steps": steps, "task.clip": task.clip}
