@@ -25,7 +25,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 13_000_000
+STEPS = 11_000_000
 HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
 
 USUAL = Joystick().observations
@@ -78,11 +78,12 @@ REWARDS = {
 }
 
 RANDOMISATION = Randomisation(
+    mass_scale=(0.8, 1.1),
     payload_share=(0.0, 0.22),
     centre_of_mass_shift=0.03,
     armature_scale=(0.7, 2.0),
     joint_friction_scale=(0.5, 4.0),
-    friction=(0.3, 1.0),
+    friction=(0.4, 1.3),
     action_delay=(0.0, 0.02),
     gyro_noise=0.15,
     gravity_noise=0.04,
@@ -125,7 +126,7 @@ def get_config(layout: Layout) -> Config:
         curricula={
             "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4.5e6),
             "speed": ramp("task.commands.high", (1.2, 0.8, 1.5), 0.3e6, 2e6),
-            "power": ramp("task.rewards.power.weight", 0.0, 2e6, 8e6),
+            "power": ramp("task.rewards.power.weight", 0.0, 2e6, 7e6),
         },
         randomisation=RANDOMISATION,
     )

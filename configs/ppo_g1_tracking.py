@@ -10,6 +10,7 @@ from jaxrl_loco import (
     Layout,
     Networks,
     ObservationGroup,
+    ObservationTerm,
     Physics,
     Reward,
     Tracking,
@@ -17,10 +18,10 @@ from jaxrl_loco import (
     override,
     scale_recipe,
 )
-from jaxrl_loco.tasks import rewards
+from jaxrl_loco.tasks import observations, rewards
 
-STEPS = 10_000_000  # for the built-in clip
-STEPS_A_SECOND = 1_000_000  # of a clip from a file
+STEPS = 9_000_000  # for the built-in clip
+STEPS_A_SECOND = 1_400_000  # of a clip from a file
 FEWEST_STEPS = 3_000_000
 MOST_STEPS = 16_000_000
 
@@ -31,7 +32,7 @@ AVERAGED = {name: SENSORS[name] for name in ("gyro", "gravity", "last_action")}
 OBSERVATIONS = {
     "sensors": ObservationGroup(SENSORS, history=2),
     "averages": ObservationGroup(AVERAGED, smoothing=0.97),
-    "clip": ObservationGroup(CLIP),
+    "clip": ObservationGroup(CLIP | {"heading": ObservationTerm(observations.heading_drift)}),
     "privileged": USUAL["privileged"],
 }
 STRESSES = {
@@ -47,6 +48,10 @@ STRESSES = {
     # It cannot tell where it is, so it must stop quickly, or it drifts away.
     "task.rewards.match_base_vel.weight": 2.5,
     "task.rewards.match_base_pos": Reward(rewards.match_base_pos, 3.0),
+    "task.rewards.match_heading": Reward(rewards.match_heading, 1.0),
+    "task.retry_share": 0.3,
+    "task.action_scale": 0.4,
+    "task.action_smoothing": 0.3,
 }
 
 
@@ -68,6 +73,7 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
             soap=True,
             learning_rate=1.3e-3,
             decay_to=0.1,
+            decay_entropy=True,
             advantage_knee=10.0,
             first_gamma=0.95,
             gamma=0.985,

@@ -128,6 +128,14 @@ def joint_errors(s: Senses) -> jax.Array:
 
 
 @built_in
+def heading_drift(s: Senses, state: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """How far left of the clip it has turned, rad, by integrating the gyro."""
+    clip = s.reference
+    turned = state + s.control_dt * (clip.gravity * clip.gyro - s.gravity * s.gyro).sum()
+    return turned, turned
+
+
+@built_in
 def clip_now(s: Senses) -> jax.Array:
     return _summarise(s.reference)
 

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 
 from jaxrl_loco.config.schema import built_in
 from jaxrl_loco.physics.rotations import as_vector, inverse, multiply
+from jaxrl_loco.tasks.observations import heading_drift
 from jaxrl_loco.tasks.robot.views import Names, Situation
 
 _STANDING = 0.05  # A command this small on every axis is one to stand.
@@ -294,6 +295,14 @@ def match_body_vel(s: Situation, width: float = 0.4) -> jax.Array:
 @built_in
 def match_base_pos(s: Situation, width: float = 0.3) -> jax.Array:
     return _near(s.base_pos - s.reference.base_pos, width)
+
+
+@built_in
+def match_heading(
+    s: Situation, state: jax.Array, width: float = 0.3
+) -> tuple[jax.Array, jax.Array]:
+    turned, state = heading_drift(s, state)
+    return _near(turned, width), state
 
 
 @built_in

@@ -1,12 +1,14 @@
 """Commanded gaits, several clips, a held last pose, and getting up."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxrl_loco import Clip, InputError, Situation, g1, load_config, override
-from jaxrl_loco.tasks import commands, rewards
+from jaxrl_loco.tasks import commands, observations, rewards
 from jaxrl_loco.tasks.robot.views import view_of
 
 PARTS = {"command": np.ones(3), "step_rate": np.array([3.0]), "foot_clearance": np.array([0.05])}
@@ -97,6 +99,29 @@ def test_a_signal_chooses_the_clip_and_its_last_pose_is_held(two_clips):
     assert pipeline.facts()["clip_seconds"] == pytest.approx([0.3, 0.5])
 
 
+def test_a_clip_that_ends_in_mid_step_settles_at_home_facing_the_same_way():
+    rows = np.tile([0, 0, 0.78, 0, 0, 0, 1, *g1().home], (21, 1))
+    lifting = np.linspace(0, 1, 21)
+    rows[:, 7:13] += np.outer(lifting, [-0.7, 0, 0, 1.4, -0.4, 0])
+    rows[:, 5:7] = np.column_stack([np.sin(0.3 * lifting), np.cos(0.3 * lifting)])
+    np.savetxt("step.csv", rows, delimiter=",")
+    config = load_config("ppo_g1_tracking", {"task.clip": Clip("step.csv", fps=50)})
+    motion = config.task.make_pipeline(config.robot).motion
+    assert motion.qpos[[20, 30, 45], 10] == pytest.approx([1.9, 1.416, 0.5], abs=1e-2)
+    assert motion.qpos[-1, 3:] == pytest.approx(
+        [np.cos(0.3), 0, 0, np.sin(0.3), *g1().home], abs=1e-3
+    )
+    assert motion.at(jnp.float32(motion.last_frame)).foot_height == pytest.approx([0, 0], abs=1e-3)
+
+
+def test_heading_drift_sums_the_turning_about_the_vertical_that_the_clip_does_not_ask_for():
+    clip = SimpleNamespace(gravity=np.array([0, 0, -1.0]), gyro=np.array([9, 9, 0.5]))
+    on_its_face = {"gravity": np.array([1.0, 0, 0]), "gyro": np.array([-2.0, 9, 9])}
+    s = view_of(Situation, reference=clip, control_dt=0.1, **on_its_face)
+    assert observations.heading_drift(s, 0.15) == pytest.approx((0.3, 0.3))
+    assert rewards.match_heading(s, 0.15) == pytest.approx((1 / np.e, 0.3))
+
+
 def test_the_export_is_told_each_clips_first_pose(two_clips):
     config = override(two_clips, {"task.more_clips.b.start_seconds": 0.2})
     starts = config.task.make_pipeline(config.robot).facts()["clip_starts"]
@@ -117,7 +142,7 @@ def test_each_episode_starts_on_the_clip_that_its_signal_names(two_clips):
 
 def test_the_tracking_recipes_steps_follow_its_clips_length(capsys):
     steps = []
-    for seconds in (6, 12):
+    for seconds in (5, 10):
         config = load_config(
             "ppo_g1_tracking",
             {"task.clip.file": bending("a.csv", 50 * seconds + 1, 1).file, "task.clip.fps": 50},

@@ -17,7 +17,10 @@ _SAME_LIMITS = 0.1  # rad. A Go1 has a Go2's joint names, and limits up to 1 rad
 def open_export(
     path: Path, model: Model, fixed: Signals | None = None, mode_machine: int | None = None
 ) -> RobotController:
-    """From an export's folder, or its ONNX file, with any signals that are to be fixed."""
+    """From an export's folder, or its ONNX file, with any signals that are to be fixed.
+
+    One that carries several clips is left with the one that those choose.
+    """
     import_extra("onnxruntime", "robot")
     if (path / "checkpoints").is_dir() and not (path / "controller.onnx").exists():
         raise InputError(f"{path} is a run. Export it first, with python -m jaxrl_loco.export.")
@@ -45,13 +48,16 @@ def open_export(
     controller = RobotController.from_onnx(file).with_signals(fixed or {})
     _require_limits(controller, model)
     controller.require_signals(())
-    clips = len(controller.clip_seconds)
-    if clips and (index := _clip_index(fixed or {})) not in range(clips):
+    if not (clips := len(controller.clip_seconds)):
+        return controller
+    if (index := (fixed or {}).get("clip", [0])[0]) not in range(clips):
         raise InputError(f"{path} has no clip {index:g}. Give 0 to {clips - 1}.")
-    if clips > 1:
-        start = np.array(file.facts["clip_starts"][int(index)])
-        return dataclasses.replace(controller, start_pose=start)
-    return controller
+    starts = file.facts.get("clip_starts", [controller.start_pose])
+    return dataclasses.replace(
+        controller,
+        start_pose=np.array(starts[int(index)]),
+        clip_seconds=(controller.clip_seconds[int(index)],),
+    )
 
 
 def open_get_up(path: Path, model: Model, mode_machine: int | None) -> RobotController:
@@ -69,11 +75,7 @@ def open_skill(
     skill = open_export(path, model, fixed, mode_machine)
     if not skill.clip_seconds:
         return skill
-    return dataclasses.replace(skill, seconds=skill.clip_seconds[int(_clip_index(fixed))])
-
-
-def _clip_index(fixed: Signals) -> float:
-    return fixed.get("clip", [0])[0]
+    return dataclasses.replace(skill, seconds=skill.clip_seconds[0])
 
 
 def _limits_for_first_release(file: OnnxFile, model: Model) -> dict[str, object]:

@@ -15,26 +15,33 @@ from jaxrl_loco.physics.state import Bodies
 from jaxrl_loco.tasks.robot.views import Reference
 
 _STANCE_PERCENTILE = 30
+_LIFTED = 0.04  # m: a foot this high is in the middle of a step
+_SETTLING_SECONDS = 0.5
 
 
 class Motion:
     def __init__(
-        self, rows: np.ndarray, dt: float, scene: LeggedScene, bodies: tuple[str, ...]
+        self,
+        rows: np.ndarray,
+        dt: float,
+        scene: LeggedScene,
+        bodies: tuple[str, ...],
+        hold_seconds: float = 0.0,
     ) -> None:
         model = scene.model
-        self.last_frame = len(rows) - 1
         qpos = np.tile(scene.home_qpos.astype(float), (len(rows), 1))
         qpos[:, :7] = rows[:, :7]
         qpos[:, scene.joint_qpos] = rows[:, 7:]
-        soles, pos, quat = _place(scene, qpos, bodies)
 
         # A retargeted clip's floor is seldom quite ours.
-        floor = np.percentile(soles.min(axis=1), _STANCE_PERCENTILE)
-        qpos[:, 2] = qpos[:, 2] - floor
-        pos[..., 2] = pos[..., 2] - floor
-        soles = soles - floor
+        soles = _place(scene, qpos, ())[0]
+        qpos[:, 2] -= np.percentile(soles.min(axis=1), _STANCE_PERCENTILE)
 
-        steps = np.zeros((len(rows) - 1, model.nv))
+        qpos = np.vstack([qpos, _hold(scene, qpos[-1], round(hold_seconds / dt), dt)])
+        soles, pos, quat = _place(scene, qpos, bodies)
+        self.last_frame = len(qpos) - 1
+
+        steps = np.zeros((self.last_frame, model.nv))
         for step, before, after in zip(steps, qpos, qpos[1:], strict=False):
             mujoco.mj_differentiatePos(model, step, dt, before, after)
         qvel = (np.vstack([steps[:1], steps]) + np.vstack([steps, steps[-1:]])) / 2
@@ -54,7 +61,7 @@ class Motion:
         }
         leaves, self._structure = jax.tree.flatten(Reference(**fields, bodies=seen))
         self._shapes = [leaf.shape[1:] for leaf in leaves]
-        self._table = np.hstack([np.reshape(x, (len(rows), -1)) for x in leaves], dtype=np.float32)
+        self._table = np.hstack([np.reshape(x, (len(qpos), -1)) for x in leaves], dtype=np.float32)
 
         qpos[:, 2] -= np.minimum(soles.min(axis=1), 0)  # No episode may start in the floor.
         self._states = qpos.astype(np.float32), qvel.astype(np.float32)
@@ -88,6 +95,23 @@ class Motion:
 
     def _row(self, table: Any, frame: jax.Array) -> jax.Array:
         return jax.lax.dynamic_index_in_dim(table, frame.astype(int), keepdims=False)
+
+
+def _hold(scene: LeggedScene, last: np.ndarray, steps: int, dt: float) -> np.ndarray:
+    """Frames to follow the last. No robot can freeze in mid-step, so one such eases into `home`."""
+    frames = np.tile(last, (steps, 1))
+    if _place(scene, last[None], ())[0].max() < _LIFTED:
+        return frames
+    standing = scene.home_qpos.astype(float)
+    standing[:2] = last[:2]
+    standing[3:7] = last[3:7] * [1, 0, 0, 1]  # its heading
+    mujoco.mj_normalizeQuat(scene.model, standing)
+    change = np.zeros(scene.model.nv)
+    mujoco.mj_differentiatePos(scene.model, change, 1, last, standing)
+    for step, frame in enumerate(frames, start=1):
+        share = min(step * dt / _SETTLING_SECONDS, 1)
+        mujoco.mj_integratePos(scene.model, frame, change, np.sin(np.pi / 2 * share) ** 2)
+    return frames
 
 
 def _place(scene: LeggedScene, qpos: np.ndarray, bodies: tuple[str, ...]) -> list[np.ndarray]:

@@ -32,10 +32,13 @@ class ClipPipeline(RobotPipeline):
         super().__init__(task, robot)
         scene = LeggedScene(robot, Physics())
         self.bodies = _tracked_bodies(task.bodies, scene)
-        held = round(task.hold_seconds / task.control_dt)
-        clips = [np.pad(x.rows(robot), ((0, held), (0, 0)), "edge") for x in task.all_clips()]
-        self.motion = Motion.joined([Motion(x, task.control_dt, scene, self.bodies) for x in clips])
-        self._lengths = np.array([len(x) for x in clips], np.float32)
+        motions = [
+            Motion(clip.rows(robot), task.control_dt, scene, self.bodies, task.hold_seconds)
+            for clip in task.all_clips()
+        ]
+        self.motion = Motion.joined(motions)
+        self._lengths = np.array([x.last_frame + 1 for x in motions], np.float32)
+        self._start_poses = [x.qpos[0, scene.joint_qpos] for x in motions]
         self._first_rows = np.cumsum(self._lengths) - self._lengths
         steered = task.steered or robot.joint_names
         self.moved = np.flatnonzero(np.isin(self.robot.joint_names, steered))
@@ -67,11 +70,11 @@ class ClipPipeline(RobotPipeline):
         }
 
     def start_pose(self) -> np.ndarray:
-        return np.asarray(self.motion.at(jnp.zeros(())).joint_pos)
+        return self._start_poses[0]
 
     def facts(self) -> dict[str, Any]:
         seconds = [x + self.task.hold_seconds for x in self.task.clip_seconds()]
-        starts = [self.motion.at(jnp.asarray(row)).joint_pos.tolist() for row in self._first_rows]
+        starts = [pose.tolist() for pose in self._start_poses]
         return super().facts() | {"clip_seconds": seconds, "clip_starts": starts}
 
     def _of_chosen(self, values: np.ndarray, commands: CommandSignals) -> jax.Array:

@@ -83,7 +83,10 @@ class TrackingSettings(RobotTask):
         {}, "Others for the same policy. The signal `clip` is 0 for `clip`, and from 1 for these."
     )
     hold_seconds: float = setting(
-        0.0, "For how long the last pose is held, after the clip.", at_least=0, at_most=60
+        0.0,
+        "For how long it holds the last pose, or `home` if that is in mid-step.",
+        at_least=0,
+        at_most=60,
     )
     steered: tuple[str, ...] = setting(
         (), "The joints that the policy corrects; () is all. The rest play the clip as it is."
