@@ -55,9 +55,9 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 
 
 REWARDS = {
-    "track_speed": Reward(rewards.track_speed, 3.0, {"width": 0.6, "growth": 0.3}),
+    "track_speed": Reward(rewards.track_speed, 3.0, {"width": 0.6, "growth": 0.22}),
     "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.08}),
-    "track_mean_speed": Reward(rewards.track_mean_speed, 1.5, {"width": 0.08}),
+    "track_mean_speed": Reward(rewards.track_mean_speed, 2.2, {"width": 0.1}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
     "track_mean_turn": Reward(rewards.track_mean_turn, 1.2, {"width": 0.12}),
     "upright": Reward(rewards.upright, 2.0, {"width": 0.5}),
@@ -79,7 +79,7 @@ REWARDS = {
 
 RANDOMISATION = Randomisation(
     mass_scale=(0.8, 1.1),
-    payload_share=(0.0, 0.22),
+    payload_share=(0.0, 0.18),
     centre_of_mass_shift=0.03,
     armature_scale=(0.7, 2.0),
     joint_friction_scale=(0.5, 4.0),
@@ -101,9 +101,9 @@ def get_config(layout: Layout) -> Config:
         action_smoothing=0.3,
         action_limit=8.0,
         limit_targets=True,
-        gait_frequency=2.3,
+        gait_frequency=2.2,
         gait_assist=1.1,
-        gait_quickening=0.4,
+        gait_quickening=0.5,
         clock_stops=False,
         commands=Commands(
             low=(-1.5, -0.8, -1.5),
@@ -120,7 +120,7 @@ def get_config(layout: Layout) -> Config:
             "sunk": Termination(terminations.sunk, {"share": 0.43}),
         },
         events={
-            "kick": Event(events.kick, {"speed": 6.0, "least_share": 0.35}, every_seconds=3.0),
+            "kick": Event(events.kick, {"speed": 5.4, "least_share": 0.3}, every_seconds=3.0),
             "drag": Event(events.drag, {"force": 16.0, "torque": 4.5}),
         },
         curricula={
@@ -146,8 +146,8 @@ def get_config(layout: Layout) -> Config:
             soap=True,
             decay_steps=STEPS,
             decay_to=0.08,
-            entropy_weight=0.005,
-            smoothness_weight=0.03,
+            entropy_weight=0.004,
+            smoothness_weight=0.025,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,

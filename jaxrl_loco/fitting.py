@@ -7,8 +7,8 @@ from typing import Any
 from jaxrl_loco.config.files import bundled_configs
 from jaxrl_loco.config.ignored import changed_in_vain
 from jaxrl_loco.config.overrides import override
+from jaxrl_loco.config.own_code import require_present
 from jaxrl_loco.config.schema import leaves
-from jaxrl_loco.config.storage import require_present
 from jaxrl_loco.errors import InputError, printable, warn
 from jaxrl_loco.evaluation.callback import EvaluationCallback
 from jaxrl_loco.paths import PathLike, expand_home
@@ -24,6 +24,7 @@ from jaxrl_loco.runs.folders import (
     create_run,
     discard_if_unstarted,
     edited_in,
+    is_finished,
     open_run,
     origin_of,
 )
@@ -129,7 +130,7 @@ def resume(
     if continued.config.iterations < done:
         steps = done * continued.config.steps_per_iteration
         raise InputError(f"The run has already taken {steps:,} steps. Raise total_steps past that.")
-    if continued == stored and _is_finished(stored):
+    if continued == stored and is_finished(stored):
         if not quiet and hosts.is_writer():
             print(f"{printable(stored.path)} has finished. To go on, raise total_steps.")
         return stored
@@ -176,11 +177,3 @@ def _warn_of_ignored(config: Config) -> None:
 
 def _evaluation_of(run: Run) -> EvaluationCallback | None:
     return EvaluationCallback(run) if run.config.evaluate_every else None
-
-
-def _is_finished(run: Run) -> bool:
-    checkpoints = checkpoints_of(run)
-    if run.config.iterations not in checkpoints.iterations():
-        return False
-    sound = checkpoints.newest("state")
-    return sound is not None and sound.iteration == run.config.iterations

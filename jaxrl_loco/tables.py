@@ -13,7 +13,7 @@ from typing import NamedTuple
 from jaxrl_loco.errors import InputError
 
 LARGEST_FILE = 50 * 10**6  # bytes
-CLOCKS = ("t", "time", "time_s", "timestamp", "seconds")  # what a column of times is called
+TIME = "t|(sim|elapsed)?times?|(time)?stamps?|seconds"  # what a column of times is called
 
 _MOST_LINES = 500_000
 _LONGEST_LINE = 100_000

@@ -11,9 +11,11 @@ from jaxrl_loco import InputError, TrainingError, compare, compare_runs, run_swe
 from jaxrl_loco.__main__ import COMMANDS
 from jaxrl_loco.__main__ import main as one_command
 from jaxrl_loco.command_line import exit_status
+from jaxrl_loco.experiments.groups import find_runs, group_runs
 from jaxrl_loco.experiments.intervals import estimate
 from jaxrl_loco.experiments.page import binned
 from jaxrl_loco.experiments.plan import split_values
+from jaxrl_loco.runs.folders import is_finished, open_run
 from tests import test_api
 from tests.small import read_metrics, run_python
 
@@ -78,6 +80,23 @@ def test_runs_are_grouped_by_what_differs_but_the_seed(small_run, capsys):
     assert groups[0].results["nominal"]["return"].seeds == 2
     assert capsys.readouterr().err.count("so is left out") == 2
     assert "<svg" in Path("page.html").read_text()
+
+
+def test_runs_from_before_and_after_an_edit_to_a_function_are_not_pooled(small_run):
+    for seed, sums in enumerate(([1.0, 2.0], [1.00001, 2.0], [1.0, 3.0])):
+        copy_of(small_run, f"all/{seed}", seed, fingerprints={"task.rewards.mine": sums})
+    groups = group_runs(find_runs(["all"], None))
+    assert {label: len(runs) for label, runs in groups.items()} == {
+        "task.rewards.mine#version=1": 2,
+        "task.rewards.mine#version=2": 1,
+    }
+
+
+def test_a_run_whose_last_checkpoint_is_damaged_has_not_finished(small_run):
+    copy_of(small_run, "run", 0)
+    assert is_finished(open_run("run"))
+    shutil.rmtree(f"run/checkpoints/{small_run.config.iterations}/state")
+    assert not is_finished(open_run("run"))
 
 
 def test_compare_needs_runs(capsys):

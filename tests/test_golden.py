@@ -12,7 +12,7 @@ import pytest
 from jaxrl_loco import override
 from jaxrl_loco.envs.episodes import advance, begin
 from jaxrl_loco.networks.actor_critic import Actor
-from jaxrl_loco.runs.folders import load_actor, open_run
+from jaxrl_loco.runs.folders import actor_in, newest_agent, open_run
 from tests.small import ROOT
 
 FORMATS = ROOT / "tests/formats"
@@ -44,7 +44,7 @@ def trajectory(name, changes):
     run = open_run(name)
     env = override(run.config, changes | CONVERGED).build_env()
     actor = Actor(run.config.networks, env.observation_spaces, env.action_space)
-    weights = load_actor(run, actor)
+    weights = actor_in(newest_agent(run), actor)
 
     def step(carry, key):
         episodes, memory = carry

@@ -127,7 +127,7 @@ class Algorithm:
         at_least=0,
     )
     soap: bool = setting(False, "Run Adam in each layer's eigenbasis, which takes fewer steps.")
-    max_gradient_norm: float = setting(1.0, "Longer gradients are scaled down to this.", above=0)
+    max_gradient_norm: float = setting(1.0, "Gradients are clipped to this norm.", above=0)
 
     @property
     def rollouts_ahead(self) -> int:

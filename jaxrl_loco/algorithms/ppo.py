@@ -33,7 +33,7 @@ class PPO(OnPolicy):
         None, "The discount at the start, since near rewards teach sooner.", at_least=0, at_most=1
     )
     gamma_steps: int = setting(1_000_000, "Steps from first_gamma to gamma.", at_least=1)
-    lam: float = setting(0.8, "The decay of the advantage's trace.", at_least=0, at_most=1)
+    lam: float = setting(0.8, "The lambda of GAE or V-trace.", at_least=0, at_most=1)
     advantage_knee: float | None = setting(
         None, "Past this many times their usual size, advantages grow only as a log.", above=0
     )
@@ -42,7 +42,7 @@ class PPO(OnPolicy):
         None, "The same for the critic's change, in its own units; None is no limit.", above=0
     )
     value_weight: float = setting(1.0, "The weight of the critic's loss.", at_least=0)
-    entropy_weight: float = setting(0.003, "The bonus for a noisy policy.", at_least=0)
+    entropy_weight: float = setting(0.003, "The entropy coefficient.", at_least=0)
     decay_entropy: bool = setting(False, "The bonus falls as the linear schedule's rate does.")
     smoothness_weight: float = setting(
         0.0, "A loss on the second difference in time of the policy's mean.", at_least=0

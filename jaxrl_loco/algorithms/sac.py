@@ -21,7 +21,7 @@ from jaxrl_loco.networks.settings import Networks
 
 @settings
 class SAC(OffPolicy):
-    initial_temperature: float = setting(0.01, "The price of entropy at the start.", above=0)
+    initial_temperature: float = setting(0.01, "The entropy temperature at the start.", above=0)
     target_entropy: float = setting(-0.5, "What the temperature aims at, for each action, nats.")
 
     def complete(self, networks: Networks) -> Networks:

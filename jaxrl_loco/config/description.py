@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
+from jaxrl_loco.config.own_code import function_name
 from jaxrl_loco.config.schema import children, is_settings, join
-from jaxrl_loco.config.storage import function_name
 
 _MEANING_COLUMN = 62
 

@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 
-from jaxrl_loco.config.storage import require_present
+from jaxrl_loco.config.own_code import require_present
 from jaxrl_loco.errors import import_extra
 from jaxrl_loco.hardware.control.onnx_file import OnnxFile
 from jaxrl_loco.networks.actor_critic import Actor
 from jaxrl_loco.networks.spaces import Observation
 from jaxrl_loco.pretrained import is_pretrained
-from jaxrl_loco.runs.folders import Run, load_actor
+from jaxrl_loco.runs.folders import Run, actor_in, newest_agent
 from jaxrl_loco.runs.manifest import config_in
 
 
@@ -33,7 +33,9 @@ class JaxPolicy:
         self.output = pipeline.output
         self.facts = pipeline.facts()
         self._actor = actor = Actor(config.networks, pipeline.spaces, pipeline.action_space)
-        self._weights = load_actor(run, actor)
+        agent = newest_agent(run)
+        self.iteration = agent.iteration
+        self._weights = actor_in(agent, actor)
         flat, self._unflatten = ravel_pytree((pipeline.initial_state(), actor.first_memory()))
         self.state_size = flat.size
         self.memory_size = actor.memory_size

@@ -17,7 +17,7 @@ from jaxrl_loco.paths import PathLike, writable
 from jaxrl_loco.runs import compatibility
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runs.demonstrations import LARGEST, write_demonstrations
-from jaxrl_loco.runs.folders import load_actor, open_run
+from jaxrl_loco.runs.folders import actor_in, newest_agent, open_run
 from jaxrl_loco.runs.recipes import load_config
 from jaxrl_loco.runtime.devices import compiler_options
 from jaxrl_loco.training.capacity import transition_bytes
@@ -74,7 +74,7 @@ def record_demonstrations(
             f"That would take {size / 1e9:,.1f} GB, and the limit is 1.8. Lower steps."
         )
     actor = Actor(played.networks, env.observation_spaces, env.action_space)
-    rollout = _play(env, actor, load_actor(opened, actor), request)
+    rollout = _play(env, actor, actor_in(newest_agent(opened), actor), request)
     write_demonstrations(path, jax.device_get(Experience.of(rollout)), played, env)
 
 

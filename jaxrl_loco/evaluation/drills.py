@@ -12,11 +12,17 @@ import numpy as np
 
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.evaluation.disturbances import (
+    LONGEST_DELAY,
+    carrying,
+    kicked,
+    with_delay,
+    with_friction,
+)
 from jaxrl_loco.evaluation.evaluator import Trial
 from jaxrl_loco.evaluation.loading import LoadedRun
 from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.physics.ground import RoughGround
-from jaxrl_loco.physics.inertials import vary_inertials
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.runtime.devices import compiler_options
 from jaxrl_loco.tasks.evaluation import Scenario
@@ -30,7 +36,6 @@ from jaxrl_loco.tasks.robot.terms import Metric
 
 STAND = (0.0, 0.0, 0.0)
 KERBS = Terrain(("kerbs", "flat"), levels=10, step_height=0.2, tile_size=3.4)
-LONGEST_DELAY = 0.1  # s
 
 # A real robot's sensors on a good day.
 _SENSORS = dataclasses.replace(
@@ -84,6 +89,9 @@ class DrillGround:
         )
         self._weights = loaded.weights
         self._evaluator = loaded.evaluator(Scenario(_SENSORS, STAND, terrain=KERBS))
+        env = self._evaluator.env
+        assert isinstance(env, JoystickEnv)
+        self._model = env.scene.model
         self._keys = map(jax.random.PRNGKey, itertools.count(seed))
         robot = loaded.config.robot.only_driven()
         self.kp = robot.per_joint(robot.kp)
@@ -127,18 +135,11 @@ class DrillGround:
         return np.hstack([commands, kicks], dtype=np.float32)
 
     def _set_up(self, drills: Sequence[Drill]) -> Trial:
-        env = self._evaluator.env
-        assert isinstance(env, JoystickEnv)
-        model = env.scene.model
         _, _, delays, frictions, payloads, levels = zip(*drills, strict=True)
-        inertials = vary_inertials(
-            model, np.ones((_BATCH, model.nbody)), np.array(payloads), np.zeros((_BATCH, 3))
-        )
+        env_params = EnvParams(carrying(self._model, np.array(payloads)))
         tiles = np.array([(0, 1) if level is None else (level, 0) for level in levels])
-        delays = np.rint(np.divide(delays, model.opt.timestep)).astype(np.int32)
-        return self._begin(
-            EnvParams(inertials), next(self._keys), tiles, delays, np.array(frictions, np.float32)
-        )
+        stresses = np.array([delays, frictions], np.float32)
+        return self._begin(env_params, next(self._keys), tiles, *stresses)
 
     def _start(
         self,
@@ -152,20 +153,13 @@ class DrillGround:
         trial = self._evaluator.begin(env_params, key)
         state = trial.state
         qpos = state.physics.qpos.at[:, :2].set(jax.vmap(RoughGround(KERBS).middle)(*tiles.T))
-        state = state.replace(
-            physics=state.physics.replace(qpos=qpos.at[:, 3:7].set(np.array([1, 0, 0, 0]))),
-            hardware=state.hardware.replace(
-                friction=state.hardware.friction.at[:, 0].set(frictions)
-            ),
-            delay=delays,
-        )
-        return trial.replace(state=state)
+        qpos = qpos.at[:, 3:7].set(np.array([1, 0, 0, 0]))
+        state = state.replace(physics=state.physics.replace(qpos=qpos))
+        return trial.replace(state=with_delay(with_friction(state, frictions), delays, self._model))
 
     def _scan(self, weights: Weights | None, trial: Trial, inputs: jax.Array) -> tuple[Trial, Seen]:
         def step(trial: Trial, row: jax.Array) -> tuple[Trial, tuple[jax.Array, ...]]:
-            physics = trial.state.physics
-            physics = physics.replace(qvel=physics.qvel.at[:, :2].add(row[:, 3:]))
-            trial = trial.replace(state=trial.state.replace(physics=physics))
+            trial = trial.replace(state=kicked(trial.state, row[:, 3:]))
             trial, record = self._evaluator.step(weights, trial, then=row[:, :3])
             s = record.situation
             return trial, (

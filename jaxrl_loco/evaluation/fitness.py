@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.config.validation import validate
@@ -14,6 +15,7 @@ from jaxrl_loco.evaluation.scenarios import Trials
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.tasks.evaluation import EvaluationBackend, Results
+from jaxrl_loco.tasks.joystick.commands import within_cornering
 
 
 class Figure(NamedTuple):
@@ -113,12 +115,9 @@ def measure_fitness(ground: DrillGround) -> Fitness:
 
 def _follow_changes(ground: DrillGround, fitness: Fitness) -> None:
     """Commands from all of the trained range, each straight after the last."""
-    commands = np.random.default_rng(ground.seed).uniform(
-        ground.commands.low, ground.commands.high, (16, 2, 3)
-    )
-    if cornering := ground.commands.most_cornering:
-        fastest = cornering / np.linalg.norm(commands[..., :2], axis=-1).clip(1e-6)
-        commands[..., 2] = commands[..., 2].clip(-fastest, fastest)
+    trained = ground.commands
+    drawn = np.random.default_rng(ground.seed).uniform(trained.low, trained.high, (32, 3))
+    commands = np.reshape([within_cornering(trained, jnp.asarray(x)) for x in drawn], (16, 2, 3))
     drills = [Drill([(3, tuple(command)) for command in pair]) for pair in commands]
     played = ground.play(drills)
     errors = np.vstack([_errors(ground, *pair) for pair in zip(drills, played, strict=True)])

@@ -18,7 +18,7 @@ from jaxrl_loco.paths import PathLike
 from jaxrl_loco.physics.motrix import import_motrix
 from jaxrl_loco.pretrained import locate_export
 from jaxrl_loco.runs.config import Config
-from jaxrl_loco.runs.folders import Run, load_actor, open_run
+from jaxrl_loco.runs.folders import Run, actor_in, newest_agent, open_run
 from jaxrl_loco.runs.manifest import with_code
 from jaxrl_loco.runtime.host_call import call_host
 from jaxrl_loco.tasks.evaluation import EvaluationBackend, Scenario
@@ -60,7 +60,7 @@ def load_run(path: PathLike, config: Config | PathLike | None = None) -> LoadedR
 def load_weights(run: Run) -> LoadedRun:
     policy = ActorPolicy(run.config)
     env = run.config.evaluation(policy.groups, Scenario()).env
-    return LoadedRun(run.config, policy, load_actor(run, policy.actor(env)), run)
+    return LoadedRun(run.config, policy, actor_in(newest_agent(run), policy.actor(env)), run)
 
 
 class _OnnxBatchPolicy:

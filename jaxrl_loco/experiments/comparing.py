@@ -17,7 +17,7 @@ from jaxrl_loco.experiments.page import write_comparison
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.reporting.jsonl import read_rows
 from jaxrl_loco.runs.config import Config
-from jaxrl_loco.runs.folders import METRICS, Run, load_agent
+from jaxrl_loco.runs.folders import METRICS, Run, newest_agent
 from jaxrl_loco.tasks.evaluation import Results
 
 _USUAL_CONDITIONS = ("nominal", "all")
@@ -86,7 +86,7 @@ def _measure(label: str, runs: list[Run], trials: Trials) -> RunGroup:
     loaded = load_weights(runs[0])
     task = loaded.config.task
     usual = [name for name in _USUAL_CONDITIONS if name in task.scenarios()]
-    weights = [load_agent(run, {"actor": loaded.weights})["actor"] for run in runs]
+    weights = [newest_agent(run).restore({"actor": loaded.weights})["actor"] for run in runs]
     results = {}
     for name, scenario in chosen_scenarios(task, trials.conditions or usual).items():
         evaluator = loaded.evaluator(scenario)

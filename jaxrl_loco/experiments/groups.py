@@ -6,18 +6,24 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxrl_loco.config.storage import to_json
 from jaxrl_loco.errors import InputError, warn
+from jaxrl_loco.fitting import FREE_ON_RESUME
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.runs.config import Config
-from jaxrl_loco.runs.folders import Run, checkpoints_of, locate_run, open_run, runs_under
-from jaxrl_loco.runs.manifest import read_manifest
+from jaxrl_loco.runs.folders import (
+    Run,
+    is_finished,
+    locate_run,
+    open_run,
+    runs_under,
+)
+from jaxrl_loco.runs.manifest import read_manifest, stored_fingerprints
 
 # They do not change what is learned.
-_INCIDENTAL = (
-    "seed", "checkpoint_every", "keep_checkpoints", "log_to", "monitor_hardware",
-    "evaluate_every", "evaluation_episodes", "physics.threads",
-)  # fmt: skip
+_INCIDENTAL = {"seed", "evaluate_every", "evaluation_episodes", *FREE_ON_RESUME} - {"total_steps"}
 _MOST_RUNS = 1000
 _LONGEST_VALUE = 40
 
@@ -36,11 +42,10 @@ def find_runs(paths: Iterable[PathLike], config: Config | PathLike | None) -> li
         raise InputError(f"Give 1 to {_MOST_RUNS:,} runs, or folders of them, not {len(folders)}.")
     runs = []
     for run in (open_run(folder, config) for folder in folders):
-        done = max(checkpoints_of(run).iterations(), default=0)
-        if done < run.config.iterations:
-            warn(f"{run.path} is at iteration {done} of {run.config.iterations}, so is left out.")
-        else:
+        if is_finished(run):
             runs.append(run)
+        else:
+            warn(f"{run.path} has no sound checkpoint of its last iteration, so is left out.")
     if not runs:
         raise InputError("None of those runs has finished. Wait for one, or resume it.")
     return runs
@@ -49,8 +54,8 @@ def find_runs(paths: Iterable[PathLike], config: Config | PathLike | None) -> li
 def group_runs(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """By label. A second run of a seed is the same run again, and is left out."""
     by_seed: dict[str, dict[int, Run]] = defaultdict(dict)
-    for run in runs:
-        group = by_seed[json.dumps(_settings(run), sort_keys=True)]
+    for run, versions in zip(runs, _code_versions(runs), strict=True):
+        group = by_seed[json.dumps(_settings(run) | versions, sort_keys=True)]
         if (twin := group.setdefault(run.config.seed, run)) is not run:
             warn(f"{run.path} has the settings and the seed of {twin.path}, so is left out.")
     every = list(map(json.loads, by_seed))
@@ -64,6 +69,23 @@ def group_runs(runs: Sequence[Run]) -> dict[str, list[Run]]:
 def _settings(run: Run) -> Settings:
     flat = dict(_flattened(to_json(run.config)))
     return {path: value for path, value in flat.items() if path not in _INCIDENTAL}
+
+
+def _code_versions(runs: Sequence[Run]) -> Iterable[Settings]:
+    """A config has only the name of a user's function, so its edits are numbered, from 1."""
+    seen: dict[str, list[np.ndarray]] = defaultdict(list)
+
+    def version(path: str, sums: np.ndarray) -> int:
+        tolerance = {"rtol": 1e-3, "atol": 1e-3 * np.median(np.abs(sums))}
+        for number, known in enumerate(seen[path], start=1):
+            if np.allclose(sums, known, **tolerance):
+                return number
+        seen[path].append(sums)
+        return len(seen[path])
+
+    for run in runs:
+        fingerprints = stored_fingerprints(run.path).items()
+        yield {f"{path}#version": version(path, np.array(x)) for path, x in fingerprints}
 
 
 def _flattened(node: Any, path: str = "") -> Iterable[tuple[str, Any]]:

@@ -15,11 +15,18 @@ from typing import NamedTuple
 import jax
 
 from jaxrl_loco.config.files import find_config
-from jaxrl_loco.config.storage import lacks_code
+from jaxrl_loco.config.own_code import lacks_code
 from jaxrl_loco.errors import InputError, TrainingError, printable
 from jaxrl_loco.experiments.plan import Job, plan
+from jaxrl_loco.fitting import FREE_ON_RESUME
 from jaxrl_loco.paths import PathLike, expand_home, writable
-from jaxrl_loco.runs.folders import Run, checkpoints_of, claim, discard_if_unstarted, open_run
+from jaxrl_loco.runs.folders import (
+    Run,
+    claim,
+    discard_if_unstarted,
+    is_finished,
+    open_run,
+)
 from jaxrl_loco.runs.manifest import read_manifest
 from jaxrl_loco.runtime.machine import usable_cores
 
@@ -132,16 +139,20 @@ class _Runner:
     def _flags(self, job: Job) -> list[str]:
         config = f"--config={self._file}"
         if read_manifest(job.folder):
-            steps = f"--config.total_steps={job.config.total_steps}"
+            free = {path: x for path, x in job.overrides.items() if path in FREE_ON_RESUME}
+            free["total_steps"] = str(job.config.total_steps)
             needs_code = lacks_code(open_run(job.folder).config)
-            return [f"--resume={job.folder}", steps, *[config] * needs_code]
+            return [f"--resume={job.folder}", *_as_flags(free), *[config] * needs_code]
         discard_if_unstarted(Run(job.folder, job.config), keep_folder=False)
-        settings = (f"--config.{path}={value}" for path, value in job.overrides.items())
-        return [config, f"--run_dir={job.folder}", *settings]
+        return [config, f"--run_dir={job.folder}", *_as_flags(job.overrides)]
+
+
+def _as_flags(overrides: dict[str, str]) -> list[str]:
+    return [f"--config.{path}={value}" for path, value in overrides.items()]
 
 
 def _is_finished(job: Job) -> bool:
-    return job.config.iterations in checkpoints_of(Run(job.folder, job.config)).iterations()
+    return is_finished(Run(job.folder, job.config))
 
 
 def _is_being_trained(job: Job) -> bool:

@@ -9,8 +9,7 @@ import numpy as np
 
 from jaxrl_loco.importing.legs import Leg
 from jaxrl_loco.importing.reading import LIKE_DEGREES
-from jaxrl_loco.importing.scene_file import touching_links
-from jaxrl_loco.physics.legged import is_of_foot
+from jaxrl_loco.physics.legged import spheres_of, touching_links
 from jaxrl_loco.robots.linkages import Linkages, joints_above
 from jaxrl_loco.robots.robot import Robot
 
@@ -152,10 +151,6 @@ class Checker:
     @functools.cached_property
     def _spheres(self) -> list[list[int]]:
         return [spheres_of(self._model, foot) for foot in self._robot.feet]
-
-
-def spheres_of(model: mujoco.MjModel, foot: str) -> list[int]:
-    return [geom for geom in range(model.ngeom) if is_of_foot(model.geom(geom).name, foot)]
 
 
 def sag(model: mujoco.MjModel, legs: list[Leg]) -> float:

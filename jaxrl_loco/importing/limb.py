@@ -6,7 +6,7 @@ from scipy.optimize import least_squares
 
 from jaxrl_loco.importing.legs import Leg, rest_pose
 from jaxrl_loco.importing.skeleton import Skeleton
-from jaxrl_loco.physics.legged import is_of_foot
+from jaxrl_loco.physics.legged import spheres_of
 from jaxrl_loco.robots.linkages import Linkages
 
 _MARGIN = 0.08  # of a joint's range, kept clear at each end
@@ -26,9 +26,7 @@ class Limb:
         self._is_linked = not set(self._chain).isdisjoint(self._linkages.passive)
         joints = [model.joint(name).id for name in leg.joints]
         self.places = model.jnt_qposadr[joints]
-        self._spheres = [
-            geom for geom in range(model.ngeom) if is_of_foot(model.geom(geom).name, leg.foot.name)
-        ]
+        self._spheres = spheres_of(model, leg.foot.name)
         self.zero = self._rest_qpos[self.places]
         unlimited = self.zero[:, None] + (-3, 3)
         low, high = np.where(model.jnt_limited[joints, None], model.jnt_range[joints], unlimited).T

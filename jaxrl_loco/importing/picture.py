@@ -7,11 +7,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy.spatial import ConvexHull
 
-from jaxrl_loco.importing.checks import spheres_of
 from jaxrl_loco.importing.importer import Imported
 from jaxrl_loco.importing.shapes import outline
+from jaxrl_loco.physics.legged import spheres_of
 from jaxrl_loco.robots.linkages import Linkages
 from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.robots.visuals import mesh_arrays
 
 _PANEL = 520  # pixels
 _FOOTER = 60
@@ -133,9 +134,7 @@ def _surfaces(model: mujoco.MjModel, data: mujoco.MjData) -> tuple[np.ndarray, n
     colours = []
     for geom in np.flatnonzero(shows).tolist():
         if model.geom_dataid[geom] >= 0:
-            mesh = model.mesh(model.geom_dataid[geom])
-            points = model.mesh_vert[mesh.vertadr[0] :]
-            faces = model.mesh_face[mesh.faceadr[0] :][: mesh.facenum[0]]
+            points, faces = mesh_arrays(model, model.geom_dataid[geom])
         else:
             points = outline(model, geom)
             faces = ConvexHull(points, qhull_options="QJ").simplices

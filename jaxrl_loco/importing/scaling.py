@@ -19,7 +19,7 @@ from jaxrl_loco.tasks.joystick.task import Joystick
 _FREQUENCIES = (1.0, 3.5)  # strides a second
 _SPEED_USED = 0.8  # the share of a motor's top speed that lifting a foot may take
 _WHEEL_ACTIONS = 2.5  # units of action, at the top commanded speed
-_OF_STEPPING = ("foot_lift", "gait_contacts")
+_OF_STEPPING = ("foot_lift", "gait_contacts", "low_swing")
 
 Changes = dict[str, Any]
 
@@ -32,7 +32,8 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
     assert isinstance(task, Joystick)
     size = imported.height / float(LeggedScene(recipe.robot, recipe.physics).home_qpos[2])
     usual = min(task.gait_frequency / size**0.5, _FREQUENCIES[1])
-    frequency = min(usual, max(_quickest_gait(model, robot), _FREQUENCIES[0]))
+    quickest = _quickest_gait(model, robot)
+    frequency = min(usual, max(quickest, _FREQUENCIES[0]))
     pace = min(1, size / 0.6) ** 0.5  # The recipes leave room for a somewhat smaller robot.
     pace *= 1 if robot.wheels else frequency / usual
     speeds = np.array([pace, 0 if robot.wheels else pace, 1])  # Wheels do not roll sideways.
@@ -43,7 +44,10 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
     }
     changes |= _actions(imported, model, task, pace * task.commands.high[0])
     changes |= _multiplied(recipe, _factors(imported, recipe, speeds))
-    changes |= _stepping(imported)
+    changes |= _stepping(imported, task)
+    if task.gait_quickening:  # The legs must keep up at the top speed too.
+        room = max(quickest - frequency, 0) / (pace * task.commands.high[0])
+        changes["task.gait_quickening"] = _tidy(min(task.gait_quickening, room))
     changes |= _physics(imported, model, recipe, size)
     if not robot.mirror_joints:
         changes["networks.symmetric"] = False
@@ -107,13 +111,16 @@ def _multiplied(recipe: Config, factors: Changes) -> Changes:
     return changes
 
 
-def _stepping(imported: Imported) -> Changes:
+def _stepping(imported: Imported, task: Joystick) -> Changes:
     if imported.robot.wheels:
-        return {f"task.rewards.{name}": None for name in _OF_STEPPING}
-    return {
+        return {f"task.rewards.{name}": None for name in _OF_STEPPING if name in task.rewards}
+    changes = {
         "task.rewards.foot_lift.params.height": _tidy(0.85 * imported.lift_height),
         "task.rewards.foot_lift.params.width": _tidy(0.5 * imported.lift_height),
     }
+    if "low_swing" in task.rewards:
+        changes["task.rewards.low_swing.params.height"] = _tidy(0.75 * imported.lift_height)
+    return changes
 
 
 def _physics(imported: Imported, model: mujoco.MjModel, recipe: Config, size: float) -> Changes:

@@ -8,11 +8,11 @@ from jaxrl_loco.importing.legs import Leg
 from jaxrl_loco.importing.shapes import quat_of
 from jaxrl_loco.importing.skeleton import Skeleton
 from jaxrl_loco.importing.stance import Stance
+from jaxrl_loco.physics.legged import FLOOR, LIMBS, touching_links
 from jaxrl_loco.robots.linkages import Linkages
 
 LINKAGE_TIMESTEP = 0.005  # s: the longest on which a robot with passive joints trains
 _LEAST_INERTIA = 1e-5  # of the robot's mass times its size squared
-_FLOOR, _LIMBS = 1, 2  # bits of MuJoCo's contact masks
 
 
 def build_scene(
@@ -23,10 +23,10 @@ def build_scene(
     spec.option.impratio = 100
     spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
     for geom in spec.geoms:
-        geom.contype = _FLOOR | _LIMBS if geom.contype else 0
-        geom.conaffinity = _LIMBS if geom.contype else 0
+        geom.contype = FLOOR | LIMBS if geom.contype else 0
+        geom.conaffinity = LIMBS if geom.contype else 0
     for wheel in (spec.geom(leg.foot.name) for leg in legs if leg.foot.axle):
-        wheel.contype = _FLOOR
+        wheel.contype = FLOOR
         wheel.conaffinity = 0
     spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
     for name, motor in motors.items():
@@ -71,14 +71,6 @@ def exclude_overlaps(spec: mujoco.MjSpec) -> list[tuple[str, str]]:
     for first, second in pairs:
         spec.add_exclude(bodyname1=first, bodyname2=second)
     return pairs
-
-
-def touching_links(model: mujoco.MjModel, data: mujoco.MjData) -> list[tuple[int, int]]:
-    """At `data.qpos`, and leaving out the floor."""
-    mujoco.mj_kinematics(model, data)
-    mujoco.mj_collision(model, data)
-    pairs = np.sort(model.geom_bodyid[data.contact.geom]).tolist()
-    return sorted({(first, second) for first, second in pairs if first})
 
 
 def _add_motor(spec: mujoco.MjSpec, name: str, motor: Motor) -> None:

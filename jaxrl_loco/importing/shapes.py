@@ -5,6 +5,8 @@ import itertools
 import mujoco
 import numpy as np
 
+from jaxrl_loco.robots.visuals import mesh_arrays
+
 _GEOM = mujoco.mjtGeom
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 _GRID = np.array(
@@ -18,8 +20,7 @@ def outline(model: mujoco.MjModel, geom: int) -> np.ndarray:
     kind = _GEOM(model.geom_type[geom])
     size = model.geom_size[geom]
     if kind == _GEOM.mjGEOM_MESH:
-        mesh = model.geom_dataid[geom]
-        vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+        vertices, _ = mesh_arrays(model, model.geom_dataid[geom])
         return vertices[np.unique((vertices @ _DIRECTIONS.T).argmax(axis=0))]
     if kind == _GEOM.mjGEOM_BOX:
         return size * _CORNERS

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxrl_loco.importing.copying import Copier
 from jaxrl_loco.robots.parts import SHELL
-from jaxrl_loco.robots.visuals import VISUAL
+from jaxrl_loco.robots.visuals import VISUAL, colour_of, mesh_arrays
 
 _MOST_FACES = 30_000  # for the whole robot
 _FINEST = 1 / 200  # of its size
@@ -57,15 +57,12 @@ def add_visuals(spec: mujoco.MjSpec, visuals: list[Visual]) -> None:
 def _visual(copier: Copier, geom: int) -> Visual:
     model = copier.model
     data = copier.data
-    mesh = model.mesh(model.geom_dataid[geom])
-    vertices = model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]]
-    faces = model.mesh_face[mesh.faceadr[0] :][: mesh.facenum[0]]
+    vertices, faces = mesh_arrays(model, model.geom_dataid[geom])
     in_world = data.geom_xpos[geom] + vertices @ data.geom_xmat[geom].reshape(3, 3).T
 
     owner = copier.owners[copier.bodies[model.geom_bodyid[geom]].name]
     holder = next(index for index, body in copier.bodies.items() if body.name == owner)
-    material = model.geom_matid[geom]
-    rgba = tuple((model.mat_rgba[material] if material >= 0 else model.geom_rgba[geom]).tolist())
+    rgba = tuple(colour_of(model, geom).tolist())
     return Visual(
         owner, copier.place(holder, in_world), faces, SHELL if rgba == _UNPAINTED else rgba
     )

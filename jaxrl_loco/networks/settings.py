@@ -38,7 +38,7 @@ class Networks:
         "auto", "The policy's noise. auto is tanh for SAC and TD3, and otherwise gaussian."
     )
     tanh_limit: float = setting(1.0, "The size that tanh squashes actions to.", above=0)
-    initial_std: float = setting(0.45, "The policy's noise at the start. TD3 has its own.", above=0)
+    initial_std: float = setting(0.45, "The actions' std at the start. TD3 has its own.", above=0)
     varying_std: bool | None = setting(None, "State-dependent std. None is true for SAC alone.")
     symmetric: bool = setting(True, "Average a robot's actor with its left-right mirror image.")
     normalise_observations: bool = setting(True, "Standardise vectors by their running moments.")

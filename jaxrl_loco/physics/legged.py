@@ -19,7 +19,7 @@ from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.robots.visuals import show_visuals
 
 _AROUND = np.array([[0.15, 0], [-0.15, 0], [0, 0.15], [0, -0.15]], np.float32)
-_FLOOR, _LIMBS = 1, 2  # bits of MuJoCo's contact masks
+FLOOR, LIMBS = 1, 2  # bits of MuJoCo's contact masks
 
 
 class LeggedScene(Scene):
@@ -62,10 +62,10 @@ class LeggedScene(Scene):
             is_watched = geom.parent.name in self.sensors.bodies_with_forces
             is_needed = geom.name in spheres or is_watched or physics.contacts == "all"
             if geom.name in spheres and is_on_wheel(geom, robot):
-                geom.contype = _FLOOR  # It is far wider than the tyre that it stands for.
+                geom.contype = FLOOR  # It is far wider than the tyre that it stands for.
             elif physics.self_collision and geom.contype:
-                geom.contype = _LIMBS | (_FLOOR if is_needed else 0)
-                geom.conaffinity = _LIMBS
+                geom.contype = LIMBS | (FLOOR if is_needed else 0)
+                geom.conaffinity = LIMBS
             elif not is_needed:
                 spec.delete(geom)
         _simplify_shapes(spec, physics)
@@ -122,6 +122,18 @@ def is_of_foot(geom: str, foot: str) -> bool:
     return bool(re.fullmatch(rf"{re.escape(foot)}(_\d+)?", geom))
 
 
+def spheres_of(model: mujoco.MjModel, foot: str) -> list[int]:
+    return [geom for geom in range(model.ngeom) if is_of_foot(model.geom(geom).name, foot)]
+
+
+def touching_links(model: mujoco.MjModel, data: mujoco.MjData) -> list[tuple[int, int]]:
+    """At `data.qpos`, and leaving out the floor."""
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    pairs = np.sort(model.geom_bodyid[data.contact.geom]).tolist()
+    return sorted({(first, second) for first, second in pairs if first})
+
+
 def _sole(spec: mujoco.MjSpec, foot: str) -> list[str]:
     known = [g.name for g in spec.geoms if g.name and g.type == mujoco.mjtGeom.mjGEOM_SPHERE]
     spheres = [name for name in known if is_of_foot(name, foot)]
@@ -143,10 +155,10 @@ def _simplify_shapes(spec: mujoco.MjSpec, physics: Physics) -> None:
 
     awkward = [g for g in spec.geoms if g.conaffinity and g.type in (BOX, *AWKWARD_SHAPES)]
     for twin in add_round_twins(spec, awkward):
-        twin.contype = _LIMBS
+        twin.contype = LIMBS
         twin.rgba[3] = 0
     for geom in awkward:
-        geom.contype &= _FLOOR
+        geom.contype &= FLOOR
         geom.conaffinity = 0
 
 
@@ -155,7 +167,5 @@ def _exclude_overlaps(spec: mujoco.MjSpec, robot: Robot) -> None:
     for index, body in enumerate(spec.bodies):
         body.name = body.name or f"body {index}"
     model = spec.copy().compile()
-    data = at_home(model, robot)
-    mujoco.mj_collision(model, data)
-    for pair in np.unique(np.sort(model.geom_bodyid[data.contact.geom]), axis=0):
-        spec.add_exclude(bodyname1=model.body(pair[0]).name, bodyname2=model.body(pair[1]).name)
+    for first, second in touching_links(model, at_home(model, robot)):
+        spec.add_exclude(bodyname1=model.body(first).name, bodyname2=model.body(second).name)

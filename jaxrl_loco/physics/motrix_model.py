@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.robots.visuals import mesh_arrays
 
 _GEOM = mujoco.mjtGeom
 _JOINT = mujoco.mjtJoint
@@ -106,10 +107,9 @@ def _add_assets(assets: Element, model: mujoco.MjModel) -> None:
         heights = np.float64(field.data[::-1]).round(6)  # MJCF lists rows from the top down.
         shape = {"nrow": field.nrow, "ncol": field.ncol, "size": field.size}
         add(assets, "hfield", name=f"hfield{field.id}", elevation=heights, **shape)
-    for mesh in map(model.mesh, range(model.nmesh)):
-        vertices = model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]]
-        faces = model.mesh_face[mesh.faceadr[0] :][: mesh.facenum[0]]
-        add(assets, "mesh", name=f"mesh{mesh.id}", vertex=vertices, face=faces)
+    for mesh in range(model.nmesh):
+        vertices, faces = mesh_arrays(model, mesh)
+        add(assets, "mesh", name=f"mesh{mesh}", vertex=vertices, face=faces)
 
 
 def _add_body(parent: Element, model: mujoco.MjModel, index: int) -> Element:

@@ -31,7 +31,7 @@ class Robot:
 
     model: str = setting(REQUIRED, "A built-in model's name, or the text of an imported scene.")
     joint_names: tuple[str, ...] = setting(REQUIRED, "The joints with motors.")
-    home: tuple[float, ...] = setting(REQUIRED, "The standing pose, rad.")
+    home: tuple[float, ...] = setting(REQUIRED, "Default joint positions, rad.")
     kp: float | tuple[float, ...] = setting(
         REQUIRED, "Motor stiffness, N m/rad: one value, or one a joint. A wheel's is 0.", at_least=0
     )

@@ -1,8 +1,20 @@
-"""An imported robot's visual meshes, which only the viewers load."""
+"""A model's meshes and colours. Only the viewers load an imported robot's visual meshes."""
 
 import mujoco
+import numpy as np
 
 VISUAL = "visual_"  # The names of such meshes begin with this.
+
+
+def mesh_arrays(model: mujoco.MjModel, mesh: int) -> tuple[np.ndarray, np.ndarray]:
+    """Vertices [V, 3] and faces [F, 3]."""
+    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    return vertices, model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+
+
+def colour_of(model: mujoco.MjModel, geom: int) -> np.ndarray:
+    material = model.geom_matid[geom]
+    return model.mat_rgba[material] if material >= 0 else model.geom_rgba[geom]
 
 
 def strip_visuals(spec: mujoco.MjSpec) -> None:

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterable, Iterator
 
+from jaxrl_loco.config.own_code import function_name, require_present
 from jaxrl_loco.config.schema import leaves
-from jaxrl_loco.config.storage import function_name, require_present, to_json
-from jaxrl_loco.errors import InputError
+from jaxrl_loco.config.storage import to_json
+from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.tasks.task import Signature
 
@@ -22,6 +23,11 @@ def of_task(config: Config, groups: Iterable[str]) -> Stored:
     task = config.task
     require_present(task)
     return stored(task.action_signature(config.robot) | task.observation_signature(list(groups)))
+
+
+def of_tuning(config: Config) -> Stored:
+    """Of the settings that change what a policy does, though it still fits."""
+    return stored(config.task.tuning_signature(config.robot))
 
 
 def of_rewards(config: Config) -> str:
@@ -56,3 +62,11 @@ def require_same(theirs: Stored, ours: Stored, source: str) -> None:
             f"{source} is for another task or network: {difference}. Make them the same, or train "
             "without it."
         )
+
+
+def warn_of_tuning(theirs: Stored, config: Config, source: str) -> None:
+    ours = of_tuning(config)
+    shared = theirs.keys() & ours.keys()
+    pair = ({path: x for path, x in each.items() if path in shared} for each in (theirs, ours))
+    for difference in differences(*pair):
+        warn(f"{source} will not act as it did: {difference}.")

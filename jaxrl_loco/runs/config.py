@@ -8,8 +8,8 @@ from jaxrl_loco.algorithms.algorithm import Algorithm
 from jaxrl_loco.algorithms.ppo import PPO
 from jaxrl_loco.config.description import describe
 from jaxrl_loco.config.overrides import override
+from jaxrl_loco.config.own_code import AbsentClass, require_present
 from jaxrl_loco.config.schema import Ignored, setting, settings
-from jaxrl_loco.config.storage import AbsentClass, require_present
 from jaxrl_loco.envs.env import Env
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.settings import Networks
@@ -48,7 +48,7 @@ class Config:
         ("tensorboard",), "Where metrics go, besides metrics.jsonl."
     )
     monitor_hardware: bool = setting(True, "Log the use of CPU, memory and GPUs.")
-    robot: Robot = setting(go1(), "Who does a robot task; unused by any other.")
+    robot: Robot = setting(go1(), "The robot; unused by outside environments.")
     task: Task = setting(Joystick(), "The task: observations, rewards and terminations.")
     physics: Physics = setting(Physics(), "How a robot task is simulated.")
     networks: Networks = setting(Networks(), "The actor and the critic.")

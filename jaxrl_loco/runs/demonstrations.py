@@ -28,6 +28,7 @@ def write_demonstrations(path: Path, steps: Experience, config: Config, env: Env
     for kind in _GROUPED:
         arrays |= {f"{kind}/{group}": x for group, x in arrays.pop(kind).items()}
     arrays["meaning"] = json.dumps(compatibility.of_task(config, steps.observation))
+    arrays["tuning"] = json.dumps(compatibility.of_tuning(config))
     arrays["format_version"] = FORMAT_VERSION
     arrays["rewards"] = compatibility.of_rewards(config)
     arrays["fingerprints"] = json.dumps(take_fingerprints(config, env))
@@ -43,11 +44,13 @@ def read_demonstrations(path: Path, config: Config, env: Env) -> Experience:
     try:  # A file that the user made may have none of these.
         version = int(arrays.get("format_version", FORMAT_VERSION))
         theirs = dict(json.loads(str(arrays.get("meaning", "{}"))))
+        tuning = dict(json.loads(str(arrays.get("tuning", "{}"))))
         fingerprints = dict(json.loads(str(arrays.get("fingerprints", "{}"))))
     except (ValueError, TypeError, OverflowError):
         raise InputError(f"{source} is damaged. Record it again.") from None
     require_known_format(version, source)
     compatibility.require_same({key: theirs.get(key, ours[key]) for key in ours}, ours, source)
+    compatibility.warn_of_tuning(tuning, config, source)
     edited = edited_functions(config, fingerprints)
     if inputs := [x for x in edited if x.startswith("task.observations.")]:
         raise InputError(f"{source} is from before {inputs[0]} was edited. Record it again.")

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import jax
 import jax.numpy as jnp
 
-from jaxrl_loco.config.storage import AbsentFunction, lacks_code, own_functions
+from jaxrl_loco.config.own_code import AbsentFunction, lacks_code, own_functions
 from jaxrl_loco.envs.env import Env
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor

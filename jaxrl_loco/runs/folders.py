@@ -8,17 +8,16 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import filelock
 import jax
 
-from jaxrl_loco.config.storage import lacks_code
+from jaxrl_loco.config.own_code import lacks_code
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor, Weights
 from jaxrl_loco.paths import PathLike, expand_home
 from jaxrl_loco.pretrained import is_pretrained
-from jaxrl_loco.runs.checkpoints import Checkpoints
+from jaxrl_loco.runs.checkpoints import Checkpoints, Saved
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runs.fingerprints import Fingerprints, edited_functions, refuse_edited_inputs
 from jaxrl_loco.runs.manifest import (
@@ -29,8 +28,6 @@ from jaxrl_loco.runs.manifest import (
     write_manifest,
 )
 from jaxrl_loco.runtime import hosts
-
-T = TypeVar("T")
 
 METRICS = "metrics.jsonl"
 DEMONSTRATIONS = "demonstrations.npz"
@@ -61,18 +58,22 @@ def origin_of(run: Run) -> Checkpoints:
     return Checkpoints(run.path / _ORIGIN)
 
 
-def load_agent(run: Run, like: T) -> T:
-    """The newest weights, or the part of them that `like` has places for."""
+def is_finished(run: Run) -> bool:
+    """Whether it has a sound checkpoint of its last iteration."""
+    return checkpoints_of(run).at(run.config.iterations, "state") is not None
+
+
+def newest_agent(run: Run) -> Saved:
     if (saved := checkpoints_of(run).newest("agent")) is None:
         raise InputError(
             f"{run.path} has no checkpoint yet. Let it train, with --resume if it stopped."
         )
-    return saved.restore(like)
+    return saved
 
 
-def load_actor(run: Run, actor: Actor) -> Weights:
+def actor_in(agent: Saved, actor: Actor) -> Weights:
     like = jax.eval_shape(lambda: actor.init(jax.random.PRNGKey(0)))
-    return load_agent(run, {"actor": like})["actor"]
+    return agent.restore({"actor": like})["actor"]
 
 
 def create_run(

@@ -8,14 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxrl_loco import __version__
-from jaxrl_loco.config.storage import (
-    FORMAT_VERSION,
-    from_json,
-    lacks_code,
-    require_known_format,
-    to_json,
-    with_code_of,
-)
+from jaxrl_loco.config.own_code import lacks_code, with_code_of
+from jaxrl_loco.config.storage import FORMAT_VERSION, from_json, require_known_format, to_json
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.paths import PathLike, writing

@@ -8,8 +8,6 @@ from jaxrl_loco.physics.rotations import as_vector, inverse, multiply
 from jaxrl_loco.tasks.observations import heading_drift
 from jaxrl_loco.tasks.robot.views import Names, Situation
 
-_STANDING = 0.05  # A command this small on every axis is one to stand.
-
 
 @built_in
 def track_speed(s: Situation, width: float = 0.45, growth: float | None = None) -> jax.Array:
@@ -342,7 +340,7 @@ def _follows_arc(s: Situation, height: float | jax.Array, width: float) -> jax.A
 
 
 def _told_to_move(s: Situation) -> jax.Array:
-    return jnp.array(True) if s.command is None else jnp.abs(s.command).max() > _STANDING
+    return jnp.array(True) if s.moving is None else jnp.asarray(s.moving)
 
 
 def _outside(x: jax.Array, ranges: jax.Array, share: float) -> jax.Array:

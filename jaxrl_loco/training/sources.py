@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxrl_loco.algorithms.algorithm import Agent, Teacher
-from jaxrl_loco.config.storage import with_code_of
+from jaxrl_loco.config.own_code import with_code_of
 from jaxrl_loco.envs.env import Env
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor
@@ -19,9 +19,10 @@ from jaxrl_loco.runs.folders import (
     DEMONSTRATIONS,
     TEACHER,
     Run,
+    actor_in,
     checkpoints_of,
     edited_in,
-    load_actor,
+    newest_agent,
     open_run,
 )
 from jaxrl_loco.runs.manifest import stored_fingerprints, write_manifest
@@ -62,6 +63,7 @@ def _open_teacher(run: Run, config: Config, env: Env, encoder: Any) -> Teacher:
         for each in (with_own_code.config, config)
     )
     compatibility.require_same(theirs, ours, source)
+    compatibility.warn_of_tuning(compatibility.of_tuning(with_own_code.config), config, source)
     for name in ("distribution", "tanh_limit"):
         if (wanted := getattr(networks, name)) != getattr(config.networks, name):
             raise InputError(f"{source} has networks.{name}={wanted}. Give the student the same.")
@@ -72,4 +74,4 @@ def _open_teacher(run: Run, config: Config, env: Env, encoder: Any) -> Teacher:
             )
         networks = dataclasses.replace(networks, actor_encoder=encoder)
     actor = Actor(networks, env.observation_spaces, env.action_space)
-    return Teacher(actor, load_actor(run, actor))
+    return Teacher(actor, actor_in(newest_agent(run), actor))

@@ -152,6 +152,8 @@ class Trainer:
         if curriculum is not None:
             steps += self.config.steps_per_iteration
             means = stats.means(self.config.algorithm.rollout_steps)
+            unknown = jnp.where(stats.episodes > 0, 0, jnp.nan)  # No mark is met by no episodes.
+            means |= {tag: means[tag] + unknown for tag in stats.per_episode}
             curriculum, reached = self.env.next_curriculum(curriculum, steps, means)
             metrics |= reached
         learner = Learning(state, key, learner.iteration + 1, curriculum)

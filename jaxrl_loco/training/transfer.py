@@ -10,13 +10,13 @@ import jax
 import numpy as np
 
 from jaxrl_loco.algorithms.algorithm import Agent, Learner
-from jaxrl_loco.config.storage import require_present, with_code_of
+from jaxrl_loco.config.own_code import require_present, with_code_of
 from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.networks.spaces import Space
 from jaxrl_loco.runs import compatibility
 from jaxrl_loco.runs.config import Config
-from jaxrl_loco.runs.folders import Run, edited_in, load_agent
+from jaxrl_loco.runs.folders import Run, edited_in, newest_agent
 from jaxrl_loco.runtime.devices import compiler_options
 from jaxrl_loco.tasks.evaluation import Scenario
 from jaxrl_loco.training.rollout import Actors, unroll
@@ -41,7 +41,7 @@ def transfer(source: Run, config: Config, learner: Learner, say: Callable[[str],
     theirs, ours = (compatibility.of_task(each, ()) for each in (source.config, config))
     compatibility.require_same(theirs, ours, name)
     compatibility.require_same(*_layers(source.config, config, "actor"), name)
-    _warn_of_tuning(source.config, config, name)
+    compatibility.warn_of_tuning(compatibility.of_tuning(source.config), config, name)
     if config.networks.initial_std != source.config.networks.initial_std:
         warn(f"networks.initial_std will do nothing, because {source.path} brings its own std.")
 
@@ -55,7 +55,9 @@ def transfer(source: Run, config: Config, learner: Learner, say: Callable[[str],
         except InputError as cause:
             say(f"The critic starts afresh. {cause}")
         else:
-            agent = agent.replace(critic=critic, **load_agent(source, {"returns": agent.returns}))
+            agent = agent.replace(
+                critic=critic, **newest_agent(source).restore({"returns": agent.returns})
+            )
     return carrier.with_measured_inputs(agent)
 
 
@@ -77,7 +79,7 @@ class _Carrier:
         old = _columns(self._source.config, role, self._source_spaces(role), self._edited)
         if old == new:
             self._say(f"The {role} is carried over whole.")
-            return load_agent(self._source, {role: blank})[role]
+            return newest_agent(self._source).restore({role: blank})[role]
         if getattr(self._config.networks, f"{role}_encoder"):
             raise InputError(
                 f"The {role}'s inputs differ, and it has your own encoder. Make them the same."
@@ -150,7 +152,7 @@ class _Carrier:
         inputs = blank.inputs.replace(
             mean=widened(blank.inputs.mean), variance=widened(blank.inputs.mean)
         )
-        return load_agent(self._source, {role: Weights(params, inputs)})[role]
+        return newest_agent(self._source).restore({role: Weights(params, inputs)})[role]
 
     def _describe(self, role: str, old: list[Column], new: list[Column]) -> None:
         added = _summary([column for column in new if column not in old])
@@ -213,11 +215,3 @@ def _require_same_critic(theirs: Config, ours: Config) -> None:
         raise InputError("The checkpoint has none of this kind.")
     for difference in compatibility.differences(*_layers(theirs, ours, "critic")):
         raise InputError(f"In the checkpoint, {difference.removeprefix('its ')}.")
-
-
-def _warn_of_tuning(theirs: Config, ours: Config, name: str) -> None:
-    old, new = (compatibility.stored(x.task.tuning_signature(x.robot)) for x in (theirs, ours))
-    shared = old.keys() & new.keys()
-    pair = ({path: x for path, x in each.items() if path in shared} for each in (old, new))
-    for difference in compatibility.differences(*pair):
-        warn(f"{name} will not act as it did: {difference}.")

@@ -5,19 +5,14 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from jaxrl_loco.robots.visuals import mesh_arrays
+
 
 def mesh_of(model: mujoco.MjModel, geom: int) -> tuple[np.ndarray, np.ndarray]:
     """Vertices [V, 3] in the geom's frame, and faces [F, 3]."""
     if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_HFIELD.value:
         return _terrain_mesh(model.hfield(model.geom_dataid[geom]))
-    mesh = model.mesh(model.geom_dataid[geom])
-    vertices = model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]]
-    return vertices, model.mesh_face[mesh.faceadr[0] :][: mesh.facenum[0]]
-
-
-def colour_of(model: mujoco.MjModel, geom: int) -> np.ndarray:
-    material = model.geom_matid[geom]
-    return model.mat_rgba[material] if material >= 0 else model.geom_rgba[geom]
+    return mesh_arrays(model, model.geom_dataid[geom])
 
 
 def _terrain_mesh(field: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -10,16 +10,20 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.config.overrides import override
+from jaxrl_loco.evaluation.disturbances import (
+    LONGEST_DELAY,
+    carrying,
+    kicked,
+    with_delay,
+    with_friction,
+)
 from jaxrl_loco.evaluation.evaluator import Trial
 from jaxrl_loco.evaluation.loading import LoadedRun
-from jaxrl_loco.physics.inertials import vary_inertials
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.runtime.devices import compiler_options
 from jaxrl_loco.tasks.evaluation import Scenario, StepRecord
 from jaxrl_loco.tasks.robot.env import RobotEnv
 from jaxrl_loco.tasks.robot.task import Velocity
-
-LONGEST_DELAY = 0.1  # s
 
 
 class Controls(NamedTuple):
@@ -67,10 +71,7 @@ class Simulation:
 
     def load(self, payload: float) -> None:
         """Put this share of the robot's mass on its base."""
-        model = self.scene.model
-        masses = vary_inertials(
-            model, np.ones((1, model.nbody)), np.array([payload]), np.zeros((1, 3))
-        )
+        masses = carrying(self.scene.model, np.array([payload]))
         self._env_params = self._env_params.replace(inertials=self._env_params.inertials | masses)
         self._trial = self._trial.replace(env_params=self._env_params)
 
@@ -81,17 +82,10 @@ class Simulation:
         return jax.tree.map(lambda x: x[0], jax.device_get(record))
 
     def _step(self, weights: Any, trial: Trial, controls: Controls) -> tuple[Trial, StepRecord]:
-        state = trial.state
-        friction = state.hardware.friction
+        state = with_delay(kicked(trial.state, controls.kick), controls.delay, self.scene.model)
         if controls.friction is not None:
-            friction = friction.at[:, 0].set(controls.friction)
+            state = with_friction(state, controls.friction)
         parts = {k: state.parts[k].replace(drawn=x[None]) for k, x in controls.parts.items()}
-        delay = jnp.rint(controls.delay / self.scene.model.opt.timestep)
-        state = state.replace(
-            physics=state.physics.replace(qvel=state.physics.qvel.at[:, :2].add(controls.kick)),
-            hardware=state.hardware.replace(friction=friction),
-            delay=jnp.full_like(state.delay, delay),
-            parts=state.parts | parts,
-        )
+        state = state.replace(parts=state.parts | parts)
         then = None if controls.command is None else jnp.asarray(controls.command)[None]
         return self._evaluator.step(weights, trial.replace(state=state), then=then)

@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError, first_line
-from jaxrl_loco.viewing.meshes import colour_of, mesh_of
+from jaxrl_loco.robots.visuals import colour_of
+from jaxrl_loco.viewing.meshes import mesh_of
 
 _FREE = mujoco.mjtJoint.mjJNT_FREE
 _MOST_FILES = 50

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from jaxrl_loco import APPO, PPO, SAC, TD3, Config, InputError, Reward, load_config, override
 from jaxrl_loco.config.overrides import split_overrides
+from jaxrl_loco.config.own_code import with_code_of
 from jaxrl_loco.config.schema import leaves
-from jaxrl_loco.config.storage import from_json, to_json, with_code_of
+from jaxrl_loco.config.storage import from_json, to_json
 from jaxrl_loco.config.validation import validate
 
 bundled = functools.cache(load_config)

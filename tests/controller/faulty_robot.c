@@ -43,6 +43,9 @@ static void spoil(void) {
     if (is("frozen_encoders")) memcpy(&stand_in, &before, 2 * sizeof stand_in.position);
     if (is("nan_encoder")) stand_in.position[3] = NAN;
     if (is("huge_command")) stand_in.command[0] = 50;
+    if (is("sharp_corner") || is("gentle_corner")) stand_in.command[0] = 1;
+    if (is("sharp_corner")) stand_in.command[2] = 0.8f;
+    if (is("gentle_corner")) stand_in.command[2] = 0.25f;
     if (is("top_command")) stand_in.command[0] = 1;
     if (is("late")) seconds_gone += 0.06;
     if (is("hangup")) raise(SIGHUP);

@@ -6,7 +6,7 @@ import pytest
 
 from jaxrl_loco import InputError, load_controller
 from jaxrl_loco.controller.policies import JaxPolicy
-from jaxrl_loco.runs.folders import load_actor
+from jaxrl_loco.runs.folders import actor_in, newest_agent
 from jaxrl_loco.training.rollout import Actors, unroll
 from jaxrl_loco.training.trainer import Trainer
 
@@ -19,7 +19,7 @@ def controller(small_run):
 def test_it_sees_and_does_what_the_rollout_does_step_by_step(small_run, controller):
     trainer, key = Trainer(small_run.config), jax.random.key(0)
     env, actor, explore = trainer.env, trainer.learner.actor, trainer.learner.explore
-    weights = load_actor(small_run, actor)
+    weights = actor_in(newest_agent(small_run), actor)
     noiseless = weights.replace(params=weights.params | {"log_std": np.full(12, -30.0)})
     step = jax.jit(functools.partial(unroll, env, actor, explore, 1, noiseless))
     actors = jax.jit(functools.partial(Actors.begin, env, actor))(env.draw_params(0, 1), key)

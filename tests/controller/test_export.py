@@ -201,7 +201,11 @@ def c_loop(exported, tmp_path_factory):
     (folder / "loop.c").write_text(source)
     harness = ROOT / "tests/controller/faulty_robot.c"
     includes = ["-I", folder, "-I", exported[0], "-o", folder / "loop"]
-    command = ["cc", "-std=c99", *STRICT, "-O0", *includes, harness, exported[0] / "controller.c"]
+    controller = (exported[0] / "controller.c").read_text()
+    (folder / "controller.c").write_text(
+        controller.replace("cornering = INFINITY", "cornering = 0.25f")
+    )
+    command = ["cc", "-std=c99", *STRICT, "-O0", *includes, harness, folder / "controller.c"]
     subprocess.run([*command, "-lm"], check=True)
 
     def run_with(fault, seconds="2.5"):
@@ -237,6 +241,7 @@ def test_the_c_loop_damps_on_a_fault(c_loop, fault, reason):
 
 def test_the_c_loop_clamps_commands_and_targets(c_loop):
     assert c_loop("huge_command")[2] == c_loop("top_command")[2] != c_loop("none")[2]
+    assert c_loop("sharp_corner")[2] == c_loop("gentle_corner")[2] != c_loop("top_command")[2]
     assert c_loop("past_the_stop", seconds="0.01")[2]["FR_hip_joint"] == pytest.approx(0.863)
 
 

@@ -261,6 +261,19 @@ def test_curricula_move_commands_pushes_and_weights_and_survive_a_resume():
     assert_same_run(resume(half, {"total_steps": 6 * BATCH}, quiet=True), whole)
 
 
+def test_an_iteration_in_which_no_episode_ends_is_no_success():
+    no_falls = {"metric": "episode/fall_rate", "below": 0.1}
+    changes = {
+        "task.episode_seconds": 1000.0,
+        "task.terminations": {},
+        "task.curricula.x": Curriculum(
+            curricula.by_success, "task.rewards.tilt.weight", 0, no_falls
+        ),
+    }
+    rows = read_metrics(fit(small_config("ppo_go1", changes), quiet=True))
+    assert {row["curriculum/x"] for row in rows} == {0}
+
+
 def test_a_new_term_with_a_key_leaves_every_other_draw_as_it_was():
     noise = Metric(lambda s, key: jax.random.uniform(key))
     plain, more = (

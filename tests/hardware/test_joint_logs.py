@@ -42,6 +42,7 @@ FORMS = {
     "titles": "2 June, in the lab, at 9,,,\n,,,\n" + PLAIN + "\n,,,\n",
     "numpy's header": "# " + as_text(COLUMNS, "  "),
     "any order and case": as_text({x.upper(): COLUMNS[x] for x in reversed(COLUMNS)}),
+    "a simulator's clock": PLAIN.replace("time", "sim_time"),
     "short names with units": PLAIN.replace("_joint.", " ").replace("time", "Time (s)"),
     "an index and other columns": as_text({"": range(200), "state": ["on"] * 200} | COLUMNS),
     "a calendar's clock": as_text(COLUMNS | {"time": 1.7e9 + TIME}),

@@ -312,6 +312,15 @@ def test_a_skill_does_not_start_far_from_its_pose_or_on_the_move(pose, stick):
     assert robot.at(3.9).targets[1] == 0.5
 
 
+@pytest.mark.parametrize(
+    ("sticks", "yaw"), [((1, 0, -1), -0.3), ((0.5, 0, 1), 0.6), ((0, 0, 1), 0.8)]
+)
+def test_a_turn_is_slowed_to_the_cornering_that_was_trained(sticks, yaw):
+    reading = Reading(np.zeros(2), np.zeros(2), np.eye(4)[0], np.zeros(3), sticks=sticks)
+    signals = dataclasses.replace(CONTROLLER, most_cornering=0.3).signals_of(reading)
+    assert signals["command"] == pytest.approx([sticks[0], 0, yaw])
+
+
 def test_a_robot_that_was_never_running_gets_up_only_to_stand(capsys):
     robot = Toy(since=0, presses=((0.2, "start"),))
     robot.spoil = lying_until(robot, 1.0)

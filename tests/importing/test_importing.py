@@ -250,4 +250,6 @@ def test_an_imported_robot_can_have_the_agile_recipe(make, top_speed):
     config = load_config("out/config.py")
     config.build_env()
     assert 0.5 * top_speed < config.task.commands.high[0] <= top_speed
+    lift, swing = (config.task.rewards[x].params["height"] for x in ("foot_lift", "low_swing"))
+    assert 0.8 * lift < swing < lift
     assert config.task.events["kick"].params["speed"] > config.task.curricula["kick"].start

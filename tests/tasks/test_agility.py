@@ -19,6 +19,7 @@ from jaxrl_loco import (
     go2,
     load_config,
 )
+from jaxrl_loco.controller.export.limits import safety_facts
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.state import Signals
 from jaxrl_loco.tasks import events, observations, rewards
@@ -169,3 +170,12 @@ def test_only_the_legs_in_stance_count_towards_odometry():
         Situation, swing=np.array([0.4, 0]), joint_feet=(1, 0, 1), joint_vel=np.array([1, 2, 3.0])
     )
     assert observations.stance_joint_vel(s).tolist() == [1, 0, 3]
+
+
+def test_an_export_is_told_the_cornering_limit():
+    assert safety_facts(load_config("appo_go2_agile"))["most_cornering"] == 2
+
+
+def test_courses_are_crossed_no_faster_than_rough_ground_was_trained():
+    task = load_config("appo_go2_agile", {"task.commands.rough_speed": 1.0}).task
+    assert task.scenarios()["kerbs"].command == (1, 0, 0)

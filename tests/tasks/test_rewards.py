@@ -114,7 +114,7 @@ def test_a_term_has_its_hand_calculated_value(term, params, expected):
 
 
 def test_a_robot_told_to_stand_is_held_to_home():
-    standing = SITUATION.replace(command=np.zeros(3))
+    standing = SITUATION.replace(moving=np.array(False))
     assert (rewards.stand_still(standing), rewards.air_time(standing)) == (2, 0)
     assert rewards.posture(standing, standing=2.0) == pytest.approx(np.exp(-0.5))
 

@@ -7,8 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxrl_loco import Clip, InputError, Situation, g1, load_config, override
+from jaxrl_loco import Clip, InputError, Physics, Situation, g1, go2, load_config, override
+from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.tasks import commands, observations, rewards
+from jaxrl_loco.tasks.clips.motion import Motion
 from jaxrl_loco.tasks.robot.views import view_of
 
 PARTS = {"command": np.ones(3), "step_rate": np.array([3.0]), "foot_clearance": np.array([0.05])}
@@ -112,6 +114,14 @@ def test_a_clip_that_ends_in_mid_step_settles_at_home_facing_the_same_way():
         [np.cos(0.3), 0, 0, np.sin(0.3), *g1().home], abs=1e-3
     )
     assert motion.at(jnp.float32(motion.last_frame)).foot_height == pytest.approx([0, 0], abs=1e-3)
+
+
+def test_a_pose_that_is_not_upright_is_held_though_its_feet_are_up():
+    scene = LeggedScene(go2(), Physics())
+    on_its_back = [0, 0, 0.08, 0, 1, 0, 0, *go2().home]
+    rows = np.array([scene.home_qpos] * 4 + [on_its_back])
+    motion = Motion(rows, 0.02, scene, scene.body_names[:1], hold_seconds=1.0)
+    assert motion.qpos[-1] == pytest.approx(on_its_back, abs=1e-3)
 
 
 def test_heading_drift_sums_the_turning_about_the_vertical_that_the_clip_does_not_ask_for():

@@ -47,6 +47,14 @@ def test_a_teacher_that_saw_other_observations_is_refused(small_run):
         Trainer(small_config("distillation_go1"))
 
 
+def test_a_teacher_or_demonstrations_from_another_gait_get_a_warning(small_run, capsys):
+    changes = {"task.observations.sensors.history": 3, "task.gait_frequency": 4.0}
+    record_demonstrations(small_run, "steps.npz", steps=4)
+    for algorithm in (TD3(demonstrations="steps.npz"), Distillation(teacher=str(small_run.path))):
+        Trainer(small_config("ppo_go1", changes | {"algorithm": algorithm}))
+        assert "task.gait_frequency is 2.5, and this config's is 4.0" in capsys.readouterr().err
+
+
 def test_demonstrations_pay_the_rewards_asked_for_and_others_get_a_warning(small_run, capsys):
     learner = small_config("ppo_go1", {"task.observations.sensors.history": 3})
     learner = override(learner, {"algorithm": TD3(demonstrations="steps.npz")})

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import InputError, ObservationTerm, fit, override
-from jaxrl_loco.runs.folders import load_agent
+from jaxrl_loco.runs.folders import newest_agent
 from jaxrl_loco.tasks import observations
 from jaxrl_loco.training.trainer import Trainer
 from jaxrl_loco.training.transfer import transfer
@@ -25,7 +25,7 @@ def mode(trainer, agent, observation):
 
 def original(source):
     trainer = Trainer(source.config)
-    return trainer, load_agent(source, trainer.agent_shapes())
+    return trainer, newest_agent(source).restore(trainer.agent_shapes())
 
 
 def test_with_a_longer_history_and_a_new_term_in_front_it_first_acts_as_before(small_run):

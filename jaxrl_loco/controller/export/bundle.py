@@ -82,7 +82,7 @@ def write_bundle(
                     f"The {language.upper()} controller differs from JAX by {difference:.2g}, so "
                     "nothing was written. Look for a term that magnifies rounding, or can be NaN."
                 )
-        description = describe(run, metadata, inputs | outputs, differences)
+        description = describe(run, policy.iteration, metadata, inputs | outputs, differences)
         (draft / "README.txt").write_text(description, encoding="utf-8")
     return differences
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxrl_loco import __version__
 from jaxrl_loco.controller.export.to_c import template
 from jaxrl_loco.errors import printable
-from jaxrl_loco.runs.folders import Run, checkpoints_of
+from jaxrl_loco.runs.folders import Run
 from jaxrl_loco.tasks.task import Task
 
 _MEANINGS = {
@@ -38,6 +38,7 @@ Their targets are speeds, in rad/s, and their motors apply
 
 def describe(
     run: Run,
+    iteration: int,
     facts: Mapping[str, Any],
     vectors: dict[str, np.ndarray],
     differences: dict[str, float | None],
@@ -46,7 +47,7 @@ def describe(
     other = "see below" if "joint_targets" in vectors else "one frame, flattened"
     return Template(template("README.txt")).substitute(
         name=printable(run.config.name),
-        iteration=checkpoints_of(run).iterations()[-1],
+        iteration=iteration,
         version=__version__,
         steps=len(vectors["state"]),
         memory=facts["memory_size"],

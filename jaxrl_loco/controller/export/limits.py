@@ -19,6 +19,7 @@ def safety_facts(config: Config) -> dict[str, object]:
     return {
         "joint_limits": joint_limits(robot.model, robot.joint_names).tolist(),
         "command_range": config.robot_task().command_range(),
+        "most_cornering": config.robot_task().most_cornering(),
         "signal_ranges": {
             name: (part.low, part.high)
             for name, part in config.robot_task().command_parts.items()

@@ -100,6 +100,7 @@ def _robot(facts: Mapping[str, Any]) -> dict[str, object]:
     return {key: _braces(map(_float, vector)) for key, vector in vectors.items()} | {
         "joint_names": ",\n    ".join(map(_string, facts["joint_names"])),
         "is_wheel": _braces(str(int(name in facts["wheels"])) for name in facts["joint_names"]),
+        "most_cornering": _float(facts.get("most_cornering") or np.inf),
         "dt": repr(facts["control_dt"]),
     }
 

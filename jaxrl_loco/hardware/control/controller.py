@@ -37,6 +37,7 @@ class RobotController:
     signal_ranges: Mapping[str, Sequence] = dataclasses.field(default_factory=dict)  # low, high
     wheels: tuple[str, ...] = ()  # the joints whose targets are speeds
     imu_quat: tuple[float, ...] = (1, 0, 0, 0)  # the IMU's orientation in the base
+    most_cornering: float = math.inf  # m/s^2: the command's speed times its yaw rate
 
     @classmethod
     def from_onnx(cls, file: OnnxFile) -> Self:
@@ -50,6 +51,7 @@ class RobotController:
             control_dt=facts["control_dt"],
             joint_names=tuple(facts["joint_names"]),
             command_range=None if command_range is None else np.array(command_range),
+            most_cornering=facts.get("most_cornering") or math.inf,
             signal_ranges=facts.get("signal_ranges", {}),
             clip_seconds=tuple(facts.get("clip_seconds", ())),
             wheels=tuple(facts.get("wheels", ())),
@@ -109,7 +111,9 @@ class RobotController:
     def signals_of(self, reading: Reading) -> Signals:
         signals = {name: getattr(reading, name) for name in _SENSED} | dict(reading.signals)
         if self.command_range is not None:
-            signals["command"] = _command(reading, self.command_range)
+            forward, left, yaw = _command(reading, self.command_range)
+            fastest = self.most_cornering / max(math.hypot(forward, left), 1e-6)
+            signals["command"] = [forward, left, np.clip(yaw, -fastest, fastest)]
         return {name: np.asarray(x, np.float32) for name, x in signals.items()}
 
 

@@ -11,7 +11,7 @@ from jaxrl_loco.errors import InputError
 _FACTS = (
     "joint_names", "kp", "kd", "home", "start_pose", "control_dt",
     "joint_limits", "command_range", "damping_kd", "wheels", "imu_quat", "clip_seconds",
-    "clip_starts", "signal_ranges",
+    "clip_starts", "signal_ranges", "most_cornering",
 )  # fmt: skip
 
 

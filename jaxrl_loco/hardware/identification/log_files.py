@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.robots.robot import Robot
-from jaxrl_loco.tables import CLOCKS, Table, read_table, to_number, trimmed
+from jaxrl_loco.tables import TIME, Table, read_table, to_number, trimmed
 
 _ANGLES = ("target", "position")
 _GAINS = ("kp", "kd")
@@ -40,7 +40,8 @@ def read_columns(path: Path, robot: Robot) -> Columns:
     driven = robot.only_driven().joint_names
     joints = tuple(x for x in robot.joint_names if x in driven or _has_any(header, [x], _ANGLES))
     quantities = [*_ANGLES, *(gain for gain in _GAINS if _has_any(header, joints, [gain]))]
-    clock = next((name for name in ("time", *CLOCKS) if name in header), "time")
+    clocks = [name for name in header if re.fullmatch(f"({TIME})s?", name.replace("_", ""))]
+    clock = "time" if "time" in clocks or not clocks else clocks[0]
     names = [clock, *(f"{joint}.{quantity}" for quantity in quantities for joint in joints)]
 
     numbers = _read_numbers(table, _find(names, header))

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import jax
 from numpy.typing import ArrayLike
 
+from jaxrl_loco.config.own_code import function_name
 from jaxrl_loco.config.schema import REQUIRED, Ignored, setting, settings
-from jaxrl_loco.config.storage import function_name
 from jaxrl_loco.envs.env import Env, Outcome
 from jaxrl_loco.errors import InputError, suggest, users_code
 from jaxrl_loco.networks.spaces import Observation, Space

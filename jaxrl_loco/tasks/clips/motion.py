@@ -16,6 +16,7 @@ from jaxrl_loco.tasks.robot.views import Reference
 
 _STANCE_PERCENTILE = 30
 _LIFTED = 0.04  # m: a foot this high is in the middle of a step
+_UPRIGHT = np.cos(0.6)
 _SETTLING_SECONDS = 0.5
 
 
@@ -100,7 +101,9 @@ class Motion:
 def _hold(scene: LeggedScene, last: np.ndarray, steps: int, dt: float) -> np.ndarray:
     """Frames to follow the last. No robot can freeze in mid-step, so one such eases into `home`."""
     frames = np.tile(last, (steps, 1))
-    if _place(scene, last[None], ())[0].max() < _LIFTED:
+    soles = _place(scene, last[None], ())[0]
+    is_upright = Rotation.from_quat(last[3:7], scalar_first=True).as_matrix()[2, 2] > _UPRIGHT
+    if not (is_upright and soles.min() < _LIFTED < soles.max()):
         return frames
     standing = scene.home_qpos.astype(float)
     standing[:2] = last[:2]

@@ -10,7 +10,6 @@ from flax import struct
 from jaxrl_loco.physics.rotations import as_vector, inverse, multiply
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.physics.state import PhysicsState
-from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.tasks.in_hand.grasps import GRASPS, find_grasps
 from jaxrl_loco.tasks.in_hand.scene import HandScene
@@ -30,8 +29,7 @@ class HandPipeline(RobotPipeline):
 
     def __init__(self, task: InHandSettings, robot: Robot) -> None:
         super().__init__(task, robot)
-        model = robot_spec(robot.model).compile()
-        limits = np.array([model.joint(name).range for name in self.robot.joint_names], np.float32)
+        limits = self._joint_limits.astype(np.float32)
         low, high = np.clip((limits.T - self.home) / self.scale, *self.action_range)
         self.action_range = (low, high)
         self.mirrors = None

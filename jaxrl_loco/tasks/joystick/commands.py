@@ -73,11 +73,16 @@ def new_command(config: Commands, drawn: dict[str, jax.Array], roughness: jax.Ar
     if config.rough_speed:
         slowing = jnp.minimum(config.rough_speed / _speed(command), 1)
         command = command.at[:2].multiply(jnp.where(roughness > 0, slowing, 1))
-    if config.most_cornering:
-        fastest = config.most_cornering / _speed(command)
-        command = command.at[2].set(jnp.clip(command[2], -fastest, fastest))
+    command = within_cornering(config, command)
     zero = (drawn["axis"] < config.zero_axis_share) | (drawn["stand"] < config.standing_share)
     return jnp.where(zero, 0.0, command)
+
+
+def within_cornering(config: Commands, command: jax.Array) -> jax.Array:
+    if not config.most_cornering:
+        return command
+    fastest = config.most_cornering / _speed(command)
+    return command.at[2].set(jnp.clip(command[2], -fastest, fastest))
 
 
 def next_command(

@@ -1,7 +1,7 @@
 """The joystick task's settings, and its usual terms."""
 
+from jaxrl_loco.config.own_code import own_functions
 from jaxrl_loco.config.schema import Ignored, setting, settings
-from jaxrl_loco.config.storage import own_functions
 from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.networks.settings import Networks
 from jaxrl_loco.physics.settings import Physics
@@ -96,7 +96,7 @@ class JoystickSettings(RobotTask):
         at_least=0,
     )
     clock_stops: bool = setting(
-        True, "With the feet. If not, the `phase` term keeps time for steps after a shove."
+        True, "Stop the gait clock when told to stand. If not, only the feet stop."
     )
     commands: Commands = setting(Commands(), "What the robot is asked to do.")
     terrain: Terrain | None = setting(None, "Rough ground; None is a flat floor.")

@@ -33,7 +33,8 @@ class Joystick(JoystickSettings):
         return dataclasses.replace(self, terrain=self.terrain and self.terrain.loaded())
 
     def scenarios(self) -> dict[str, Scenario]:
-        command = self.showcase()
+        forward, left, yaw = self.showcase()
+        command = (min(forward, self.commands.rough_speed or forward), left, yaw)
         courses = {name: Scenario(command=command, terrain=x) for name, x in COURSES.items()}
         return super().scenarios() | courses
 
@@ -66,10 +67,15 @@ class Joystick(JoystickSettings):
     def command_range(self) -> tuple[Velocity, Velocity]:
         return self.commands.low, self.commands.high
 
+    def most_cornering(self) -> float | None:
+        return self.commands.most_cornering
+
     def instructions(self) -> str:
+        limit = self.most_cornering()
+        cornering = f",\nwith speed times yaw rate at most {limit:g} m/s^2" if limit else ""
         return (
             "The command is forward m/s, left m/s and yaw rad/s. It was trained on those from\n"
-            f"{self.commands.low} to {self.commands.high}.\n{super().instructions()}"
+            f"{self.commands.low} to {self.commands.high}{cornering}.\n{super().instructions()}"
         ).strip()
 
     def measure(self, records: StepRecord, scene: Scene) -> Results:

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import jax
 import jax.numpy as jnp
 
-from jaxrl_loco.config.storage import function_name
+from jaxrl_loco.config.own_code import function_name
+from jaxrl_loco.tasks.robot.calls import TermCalls
 from jaxrl_loco.tasks.robot.state import Part
-from jaxrl_loco.tasks.robot.terms import CommandPart, TermCalls
+from jaxrl_loco.tasks.robot.terms import CommandPart
 from jaxrl_loco.tasks.robot.views import Situation
 
 _TABLE = "command_parts"

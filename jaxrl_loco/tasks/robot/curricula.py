@@ -10,8 +10,9 @@ from flax import struct
 from jaxrl_loco.config.overrides import replace_at
 from jaxrl_loco.config.schema import leaves
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.tasks.robot.calls import TermCalls, TermStates
 from jaxrl_loco.tasks.robot.settings import RobotSettings
-from jaxrl_loco.tasks.robot.terms import Progress, TermCalls, TermStates
+from jaxrl_loco.tasks.robot.terms import Progress
 
 Settings = TypeVar("Settings", bound=RobotSettings)
 

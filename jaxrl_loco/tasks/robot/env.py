@@ -19,12 +19,12 @@ from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.robots.symmetry import check_mirror
 from jaxrl_loco.runtime.probing import Fingerprint
 from jaxrl_loco.tasks.robot import commands, curricula, interventions
+from jaxrl_loco.tasks.robot.calls import TermCalls
 from jaxrl_loco.tasks.robot.pipeline import RobotPipeline
 from jaxrl_loco.tasks.robot.probes import Probes
 from jaxrl_loco.tasks.robot.randomisation import Randomiser, delayed
 from jaxrl_loco.tasks.robot.sampling import Drawn, Ranges, draw, keys_for
 from jaxrl_loco.tasks.robot.state import EnvParams, RobotState, Start
-from jaxrl_loco.tasks.robot.terms import TermCalls
 from jaxrl_loco.tasks.robot.views import Senses, Situation, noting_requests, view_of
 
 

@@ -7,8 +7,9 @@ import optax
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.physics.rotations import rotate
 from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.tasks.robot.calls import TermCalls
 from jaxrl_loco.tasks.robot.state import Force, RobotState
-from jaxrl_loco.tasks.robot.terms import Event, Intervention, Reset, Term, TermCalls
+from jaxrl_loco.tasks.robot.terms import Event, Intervention, Reset, Term
 from jaxrl_loco.tasks.robot.views import Situation
 
 _NO_FORCE = (0.0, 0.0, 0.0)

@@ -15,9 +15,10 @@ from jaxrl_loco.networks.spaces import Observation, Space
 from jaxrl_loco.robots.catalogue import joint_limits
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.tasks.pipeline import Pipeline, Signals, no_history, refuse_privileged, stack_frames
+from jaxrl_loco.tasks.robot.calls import TermCalls, TermStates
 from jaxrl_loco.tasks.robot.mirrors import Mirrors
 from jaxrl_loco.tasks.robot.settings import RobotSettings
-from jaxrl_loco.tasks.robot.terms import ObservationTerm, TermCalls, TermStates
+from jaxrl_loco.tasks.robot.terms import ObservationTerm
 from jaxrl_loco.tasks.robot.views import Senses, view_of
 
 JOINT_SIGNALS = ("joint_pos", "joint_vel")

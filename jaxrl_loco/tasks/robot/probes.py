@@ -11,9 +11,10 @@ import numpy as np
 from jaxrl_loco.config.schema import FUNCTIONS
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.runtime.probing import Fingerprint, fingerprint, made_up, on_probes
+from jaxrl_loco.tasks.robot.calls import TermCalls
 from jaxrl_loco.tasks.robot.mirrors import UNMIRRORED, Mirrors
 from jaxrl_loco.tasks.robot.pipeline import RobotPipeline
-from jaxrl_loco.tasks.robot.terms import CommandPart, Term, TermCalls
+from jaxrl_loco.tasks.robot.terms import CommandPart, Term
 from jaxrl_loco.tasks.robot.views import Senses, Situation
 
 _MIRROR_TOLERANCE = 0.02  # of a term's size, since a maker's home pose is seldom quite symmetric

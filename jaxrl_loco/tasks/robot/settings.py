@@ -47,7 +47,7 @@ class RobotSettings(Task):
     )
     action_limit: float = setting(5.0, "Actions are clipped to this size.", above=0)
     action_smoothing: float = setting(
-        0.0, "The share of the last action that stays in the next.", at_least=0, at_most=0.99
+        0.0, "A low-pass filter: the weight of the previous action.", at_least=0, at_most=0.99
     )
     limit_targets: bool = setting(False, "Clip joint targets to the joints' limits.")
     command_parts: dict[str, CommandPart] = setting({}, "Named commands, each a signal.")

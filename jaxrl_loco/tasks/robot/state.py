@@ -8,9 +8,9 @@ from flax import struct
 
 from jaxrl_loco.physics.state import Hardware, Inertials, PhysicsState, Signals
 from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks.robot.calls import TermStates
 from jaxrl_loco.tasks.robot.pipeline import IMU_SIGNALS, PipelineState
 from jaxrl_loco.tasks.robot.randomisation import Sensors
-from jaxrl_loco.tasks.robot.terms import TermStates
 
 
 class EnvParams(struct.PyTreeNode):

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
+from jaxrl_loco.config.own_code import absent_functions, function_name, own_functions
 from jaxrl_loco.config.schema import Ignored, leaves, settings
-from jaxrl_loco.config.storage import absent_functions, function_name, own_functions
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.settings import Networks
 from jaxrl_loco.physics.scene import Scene
@@ -78,6 +78,10 @@ class RobotTask(RobotSettings):
 
     def showcase(self) -> Velocity | None:
         """A command that shows the controller at work."""
+        return None
+
+    def most_cornering(self) -> float | None:
+        """The largest product of commanded speed and yaw rate, m/s^2, if there is a limit."""
         return None
 
     def command_range(self) -> tuple[Velocity, Velocity] | None:

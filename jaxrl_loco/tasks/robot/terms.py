@@ -7,27 +7,22 @@ that has a parameter `key` is given a random stream of its own. Neither may have
 import inspect
 import math
 import numbers
-import zlib
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
+from jaxrl_loco.config.own_code import function_name
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
-from jaxrl_loco.config.storage import function_name
-from jaxrl_loco.errors import InputError, suggest, users_code
+from jaxrl_loco.errors import InputError, suggest
 
 Function = Callable[..., Any]
 Numbers = float | tuple[float, ...]
 Params = dict[str, bool | int | float | str | tuple[float, ...] | tuple[str, ...]]
 Reflection = Literal["same", "negated", "vector", "rotation", "command", "joints", "feet", "scan"]
-
-# By table and by name: each term's state, less its initial one, so that all zeros is the start.
-TermStates = dict[str, dict[str, jax.Array]]
 
 _PARAMS = "A keyword argument of the function."
 _MIRROR = "How it changes when left and right swap: a rule's name, or your own function."
@@ -205,55 +200,6 @@ class Intervention(struct.PyTreeNode):
     friction: jax.Array | None = None
     force: jax.Array | None = None  # [3] N on the base, world frame; for an event alone
     torque: jax.Array | None = None  # [3] N m, likewise
-
-
-class TermCalls:
-    """Calls terms for one robot at one step, and gathers their next states."""
-
-    def __init__(self, states: TermStates, key: jax.Array | None = None) -> None:
-        self.states = {table: dict(entries) for table, entries in states.items()}
-        self._key = key
-
-    def key(self, purpose: str) -> jax.Array:
-        """By name, so that a new term leaves the others' numbers as they were."""
-        if self._key is None:
-            raise InputError(f"{purpose} cannot have a `key`, since it must be repeatable.")
-        return jax.random.fold_in(self._key, zlib.crc32(purpose.encode()))
-
-    def call(self, table: str, name: str, term: Term, view: object, *inputs: jax.Array) -> Any:
-        given: dict[str, Any] = dict(term.params)
-        if term.takes("key"):
-            given["key"] = self.key(f"task.{table}.{name}")
-        initial = np.asarray(term.initial_state, np.float32)
-        if term.takes("state"):
-            given["state"] = jnp.add(initial, self.states.get(table, {}).get(name, 0.0))
-
-        what = f"The term {function_name(term.function)} failed on a {type(view).__name__}"
-        known = [field for field, x in vars(view).items() if x is not None and field[0] != "_"]
-        fields = ", ".join(known)
-        fix = f"Write it with jax.numpy, and jnp.where for an if, from these fields: {fields}."
-        with users_code(what, fix):
-            result = term.function(view, *inputs, **given)
-            if not term.takes("state"):
-                return result
-            if not (isinstance(result, tuple) and len(result) == 2):
-                raise InputError(f"task.{table}.{name} has a `state`. Return (value, next_state).")
-            self.states.setdefault(table, {})[name] = jnp.asarray(result[1], float) - initial
-            return result[0]
-
-    def array(self, table: str, name: str, term: Term, view: object, *inputs: Any) -> jax.Array:
-        result = self.call(table, name, term, view, *inputs)
-        with users_code(f"task.{table}.{name} gave a {type(result).__name__}", "Return numbers."):
-            return jnp.asarray(result, jnp.float32)
-
-    def number(self, table: str, name: str, term: Term, view: object) -> jax.Array:
-        value = self.array(table, name, term, view)
-        if value.shape != ():
-            raise InputError(
-                f"task.{table}.{name} gives an array of shape {value.shape}. "
-                "Reduce it to one number, with .sum() or .any()."
-            )
-        return value
 
 
 T = TypeVar("T", bound=Term)

@@ -46,7 +46,8 @@ class Tracking(TrackingSettings):
             ]
         if self.hold_seconds:
             lines += [
-                f"It then holds the last pose, as it was trained to for {self.hold_seconds:g} s."
+                f"It then holds the last pose, as it was trained to for {self.hold_seconds:g} s.",
+                "If the clip ends in mid-step, it settles into `home` instead.",
             ]
         else:
             lines += [

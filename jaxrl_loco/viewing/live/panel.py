@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxrl_loco.evaluation.disturbances import LONGEST_DELAY
 from jaxrl_loco.tasks.robot.task import RobotTask, Velocity
-from jaxrl_loco.viewing.simulation import LONGEST_DELAY, Controls
+from jaxrl_loco.viewing.simulation import Controls
 
 FLOOR = "floor"
 PUSH = "Push (P)"

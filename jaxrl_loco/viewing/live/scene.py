@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 import trimesh
 
-from jaxrl_loco.viewing.meshes import colour_of, mesh_of
+from jaxrl_loco.robots.visuals import colour_of
+from jaxrl_loco.viewing.meshes import mesh_of
 from jaxrl_loco.viewing.stage import viewing_distance
 
 _GEOM = mujoco.mjtGeom

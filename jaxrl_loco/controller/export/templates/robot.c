@@ -12,3 +12,4 @@ const float controller_joint_low[CONTROLLER_JOINTS] = $joint_low;
 const float controller_joint_high[CONTROLLER_JOINTS] = $joint_high;
 const float controller_command_low[3] = $command_low;
 const float controller_command_high[3] = $command_high;
+const float controller_most_cornering = $most_cornering;

@@ -17,3 +17,4 @@ extern const float controller_imu_quat[4]; /* the IMU's orientation in the base:
 /* Clamp the targets to the joints' limits, and the command to the range that it trained on. */
 extern const float controller_joint_low[CONTROLLER_JOINTS], controller_joint_high[CONTROLLER_JOINTS];
 extern const float controller_command_low[3], controller_command_high[3];
+extern const float controller_most_cornering; /* its speed times its yaw rate, m/s^2 */

@@ -106,6 +106,8 @@ static controller_signals signals_of(const reading *r) {
     for (int i = 0; i < 3; i++) /* Zero is always allowed. */
         s.command[i] = clamp(r->command[i], fminf(controller_command_low[i], 0),
                              fmaxf(controller_command_high[i], 0));
+    float fastest = controller_most_cornering / fmaxf(hypotf(s.command[0], s.command[1]), 1e-6f);
+    s.command[2] = clamp(s.command[2], -fastest, fastest);
 #endif
     return s;
 }

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.tables import TIME
 from jaxrl_loco.tasks.clips.files import columns
 from jaxrl_loco.tasks.clips.files.archives import NamedArrays
 from jaxrl_loco.tasks.clips.files.frames import BodyPositions, Clock, Frames, wrong_width
@@ -147,4 +148,4 @@ def _read_clock(arrays: NamedArrays, count: int) -> Clock:
         rate = arrays.number(name)
     elif name := arrays.find(columns.PERIOD):
         rate = rate_of(arrays.number(name))
-    return Clock(rate, series(columns.TIME), series(columns.FRAME_NUMBER))
+    return Clock(rate, series(TIME), series(columns.FRAME_NUMBER))

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.tables import TIME
 from jaxrl_loco.tasks.clips.files.frames import wrong_width
 from jaxrl_loco.tasks.clips.files.names import BASES, find_joints, meaningful, words
 
 RATE = "(motion|mocap)?(fps|hz|freq|frequency|(frame|sample|sampling)?rate)"
 PERIOD = "dt|timestep|frame(time|duration|dt)"
-TIME = "t|(sim|elapsed)?times?|(time)?stamps?|seconds"
 FRAME_NUMBER = "frames?(no|num|number|id|idx|index)?|step"
 
 _INDEX = r"|index|idx|i|n|no|id|row|unnamed\d*"
