@@ -32,9 +32,12 @@ STYLE = (
 def get_config(layout: Layout) -> Config:
     task = StyledJoystick(
         gait_assist=0.0,
+        clip_share=0.6,
         limit_targets=True,
         rewards={
             "track_speed": Reward(rewards.track_speed, 3.0),
+            # Standing is in style too, so it must be clearly worse than a slow walk.
+            "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2}),
             "track_mean_speed": Reward(rewards.track_mean_speed, 1.5, {"width": 0.15}),
             "track_mean_turn": Reward(rewards.track_mean_turn, 1.0, {"width": 0.15}),
             "track_turn": Reward(rewards.track_turn, 1.5),

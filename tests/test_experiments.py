@@ -95,7 +95,7 @@ def test_runs_from_before_and_after_an_edit_to_a_function_are_not_pooled(small_r
 def test_a_run_whose_last_checkpoint_is_damaged_has_not_finished(small_run):
     copy_of(small_run, "run", 0)
     assert is_finished(open_run("run"))
-    shutil.rmtree(f"run/checkpoints/{small_run.config.iterations}/state")
+    shutil.rmtree(f"run/checkpoints/{small_run.config.iterations:08}/state")
     assert not is_finished(open_run("run"))
 
 

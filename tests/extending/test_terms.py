@@ -270,8 +270,11 @@ def test_an_iteration_in_which_no_episode_ends_is_no_success():
             curricula.by_success, "task.rewards.tilt.weight", 0, no_falls
         ),
     }
-    rows = read_metrics(fit(small_config("ppo_go1", changes), quiet=True))
-    assert {row["curriculum/x"] for row in rows} == {0}
+    follows = Curriculum(lambda p: p.metrics["episode/return"], "task.rewards.bounce.weight", -2)
+    rows = read_metrics(
+        fit(small_config("ppo_go1", changes | {"task.curricula.y": follows}), quiet=True)
+    )
+    assert {(row["curriculum/x"], row["curriculum/y"]) for row in rows} == {(0, -2)}
 
 
 def test_a_new_term_with_a_key_leaves_every_other_draw_as_it_was():

@@ -52,7 +52,11 @@ def next_stage(
                 f"task.curricula.{path[-1].key} gives shape {new.shape} for {old.shape}. Keep the "
                 "shapes of its setting and of its initial_state."
             )
-    return following
+    # What is computed from an unknown metric stays as it was.
+    any_unknown = jnp.isnan(jnp.array(list(metrics.values()))).any()
+    return jax.tree.map(
+        lambda old, new: jnp.where(any_unknown & jnp.isnan(new), old, new), stage, following
+    )
 
 
 def stage_metrics(stage: Stage) -> dict[str, jax.Array]:
