@@ -72,7 +72,7 @@ REWARDS = {
     "height_error": style(rewards.height_error, -20.0),
     "splay": style(rewards.splay, -0.5),
     "pose_error": style(rewards.pose_error, -0.1),
-    "action_rate": style(rewards.action_rate, -0.08),
+    "action_rate": style(rewards.action_rate, -0.05),
     "power": style(rewards.cost_of_transport, -0.015),
     "torque": style(rewards.torque, -1e-4),
 }
@@ -81,8 +81,8 @@ RANDOMISATION = Randomisation(
     mass_scale=(0.8, 1.1),
     payload_share=(0.0, 0.18),
     centre_of_mass_shift=0.03,
-    armature_scale=(0.6, 1.6),
-    joint_friction_scale=(0.0, 4.0),
+    armature_scale=(0.7, 2.0),
+    joint_friction_scale=(0.5, 4.0),
     friction=(0.4, 1.3),
     action_delay=(0.0, 0.02),
     gyro_noise=0.15,
@@ -120,7 +120,7 @@ def get_config(layout: Layout) -> Config:
             "sunk": Termination(terminations.sunk, {"share": 0.43}),
         },
         events={
-            "kick": Event(events.kick, {"speed": 5.5, "least_share": 0.3}, every_seconds=3.0),
+            "kick": Event(events.kick, {"speed": 5.4, "least_share": 0.3}, every_seconds=3.0),
             "drag": Event(events.drag, {"force": 16.0, "torque": 4.5}),
         },
         curricula={
@@ -146,7 +146,7 @@ def get_config(layout: Layout) -> Config:
             soap=True,
             decay_steps=STEPS,
             decay_to=0.08,
-            entropy_weight=0.002,
+            entropy_weight=0.004,
             smoothness_weight=0.025,
             decay_entropy=True,
             first_gamma=0.93,
