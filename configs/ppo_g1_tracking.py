@@ -29,10 +29,16 @@ USUAL = Tracking().observations
 CLIP = {name: x for name, x in USUAL["sensors"].terms.items() if name.startswith("clip")}
 SENSORS = {name: x for name, x in USUAL["sensors"].terms.items() if name not in CLIP}
 AVERAGED = {name: SENSORS[name] for name in ("gyro", "gravity", "last_action")}
+ODOMETRY = {"leg_odometry": ObservationTerm(observations.leg_odometry)}
+DRIFT = {
+    "heading": ObservationTerm(observations.heading_drift),
+    "place": ObservationTerm(observations.odometry_drift),
+}
 OBSERVATIONS = {
     "sensors": ObservationGroup(SENSORS, history=2),
     "averages": ObservationGroup(AVERAGED, smoothing=0.97),
-    "clip": ObservationGroup(CLIP | {"heading": ObservationTerm(observations.heading_drift)}),
+    "odometry": ObservationGroup(ODOMETRY, smoothing=0.85),
+    "clip": ObservationGroup(CLIP | DRIFT),
     "privileged": USUAL["privileged"],
 }
 STRESSES = {
@@ -45,12 +51,11 @@ STRESSES = {
     "task.rewards.match_foot_height.gate": "match_base_vel",
     "task.rewards.match_joint_pos.gate": "match_base_vel",
     "task.rewards.alive": Reward(rewards.alive, 2.0),
-    # It cannot tell where it is, so it must stop quickly, or it drifts away.
+    # Odometry misses a foot that slides, so it must also stop quickly, or it drifts away.
     "task.rewards.match_base_vel.weight": 2.5,
     "task.rewards.match_base_pos": Reward(rewards.match_base_pos, 3.0),
     "task.rewards.match_heading": Reward(rewards.match_heading, 1.0),
     "task.retry_share": 0.3,
-    "task.action_scale": 0.4,
     "task.action_smoothing": 0.3,
 }
 
@@ -62,10 +67,17 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
     kp = np.where(is_ankle, 100, robot.kp)
     kd = np.where(is_ankle, 4, robot.kd)
     robot = override(robot, {"driven": (), "kp": kp, "kd": kd})
+    task = Tracking(
+        # The legs and the waist keep the balance. The arms need only play the clip.
+        steered=robot.joint_names[:15],
+        # The waist is so stiff that exploring at the legs' scale would shake the robot over.
+        action_scale=tuple(0.15 if "waist" in name else 0.4 for name in robot.joint_names),
+        hold_seconds=1.5,
+        observations=OBSERVATIONS,
+    )
     recipe = Config(
         robot=robot,
-        # The legs and the waist keep the balance. The arms need only play the clip.
-        task=Tracking(steered=robot.joint_names[:15], hold_seconds=1.5, observations=OBSERVATIONS),
+        task=task,
         num_envs=512,
         physics=Physics(timestep=0.02 / 3, friction_cone="pyramidal", warm_start=False),
         networks=Networks(actor_sizes=(128, 64), initial_std=0.35),

@@ -36,6 +36,17 @@ def stance_joint_vel(s: Senses) -> jax.Array:
 
 
 @built_in
+def leg_odometry(s: Senses, state: jax.Array, width: float = 0.005) -> tuple[jax.Array, jax.Array]:
+    """The base's velocity, if the soles' lowest points, to about `width` m, stand still."""
+    points = s.sole_points
+    before = jnp.where(jnp.abs(state).sum() > 0, state, points)
+    depths = (points * s.gravity).sum(axis=-1, keepdims=True)
+    weights = jnp.exp((depths - depths.max()) / width)
+    velocities = (before - points) / s.control_dt - jnp.cross(s.gyro, points)
+    return (weights * velocities).sum(axis=0) / weights.sum(), points
+
+
+@built_in
 def last_action(s: Senses) -> jax.Array:
     return s.last_action
 
@@ -133,6 +144,17 @@ def heading_drift(s: Senses, state: jax.Array) -> tuple[jax.Array, jax.Array]:
     clip = s.reference
     turned = state + s.control_dt * (clip.gravity * clip.gyro - s.gravity * s.gyro).sum()
     return turned, turned
+
+
+@built_in
+def odometry_drift(s: Senses, state: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """How far from the clip it has moved, m in the base's frame, by integrating `leg_odometry`."""
+    state = jnp.broadcast_to(state, (1 + len(s.sole_points), 3))
+    velocity, points = leg_odometry(s, state[1:])
+    drift = state[0] + s.control_dt * (
+        velocity - s.reference.base_vel - jnp.cross(s.gyro, state[0])
+    )
+    return drift, jnp.vstack([drift, points])
 
 
 @built_in

@@ -16,6 +16,7 @@ from jaxrl_loco.robots.catalogue import joint_limits
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.tasks.pipeline import Pipeline, Signals, no_history, refuse_privileged, stack_frames
 from jaxrl_loco.tasks.robot.calls import TermCalls, TermStates
+from jaxrl_loco.tasks.robot.kinematics import Legs
 from jaxrl_loco.tasks.robot.mirrors import Mirrors
 from jaxrl_loco.tasks.robot.settings import RobotSettings
 from jaxrl_loco.tasks.robot.terms import ObservationTerm
@@ -69,6 +70,7 @@ class RobotPipeline(Pipeline):
         self.action_range: tuple[ArrayLike, ArrayLike] = (-task.action_limit, task.action_limit)
         self.spaces: dict[str, Space] = {}
         self._term_states: TermStates = {}
+        self._legs = Legs(robot)
         self._has_angle = self.robot.per_joint(1) * ~self.robot.is_wheel()
 
     @property
@@ -140,6 +142,7 @@ class RobotPipeline(Pipeline):
             joint_names=self.robot.joint_names,
             joint_feet=self.robot.joint_feet,
             control_dt=self.task.control_dt,
+            _legs=self._legs,
         )
 
     def commands_in(self, signals: Signals) -> CommandSignals:

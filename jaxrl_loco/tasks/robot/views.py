@@ -18,6 +18,7 @@ from flax import struct
 
 from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.physics.state import Bodies
+from jaxrl_loco.tasks.robot.kinematics import Legs
 
 # One name or pattern, such as "*_calf", or several.
 Names = str | Sequence[str]
@@ -72,6 +73,12 @@ class Senses(struct.PyTreeNode):
     joint_names: tuple[str, ...] = struct.field(pytree_node=False)  # the order of every [J]
     joint_feet: tuple[int, ...] = struct.field(pytree_node=False)  # each joint's place in [F]
     control_dt: float = struct.field(pytree_node=False)  # s
+    _legs: Legs = struct.field(pytree_node=False)
+
+    @property
+    def sole_points(self) -> jax.Array:
+        """[P, 3] m: each foot sphere's centre in the base's frame, from `joint_pos`."""
+        return self._legs.sole_points(self.joint_pos - self.home)
 
     def joints(self, names: Names) -> np.ndarray:
         """The places in every [J] of the joints with these names or patterns."""

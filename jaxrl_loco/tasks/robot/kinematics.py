@@ -1,0 +1,65 @@
+"""Forward kinematics of the legs, in JAX, so that a controller can carry them."""
+
+import dataclasses
+import functools
+import itertools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl_loco.physics.legged import spheres_of
+from jaxrl_loco.physics.scene import FREE_BODY, at_home
+from jaxrl_loco.robots.catalogue import robot_spec
+from jaxrl_loco.robots.robot import Robot
+
+
+class _Hinge(NamedTuple):
+    """In the base's frame, at home. One with no axis does not turn."""
+
+    joint: int = 0  # among the driven ones
+    axis: np.ndarray = np.zeros(3)
+    anchor: np.ndarray = np.zeros(3)
+
+
+@dataclasses.dataclass(frozen=True)
+class Legs:
+    """Joints that are not driven count as staying at home."""
+
+    robot: Robot
+
+    def sole_points(self, joint_offsets: jax.Array) -> jax.Array:
+        """[P, 3]: each foot sphere's centre in the base's frame, by a product of exponentials."""
+        points, levels = self._at_home
+        for joints, axes, anchors in levels:
+            angles = joint_offsets[joints, None]
+            across = jnp.cross(axes, points - anchors)
+            inward = jnp.cross(axes, across)
+            points = points + jnp.sin(angles) * across + (1 - jnp.cos(angles)) * inward
+        return jnp.asarray(points)
+
+    @functools.cached_property
+    def _at_home(self) -> tuple[jax.Array | np.ndarray, list[_Hinge]]:
+        """The points, and every point's hinges, a level at a time from the foot up."""
+        model = robot_spec(self.robot.model).compile()
+        data = at_home(model, self.robot)
+        origin = data.xpos[FREE_BODY]
+        to_base = data.xmat[FREE_BODY].reshape(3, 3)
+        driven = [model.joint(name).id for name in self.robot.only_driven().joint_names]
+
+        def hinges_above(body: int) -> list[_Hinge]:
+            own = [
+                _Hinge(
+                    driven.index(x), data.xaxis[x] @ to_base, (data.xanchor[x] - origin) @ to_base
+                )
+                for x in sorted(driven, reverse=True)
+                if model.jnt_bodyid[x] == body
+            ]
+            return own + hinges_above(model.body_parentid[body]) if body else []
+
+        spheres = [geom for foot in self.robot.feet for geom in spheres_of(model, foot)]
+        chains = [hinges_above(model.geom_bodyid[geom]) for geom in spheres]
+        levels = itertools.zip_longest(*chains, fillvalue=_Hinge())
+        stacked = [_Hinge._make(map(np.array, zip(*level, strict=True))) for level in levels]
+        return (data.geom_xpos[spheres] - origin) @ to_base, stacked
