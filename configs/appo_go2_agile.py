@@ -32,7 +32,6 @@ USUAL = Joystick().observations
 SENSORS = USUAL["sensors"].terms | {"phase": ObservationTerm(observations.phase, "negated")}
 AVERAGED = {name: SENSORS[name] for name in ("gyro", "joint_offsets", "last_action", "command")}
 AVERAGED["stance_joint_vel"] = ObservationTerm(observations.stance_joint_vel, "joints")
-ODOMETRY = {"leg_odometry": ObservationTerm(observations.leg_odometry, "vector")}
 VELOCITY = {
     "base_vel": ObservationTerm(observations.base_vel),
     "gyro": ObservationTerm(observations.gyro),
@@ -41,7 +40,6 @@ VELOCITY = {
 OBSERVATIONS = {
     "sensors": ObservationGroup(SENSORS, history=2),
     "averages": ObservationGroup(AVERAGED, smoothing=0.93),
-    "odometry": ObservationGroup(ODOMETRY, smoothing=0.9),
     "privileged": ObservationGroup(SENSORS | USUAL["privileged"].terms, privileged=True),
     "mean_velocity": ObservationGroup(VELOCITY, privileged=True, smoothing=0.93),
 }
@@ -122,7 +120,7 @@ def get_config(layout: Layout) -> Config:
             "sunk": Termination(terminations.sunk, {"share": 0.43}),
         },
         events={
-            "kick": Event(events.kick, {"speed": 5.6, "least_share": 0.3}, every_seconds=3.0),
+            "kick": Event(events.kick, {"speed": 5.4, "least_share": 0.3}, every_seconds=3.0),
             "drag": Event(events.drag, {"force": 16.0, "torque": 4.5}),
         },
         curricula={
@@ -148,7 +146,7 @@ def get_config(layout: Layout) -> Config:
             soap=True,
             decay_steps=STEPS,
             decay_to=0.08,
-            entropy_weight=0.003,
+            entropy_weight=0.004,
             smoothness_weight=0.025,
             decay_entropy=True,
             first_gamma=0.93,
