@@ -15,7 +15,7 @@ LAST_FRAME = 450
 def env():
     still = {"task.randomisation": NOMINAL, "task.randomisation.start_pose_offset": 0}
     changes = still | {"task.randomisation.start_speed": 0, "physics.backend": "native"}
-    changes["task.hold_seconds"] = 0
+    changes |= {"task.hold_seconds": 0, "task.retry_share": 0.6}
     return load_config("ppo_g1_tracking", changes).build_env()
 
 
