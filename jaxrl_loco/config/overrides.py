@@ -5,7 +5,7 @@ import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from jaxrl_loco.config.schema import children, is_settings, join, leaves
+from jaxrl_loco.config.schema import REQUIRED, children, is_settings, join, leaves
 from jaxrl_loco.config.validation import parse_text, validate
 from jaxrl_loco.errors import InputError, suggest
 
@@ -18,7 +18,8 @@ def override(config: T, changes: Mapping[str, Any]) -> T:
     """A validated copy of the config with the changes made, in order.
 
     In a table, such as `task.rewards`, None removes an entry, and a whole entry under a new name
-    adds one. A path into settings that are None, such as `task.terrain`, starts from defaults.
+    adds one. So does a clip's `file` under a new name. A path into settings that are None, such as
+    `task.terrain`, starts from defaults.
     """
     for path, value in changes.items():
         config = replace_at(config, path, value)
@@ -70,11 +71,28 @@ def _replace(node: Any, names: list[str], value: Any, path: str) -> Any:
     child = branches.get(name)
     if child is None and rest and is_settings(node):
         child = _optional_settings(node, name)
+    if isinstance(child, dict) and len(rest) == 2 and is_settings(node) and rest[0] not in child:
+        child = child | _new_entry(node, name, *rest)
     changed = {name: _replace(child, rest, value, join(path, name))}
     return node | changed if isinstance(node, dict) else dataclasses.replace(node, **changed)
 
 
 def _optional_settings(node: Any, name: str) -> Any:
     """The defaults of the class that this field can hold, if it can hold one."""
+    kind = _held_class(node, name)
+    return kind() if kind else None
+
+
+def _new_entry(node: Any, table: str, name: str, field: str) -> dict[str, Any]:
+    """Only an entry's first setting begins it, so that a misspelt name elsewhere is refused."""
+    kind = _held_class(node, table)
+    if kind is None:
+        return {}
+    fields = dataclasses.fields(kind)
+    needs_more = any(x.default is REQUIRED and x.default_factory is REQUIRED for x in fields)
+    return {} if needs_more or field != fields[0].name else {name: kind()}
+
+
+def _held_class(node: Any, name: str) -> Any:
     options = typing.get_args(typing.get_type_hints(type(node))[name])
-    return next((option() for option in options if hasattr(option, "__dataclass_fields__")), None)
+    return next((option for option in options if hasattr(option, "__dataclass_fields__")), None)

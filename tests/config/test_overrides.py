@@ -6,7 +6,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxrl_loco import APPO, PPO, SAC, TD3, Config, InputError, Reward, load_config, override
+from jaxrl_loco import (
+    APPO,
+    PPO,
+    SAC,
+    TD3,
+    Clip,
+    Config,
+    InputError,
+    Reward,
+    Tracking,
+    load_config,
+    override,
+)
 from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.config.own_code import with_code_of
 from jaxrl_loco.config.schema import leaves
@@ -63,6 +75,16 @@ def test_a_table_of_plain_values_takes_new_entries():
     changes = {"task.history.observation": "4", "task.options.g": "1.6"}
     task = load_config("sac_pendulum", changes).task
     assert (task.history, task.options) == ({"observation": 4}, {"g": 1.6})
+
+
+def test_a_file_under_a_new_name_adds_a_clip_and_a_misspelt_name_is_refused():
+    changes = {"more_clips.wave.file": "wave.csv", "more_clips.wave.fps": "60"}
+    task = override(Tracking(), changes)
+    assert task.more_clips == {"wave": Clip("wave.csv", fps=60)}
+    with pytest.raises(InputError, match=r"no 'wav'.*'wave'"):
+        override(task, {"more_clips.wav.fps": "30"})
+    with pytest.raises(InputError, match="no 'alvie'"):
+        override(task, {"rewards.alvie.function": "rewards.alive"})
 
 
 def test_an_algorithm_takes_only_the_settings_that_mean_the_same_in_another():

@@ -83,9 +83,8 @@ def bending(name, frames, knee):
 @pytest.fixture
 def two_clips():
     changes = {"task.clip": bending("a.csv", 11, 0.1), "task.hold_seconds": 0.1}
-    return load_config(
-        "ppo_g1_tracking", changes | {"task.more_clips.b": bending("b.csv", 21, 0.4)}
-    )
+    second = {"task.more_clips.b.file": bending("b.csv", 21, 0.4).file, "task.more_clips.b.fps": 50}
+    return load_config("ppo_g1_tracking", changes | second)
 
 
 def test_a_signal_chooses_the_clip_and_its_last_pose_is_held(two_clips):
