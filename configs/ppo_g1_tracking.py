@@ -106,5 +106,6 @@ def _sized_to_clips(asked: Config) -> dict[str, Any]:
         return {"total_steps": STEPS, "algorithm.decay_steps": STEPS}
     wanted = round(STEPS_A_SECOND * sum(task.clip_seconds()), -5)
     steps = int(np.clip(wanted, FEWEST_STEPS, MOST_STEPS))
-    # The clip goes back too, so that its file is read only once.
-    return {"total_steps": steps, "algorithm.decay_steps": steps, "task.clip": task.clip}
+    # The clips go back too, so that each file is read only once.
+    clips = {"task.clip": task.clip, "task.more_clips": task.more_clips}
+    return {"total_steps": steps, "algorithm.decay_steps": steps} | clips
