@@ -1,6 +1,6 @@
 """A trained agile Go2 learns to step onto kerbs, blind. Start it with --checkpoint=RUN."""
 
-from jaxrl_loco import Config, Layout, Terrain, load_config, scale_recipe
+from jaxrl_loco import APPO, Config, Layout, Terrain, load_config, scale_recipe
 
 STEPS = 4_000_000
 
@@ -13,6 +13,7 @@ def get_config(layout: Layout) -> Config:
         # It has been through its curricula, and starts where they ended.
         "task.curricula": {},
         "algorithm.first_gamma": None,
+        "algorithm.gamma_steps": APPO().gamma_steps,
         "algorithm.learning_rate": 8e-4,
         "physics.contacts": "all",
         "physics.round_shapes": True,
