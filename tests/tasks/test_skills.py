@@ -115,6 +115,16 @@ def test_a_clip_that_ends_in_mid_step_settles_at_home_facing_the_same_way():
     assert motion.at(jnp.float32(motion.last_frame)).foot_height == pytest.approx([0, 0], abs=1e-3)
 
 
+@pytest.mark.parametrize(("lift_before", "last_knee"), [(0.6, 0.5), (0.3, 0.68)])
+def test_a_foot_that_is_about_to_land_is_in_mid_step_though_it_is_low(lift_before, last_knee):
+    scene = LeggedScene(override(g1(), {"driven": ()}), Physics())
+    rows = np.array([scene.home_qpos] * 4)
+    rows[:, 7:13] += np.outer([0, 0, lift_before, 0.3], g1().lift[:6])
+    motion = Motion(rows, 0.02, scene, scene.body_names[:1], hold_seconds=1.0)
+    assert 0 < motion.at(jnp.float32(3)).foot_height[0] < 0.04
+    assert motion.qpos[-1, 10] == pytest.approx(last_knee, abs=1e-3)
+
+
 def test_a_pose_that_is_not_upright_is_held_though_its_feet_are_up():
     scene = LeggedScene(go2(), Physics())
     on_its_back = [0, 0, 0.08, 0, 1, 0, 0, *go2().home]

@@ -16,6 +16,7 @@ from jaxrl_loco.tasks.robot.views import Reference
 
 _STANCE_PERCENTILE = 30
 _LIFTED = 0.04  # m: a foot this high is in the middle of a step
+_SWINGING = 0.25  # m/s: so is one that rises or falls this fast
 _UPRIGHT = np.cos(0.6)
 _SETTLING_SECONDS = 0.5
 
@@ -38,7 +39,7 @@ class Motion:
         soles = _place(scene, qpos, ())[0]
         qpos[:, 2] -= np.percentile(soles.min(axis=1), _STANCE_PERCENTILE)
 
-        qpos = np.vstack([qpos, _hold(scene, qpos[-1], round(hold_seconds / dt), dt)])
+        qpos = np.vstack([qpos, _hold(scene, qpos[-2:], round(hold_seconds / dt), dt)])
         soles, pos, quat = _place(scene, qpos, bodies)
         self.last_frame = len(qpos) - 1
 
@@ -98,12 +99,15 @@ class Motion:
         return jax.lax.dynamic_index_in_dim(table, frame.astype(int), keepdims=False)
 
 
-def _hold(scene: LeggedScene, last: np.ndarray, steps: int, dt: float) -> np.ndarray:
+def _hold(scene: LeggedScene, ending: np.ndarray, steps: int, dt: float) -> np.ndarray:
     """Frames to follow the last. No robot can freeze in mid-step, so one such eases into `home`."""
+    last = ending[-1]
     frames = np.tile(last, (steps, 1))
-    soles = _place(scene, last[None], ())[0]
+    before, soles = _place(scene, ending, ())[0]
+    is_lifted = soles.min() < _LIFTED < soles.max()
+    is_swinging = np.abs(soles - before).max() > _SWINGING * dt
     is_upright = Rotation.from_quat(last[3:7], scalar_first=True).as_matrix()[2, 2] > _UPRIGHT
-    if not (is_upright and soles.min() < _LIFTED < soles.max()):
+    if not (is_upright and (is_lifted or is_swinging)):
         return frames
     standing = scene.home_qpos.astype(float)
     standing[:2] = last[:2]
