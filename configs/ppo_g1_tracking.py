@@ -25,20 +25,25 @@ STEPS_A_SECOND = 1_400_000  # of a clip from a file
 FEWEST_STEPS = 3_000_000
 MOST_STEPS = 16_000_000
 
+# The legs and the waist keep the balance. The arms need only play the clip.
+STEERED = g1().joint_names[:15]
 USUAL = Tracking().observations
-CLIP = {name: x for name, x in USUAL["sensors"].terms.items() if name.startswith("clip")}
-SENSORS = {name: x for name, x in USUAL["sensors"].terms.items() if name not in CLIP}
+SENSORS = USUAL["sensors"].terms
 AVERAGED = {name: SENSORS[name] for name in ("gyro", "gravity", "last_action")}
-ODOMETRY = {"leg_odometry": ObservationTerm(observations.leg_odometry)}
-DRIFT = {
+CLIP = {name: SENSORS[name] for name in ("clip_now", "clip_upcoming")}
+ERRORS = {
+    "joint_errors": ObservationTerm(observations.joint_errors, params={"joints": STEERED}),
+    "joint_vel_errors": ObservationTerm(observations.joint_vel_errors, params={"joints": STEERED}),
+}
+ESTIMATES = {
+    "balance": ObservationTerm(observations.balance),
     "heading": ObservationTerm(observations.heading_drift),
     "place": ObservationTerm(observations.odometry_drift),
 }
 OBSERVATIONS = {
-    "sensors": ObservationGroup(SENSORS, history=2),
+    "sensors": ObservationGroup(AVERAGED | ERRORS, history=2),
     "averages": ObservationGroup(AVERAGED, smoothing=0.97),
-    "odometry": ObservationGroup(ODOMETRY, smoothing=0.85),
-    "clip": ObservationGroup(CLIP | DRIFT),
+    "clip": ObservationGroup(CLIP | ESTIMATES),
     "privileged": USUAL["privileged"],
 }
 STRESSES = {
@@ -56,7 +61,7 @@ STRESSES = {
     "task.rewards.match_base_pos": Reward(rewards.match_base_pos, 3.0),
     "task.rewards.match_heading": Reward(rewards.match_heading, 1.0),
     "task.retry_share": 0.3,
-    "task.action_smoothing": 0.3,
+    "task.action_smoothing": 0.5,
 }
 
 
@@ -68,8 +73,7 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
     kd = np.where(is_ankle, 4, robot.kd)
     robot = override(robot, {"driven": (), "kp": kp, "kd": kd})
     task = Tracking(
-        # The legs and the waist keep the balance. The arms need only play the clip.
-        steered=robot.joint_names[:15],
+        steered=STEERED,
         # The waist is so stiff that exploring at the legs' scale would shake the robot over.
         action_scale=tuple(0.15 if "waist" in name else 0.4 for name in robot.joint_names),
         hold_seconds=1.5,
@@ -78,9 +82,9 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
     recipe = Config(
         robot=robot,
         task=task,
-        num_envs=512,
+        num_envs=256,
         physics=Physics(timestep=0.02 / 3, friction_cone="pyramidal", warm_start=False),
-        networks=Networks(actor_sizes=(128, 64), initial_std=0.35),
+        networks=Networks(actor_sizes=(128, 64), initial_std=0.5),
         algorithm=PPO(
             soap=True,
             learning_rate=1.3e-3,
@@ -91,7 +95,8 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
             gamma=0.985,
             lam=0.9,
             rollout_steps=16,
-            epochs=3,
+            epochs=4,
+            minibatches=2,
         ),
     )
     recipe = override(recipe, STRESSES)

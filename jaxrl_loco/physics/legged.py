@@ -38,10 +38,8 @@ class LeggedScene(Scene):
         self._rolls = np.isin(self.feet, [self.model.geom(name).id for name in self.wheel_spheres])
         self._robot_model = robot.model
 
-        # [F, S]: each foot's places in `feet`. A foot with fewer than the most repeats them.
         sizes = [len(sole) for sole in self._soles]
-        places = np.split(np.arange(len(self.feet)), np.cumsum(sizes)[:-1])
-        self.soles = np.array([np.resize(sole, max(sizes)) for sole in places])
+        self.soles = sole_places(sizes)
         self._of_foot = np.repeat(np.eye(len(sizes), dtype=bool), sizes, axis=1)
 
         standing = at_home(self.model, robot)
@@ -124,6 +122,12 @@ def is_of_foot(geom: str, foot: str) -> bool:
 
 def spheres_of(model: mujoco.MjModel, foot: str) -> list[int]:
     return [geom for geom in range(model.ngeom) if is_of_foot(model.geom(geom).name, foot)]
+
+
+def sole_places(sizes: list[int]) -> np.ndarray:
+    """[F, S]: each foot's places among all the spheres. One with fewer than S repeats them."""
+    places = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    return np.array([np.resize(sole, max(sizes)) for sole in places])
 
 
 def touching_links(model: mujoco.MjModel, data: mujoco.MjData) -> list[tuple[int, int]]:

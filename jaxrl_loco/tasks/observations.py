@@ -5,7 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.config.schema import built_in
-from jaxrl_loco.tasks.robot.views import Reference, Senses, Situation
+from jaxrl_loco.tasks.robot import estimation
+from jaxrl_loco.tasks.robot.views import Names, Reference, Senses, Situation
+
+_SPEED_SMOOTHING = np.array([[0.6], [0.85]], np.float32)  # a quick average, and a slow one
 
 
 @built_in
@@ -133,9 +136,49 @@ def friction(s: Situation) -> jax.Array:
 
 
 @built_in
-def joint_errors(s: Senses) -> jax.Array:
+def joint_errors(s: Senses, joints: Names = "*") -> jax.Array:
     """From the clip's pose."""
-    return s.joint_pos - s.reference.joint_pos
+    return (s.joint_pos - s.reference.joint_pos)[s.joints(joints)]
+
+
+@built_in
+def joint_vel_errors(s: Senses, joints: Names = "*") -> jax.Array:
+    return (s.joint_vel - s.reference.joint_vel)[s.joints(joints)]
+
+
+@built_in
+def balance(s: Senses, state: jax.Array, fall_seconds: float = 0.27) -> tuple[jax.Array, jax.Array]:
+    """What a step to recover depends on, in the level frame: tilt, speed, feet and capture point.
+
+    `fall_seconds` is the inverted pendulum's time constant, the root of its height over g.
+    """
+    clip = s.reference
+    state = jnp.broadcast_to(state, (3 + len(s.sole_points), 3))
+    down = estimation.filtered_gravity(s, state[0])
+    velocity, points = leg_odometry(s.replace(gravity=down), state[3:])
+    speed_errors = _SPEED_SMOOTHING * state[1:3]
+    speed_errors += (1 - _SPEED_SMOOTHING) * (velocity - clip.base_vel)
+
+    quick, slow = estimation.levelled(speed_errors, down)
+    soles = estimation.levelled(points, down)[s.soles]
+    clip_points = s.replace(joint_pos=clip.joint_pos).sole_points
+    clip_soles = estimation.levelled(clip_points, clip.gravity)[s.soles]
+    feet = soles.mean(axis=1)
+    stance = estimation.stance_shares(soles)
+    speed = quick + estimation.levelled(clip.base_vel, down)
+    capture_point = fall_seconds * speed - (stance[:, None] * feet).sum(axis=0)
+    parts = (
+        (down - clip.gravity)[:2],
+        quick,
+        slow,
+        feet,
+        feet - clip_soles.mean(axis=1),
+        capture_point[:2],
+        stance,
+        stance[:, None] * slow[:2],  # Which foot must step depends on both.
+    )
+    next_state = jnp.vstack([down, speed_errors, points])
+    return jnp.concatenate([part.ravel() for part in parts]), next_state
 
 
 @built_in

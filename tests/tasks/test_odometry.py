@@ -6,12 +6,14 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from jaxrl_loco import Senses, g1, go2
 from jaxrl_loco.physics.legged import spheres_of
 from jaxrl_loco.physics.scene import at_home
 from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.tasks import observations
+from jaxrl_loco.tasks.robot import estimation
 from jaxrl_loco.tasks.robot.kinematics import Legs
 from jaxrl_loco.tasks.robot.views import view_of
 
@@ -35,7 +37,7 @@ def test_the_soles_are_where_mujoco_puts_them(robot):
 def standing_on(points, **readings):
     legs = SimpleNamespace(sole_points=lambda _: jnp.array(points))
     level = {"joint_pos": 0, "home": 0, "gravity": np.array([0, 0, -1.0]), "gyro": np.zeros(3)}
-    return view_of(Senses, _legs=legs, control_dt=DT, **level | readings)
+    return view_of(Senses, control_dt=DT, **level | {"_legs": legs} | readings)
 
 
 def test_odometry_goes_by_the_lower_foot_and_allows_for_turning():
@@ -59,3 +61,51 @@ def test_drift_is_the_distance_walked_less_the_clips():
         s = standing_on([[-0.01 * step, 0, -0.3]], reference=clip)
         drift, state = observations.odometry_drift(s, state)
     assert drift == pytest.approx([0.03, -0.02, 0], abs=1e-6)
+
+
+def test_filtered_gravity_follows_a_turn_without_lag_and_quietens_noise():
+    noise = np.random.default_rng(0).normal(0, 0.03, (200, 3))
+    estimate = np.zeros(3)
+    errors = []
+    for step, jolt in enumerate(noise):
+        true = Rotation.from_rotvec([0, step * DT, 0]).inv().apply([0, 0, -1])
+        s = standing_on([[0, 0, 0]], gravity=true + jolt, gyro=np.array([0, 1.0, 0]))
+        estimate = estimation.filtered_gravity(s, estimate)
+        errors.append(estimate - true)
+    assert np.sqrt(np.mean(np.square(errors))) < 0.012  # A plain average would lag by 0.08.
+
+
+def test_levelling_undoes_a_tilt():
+    tilt = Rotation.from_rotvec([0.3, -0.5, 0])
+    vectors = np.array([[1.0, 2, 3], [0, 0, -1]])
+    found = estimation.levelled(vectors, tilt.inv().apply([0, 0, -1]))
+    np.testing.assert_allclose(found, tilt.apply(vectors), atol=1e-6)
+
+
+def test_the_capture_point_is_ahead_of_the_stance_foot_by_the_speed():
+    # Here the "joints" are the feet's places. The left foot is down, and the right 10 cm up.
+    legs = SimpleNamespace(sole_points=lambda x: x.reshape(2, 3), soles=np.array([[0], [1]]))
+    posed = np.array([0, 0.1, -0.7, 0, -0.1, -0.6])
+    clip = SimpleNamespace(
+        joint_pos=posed, gravity=np.array([0, 0, -1.0]), base_vel=np.array([0.2, 0, 0])
+    )
+    state = np.zeros(())
+    for step in range(51):
+        feet = posed - [0.5 * DT * step, 0, 0, 0, 0, 0]
+        s = standing_on([], _legs=legs, joint_pos=jnp.array(feet), reference=clip)
+        value, state = observations.balance(s, state, fall_seconds=0.3)
+    tilt, quick, slow, _, misplaced, capture, stance, _ = np.split(value, [2, 5, 8, 14, 20, 22, 24])
+    assert tilt == pytest.approx([0, 0], abs=1e-6)
+    assert [*quick, *slow] == pytest.approx([0.3, 0, 0] * 2, abs=1e-3)
+    assert misplaced == pytest.approx([-0.5, 0, 0, 0, 0, 0], abs=1e-5)
+    assert capture == pytest.approx([0.5 + 0.3 * 0.5, -0.1], abs=1e-3)
+    assert stance == pytest.approx([1, 0], abs=1e-3)
+
+
+def test_errors_from_the_clip_can_be_of_some_joints():
+    clip = SimpleNamespace(joint_pos=np.array([1.0, 1, 1]), joint_vel=np.array([0, 2.0, 4]))
+    names = ("left_knee", "waist", "right_knee")
+    readings = {"joint_pos": np.array([1.0, 2, 3]), "joint_vel": np.ones(3)}
+    s = standing_on([], reference=clip, joint_names=names, **readings)
+    assert observations.joint_errors(s).tolist() == [0, 1, 2]
+    assert observations.joint_vel_errors(s, "*_knee").tolist() == [1, -3]

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrl_loco.physics.legged import spheres_of
+from jaxrl_loco.physics.legged import sole_places, spheres_of
 from jaxrl_loco.physics.scene import FREE_BODY, at_home
 from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.robots.robot import Robot
@@ -38,6 +38,12 @@ class Legs:
             inward = jnp.cross(axes, across)
             points = points + jnp.sin(angles) * across + (1 - jnp.cos(angles)) * inward
         return jnp.asarray(points)
+
+    @functools.cached_property
+    def soles(self) -> np.ndarray:
+        """[F, S]: each foot's places in `sole_points`."""
+        model = robot_spec(self.robot.model).compile()
+        return sole_places([len(spheres_of(model, foot)) for foot in self.robot.feet])
 
     @functools.cached_property
     def _at_home(self) -> tuple[jax.Array | np.ndarray, list[_Hinge]]:

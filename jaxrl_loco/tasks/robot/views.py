@@ -80,6 +80,11 @@ class Senses(struct.PyTreeNode):
         """[P, 3] m: each foot sphere's centre in the base's frame, from `joint_pos`."""
         return self._legs.sole_points(self.joint_pos - self.home)
 
+    @property
+    def soles(self) -> np.ndarray:
+        """[F, S]: each foot's places in `sole_points`."""
+        return self._legs.soles
+
     def joints(self, names: Names) -> np.ndarray:
         """The places in every [J] of the joints with these names or patterns."""
         found = _matching(names, self.joint_names, "driven joint")
