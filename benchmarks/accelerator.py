@@ -79,7 +79,7 @@ def agreement(backend: str, robots: int) -> Cells:
     import jaxrl_loco
     from benchmarks.agreement import agreement
 
-    found = agreement(jaxrl_loco.load_config(CONFIG), backend, robots)
+    found = agreement(jaxrl_loco.load_config(CONFIG), {"physics.backend": backend}, robots)
     return {"result": f"median {found.median:.1e} rad/s, worst {found.worst:.1e}"}
 
 

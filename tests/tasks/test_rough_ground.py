@@ -90,7 +90,8 @@ def test_mjx_agrees_on_a_slope_only_while_each_foot_is_on_one_triangle(cell_size
     """MuJoCo merges a foot's contacts with neighbouring triangles, and MJX does not."""
     slope = Terrain(("slope_up",), levels=1, cell_size=cell_size)
     changes = {"task.terrain": slope, "physics.friction_cone": "pyramidal"}
-    assert least <= agreement(jaxrl_loco.load_config("appo_go1", changes), "mjx", 16).median < most
+    found = agreement(jaxrl_loco.load_config("appo_go1", changes), {"physics.backend": "mjx"}, 16)
+    assert least <= found.median < most
 
 
 @pytest.mark.exhaustive
