@@ -20,13 +20,17 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, rewards
 
-STEPS = 9_000_000  # for the built-in clip
+STEPS = 6_000_000  # for the built-in clip
 STEPS_A_SECOND = 1_400_000  # of a clip from a file
 FEWEST_STEPS = 3_000_000
 MOST_STEPS = 16_000_000
 
 # The legs and the waist keep the balance. The arms need only play the clip.
 STEERED = g1().joint_names[:15]
+# A recovery step needs wide swings of the hips and knees.
+# The waist is so stiff that exploring at their scale would shake the robot over.
+LEG_SCALES = (0.9, 0.7, 0.5, 1.1, 0.5, 0.4)
+ACTION_SCALES = 2 * LEG_SCALES + 3 * (0.15,) + 14 * (0.4,)
 USUAL = Tracking().observations
 SENSORS = USUAL["sensors"].terms
 AVERAGED = {name: SENSORS[name] for name in ("gyro", "gravity", "last_action")}
@@ -51,14 +55,19 @@ STRESSES = {
     "task.randomisation.friction": (0.3, 1.1),
     "task.randomisation.action_delay": (0.0, 0.03),
     "task.randomisation.push_speed": 0.6,
-    "task.randomisation.push_seconds": 2.5,
+    "task.randomisation.push_seconds": 1.2,
     # A shove forces it off the clip. It must then be free to step, and keen to stay up.
     "task.rewards.match_foot_height.gate": "match_base_vel",
     "task.rewards.match_joint_pos.gate": "match_base_vel",
-    "task.rewards.alive": Reward(rewards.alive, 2.0),
+    "task.rewards.alive": Reward(rewards.alive, 5.0),
+    "task.rewards.match_joint_vel.weight": 0.2,
+    "task.rewards.match_body_pos.weight": 0.8,
+    "task.rewards.match_body_quat.weight": 0.5,
+    "task.rewards.match_body_vel.weight": 0.2,
     # Odometry misses a foot that slides, so it must also stop quickly, or it drifts away.
     "task.rewards.match_base_vel.weight": 2.5,
-    "task.rewards.match_base_pos": Reward(rewards.match_base_pos, 3.0),
+    "task.rewards.match_base_vel.params.width": 0.35,
+    "task.rewards.match_base_pos": Reward(rewards.match_base_pos, 3.0, params={"width": 0.45}),
     "task.rewards.match_heading": Reward(rewards.match_heading, 1.0),
     "task.retry_share": 0.3,
     "task.action_smoothing": 0.5,
@@ -74,8 +83,7 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
     robot = override(robot, {"driven": (), "kp": kp, "kd": kd})
     task = Tracking(
         steered=STEERED,
-        # The waist is so stiff that exploring at the legs' scale would shake the robot over.
-        action_scale=tuple(0.15 if "waist" in name else 0.4 for name in robot.joint_names),
+        action_scale=ACTION_SCALES,
         hold_seconds=1.5,
         observations=OBSERVATIONS,
     )
@@ -93,10 +101,10 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
             advantage_knee=10.0,
             first_gamma=0.95,
             gamma=0.985,
-            lam=0.9,
-            rollout_steps=16,
+            lam=0.94,
+            rollout_steps=24,
             epochs=4,
-            minibatches=2,
+            minibatches=3,
         ),
     )
     recipe = override(recipe, STRESSES)
