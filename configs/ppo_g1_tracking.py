@@ -20,7 +20,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, rewards
 
-STEPS = 6_000_000  # for the built-in clip
+STEPS = 7_000_000  # for the built-in clip
 STEPS_A_SECOND = 1_400_000  # of a clip from a file
 FEWEST_STEPS = 3_000_000
 MOST_STEPS = 16_000_000
@@ -90,13 +90,14 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
     recipe = Config(
         robot=robot,
         task=task,
-        num_envs=256,
+        num_envs=512,
         physics=Physics(timestep=0.02 / 3, friction_cone="pyramidal", warm_start=False),
         networks=Networks(actor_sizes=(128, 64), initial_std=0.5),
         algorithm=PPO(
             soap=True,
             learning_rate=1.3e-3,
             decay_to=0.1,
+            entropy_weight=0.007,  # With less, some joints stop exploring, and learning stalls.
             decay_entropy=True,
             advantage_knee=10.0,
             first_gamma=0.95,
