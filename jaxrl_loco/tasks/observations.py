@@ -156,7 +156,7 @@ def balance(s: Senses, state: jax.Array, fall_seconds: float = 0.27) -> tuple[ja
     state = jnp.broadcast_to(state, (3 + len(s.sole_points), 3))
     down = estimation.filtered_gravity(s, state[0])
     velocity, points = leg_odometry(s.replace(gravity=down), state[3:])
-    speed_errors = _SPEED_SMOOTHING * state[1:3]
+    speed_errors = state[1:3] * _SPEED_SMOOTHING
     speed_errors += (1 - _SPEED_SMOOTHING) * (velocity - clip.base_vel)
 
     quick, slow = estimation.levelled(speed_errors, down)

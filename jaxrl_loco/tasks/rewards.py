@@ -319,6 +319,16 @@ def match_foot_height(s: Situation, width: float = 0.03) -> jax.Array:
 
 
 @built_in
+def match_foot_lift(s: Situation, lowest: float = 0.02, enough: float = 0.06) -> jax.Array:
+    """Up to 1 for each foot that the clip has over `lowest` m up, by its clearance up to `enough`.
+
+    It rises from the floor, where `match_foot_height` is flat, so skipping a step does not pay.
+    """
+    wanted = jnp.clip(s.reference.foot_height - lowest, 0, enough)
+    return jnp.clip(s.foot_height, 0, wanted).sum() / enough
+
+
+@built_in
 def ball_spin(s: Situation, enough: float = 1.0) -> jax.Array:
     """Rad/s about the commanded axis, up to `enough` either way. This one can be negative."""
     return jnp.clip((s.ball.spin * s.command).sum(), -enough, enough)

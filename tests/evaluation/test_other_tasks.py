@@ -1,10 +1,12 @@
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from jaxrl_loco import evaluate_run, export_run, fit, load_controller, record_playback
+from jaxrl_loco import Tracking, evaluate_run, export_run, fit, load_controller, record_playback
+from jaxrl_loco.tasks.evaluation import StepRecord
 from tests.small import BATCH, small_config, system_in
 
 CASES = {
@@ -39,3 +41,28 @@ def test_it_trains_exports_and_is_measured_and_shown_from_the_file_alone(name):
     assert any(
         body.endswith(shown) for body in system_in(Path("playback.html").read_text())["geoms"]
     )
+
+
+@pytest.mark.parametrize(
+    ("clip", "foot", "expected"),
+    [
+        ([0.02, 0.1, 0.1], [0, -0.001, 0], 0),
+        ([0.02, 0.1, 0.1], [0.3, 0.05, 0.3], 0.75),
+        ([0.02, 0.0, 0.0], [0, 0, 0], None),
+    ],
+)
+def test_a_robot_that_finishes_a_clip_is_also_judged_on_taking_its_steps(clip, foot, expected):
+    def view(heights):
+        still = np.zeros((3, 1, 1))
+        joints = dict.fromkeys(["joint_pos", "joint_vel", "peak_torque"], still)
+        bodies = SimpleNamespace(pos=still[..., None])
+        heights = np.reshape(heights, still.shape)
+        return SimpleNamespace(**joints, bodies=bodies, base_pos=still, foot_height=heights)
+
+    situation = view(foot)
+    situation.reference = view(clip)
+    never = np.zeros((3, 1), bool)
+    records = StepRecord(0.0, never, never, ~never, {}, situation)
+    results = Tracking().measure(records, scene=None)
+    assert results["finished"] == 1
+    assert results["foot_lift"] == pytest.approx(expected)

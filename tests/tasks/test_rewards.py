@@ -113,6 +113,21 @@ def test_a_term_has_its_hand_calculated_value(term, params, expected):
     assert float(term(SITUATION, **params)) == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("clip", "feet", "expected"),
+    [
+        ((0.1, 0.0), (0.0, 0.05), 0),  # The wrong foot is up.
+        ((0.1, 0.0), (0.003, 0.0), 0.05),
+        ((0.1, 0.0), (0.2, -0.01), 1),
+        ((0.05, 0.015), (0.05, 0.05), 0.5),
+    ],
+)
+def test_a_clips_step_is_rewarded_from_its_first_millimetres(clip, feet, expected):
+    reference = SITUATION.reference.replace(foot_height=np.array(clip))
+    stepping = SITUATION.replace(reference=reference, foot_height=np.array(feet))
+    assert rewards.match_foot_lift(stepping) == pytest.approx(expected)
+
+
 def test_a_robot_told_to_stand_is_held_to_home():
     standing = SITUATION.replace(moving=np.array(False))
     assert (rewards.stand_still(standing), rewards.air_time(standing)) == (2, 0)

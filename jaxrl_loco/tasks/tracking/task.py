@@ -16,11 +16,20 @@ from jaxrl_loco.tasks.robot.evaluation import EFFORT_UNITS, peaks
 from jaxrl_loco.tasks.tracking.env import ClipPipeline, TrackingEnv
 from jaxrl_loco.tasks.tracking.settings import CHOICE, TrackingSettings
 
+_LIFTED = 0.04  # m: the clip's foot is in the middle of a step
+
 
 @settings
 class Tracking(TrackingSettings):
     HAS_AN_END = True
-    UNITS = {"finished": "", "joint_error": "rad", "body_error": "m", "drift": "m"} | EFFORT_UNITS
+    UNITS = {
+        "finished": "",
+        "joint_error": "rad",
+        "body_error": "m",
+        "drift": "m",
+        "foot_lift": "of clip's",
+        **EFFORT_UNITS,
+    }
 
     def make_pipeline(self, robot: Robot) -> ClipPipeline:
         return ClipPipeline(self.resolved(robot), robot)
@@ -63,6 +72,7 @@ class Tracking(TrackingSettings):
         if (steps := records.standing()).any():
             errors = _errors(records.situation).items()
             results |= {name: float(x[steps].mean()) for name, x in errors} | peaks(records, steps)
+            results["foot_lift"] = _foot_lift(records.situation, steps)
         return results
 
     def traces(self, situations: Any) -> dict[str, tuple[Any, Any]]:
@@ -77,3 +87,13 @@ def _errors(s: Any) -> dict[str, np.ndarray]:
         "body_error": np.linalg.norm(s.bodies.pos - clip.bodies.pos, axis=-1).mean(axis=-1),
         "drift": np.linalg.norm(s.base_pos - clip.base_pos, axis=-1),
     }
+
+
+def _foot_lift(s: Any, steps: np.ndarray) -> float | None:
+    """The feet's height over the clip's, in its steps. A robot can finish without taking them."""
+    wanted = s.reference.foot_height[steps]
+    in_step = wanted > _LIFTED
+    if not in_step.any():
+        return None
+    found = np.clip(s.foot_height[steps], 0, wanted)
+    return float(found[in_step].sum() / wanted[in_step].sum())
