@@ -15,7 +15,7 @@ from jaxrl_loco.physics.state import Bodies
 from jaxrl_loco.tasks.robot.views import Reference
 
 _STANCE_PERCENTILE = 30
-_LIFTED = 0.04  # m: a foot this high is in the middle of a step
+LIFTED = 0.04  # m: a foot this high is in the middle of a step
 _SWINGING = 0.25  # m/s: so is one that rises or falls this fast
 _UPRIGHT = np.cos(0.6)
 _SETTLING_SECONDS = 0.5
@@ -104,7 +104,7 @@ def _hold(scene: LeggedScene, ending: np.ndarray, steps: int, dt: float) -> np.n
     last = ending[-1]
     frames = np.tile(last, (steps, 1))
     before, soles = _place(scene, ending, ())[0]
-    is_lifted = soles.min() < _LIFTED < soles.max()
+    is_lifted = soles.min() < LIFTED < soles.max()
     is_swinging = np.abs(soles - before).max() > _SWINGING * dt
     is_upright = Rotation.from_quat(last[3:7], scalar_first=True).as_matrix()[2, 2] > _UPRIGHT
     if not (is_upright and (is_lifted or is_swinging)):

@@ -20,6 +20,7 @@ from jaxrl_loco.robots.symmetry import check_mirror
 from jaxrl_loco.runtime.probing import Fingerprint
 from jaxrl_loco.tasks.robot import commands, curricula, interventions
 from jaxrl_loco.tasks.robot.calls import TermCalls
+from jaxrl_loco.tasks.robot.judging import judge
 from jaxrl_loco.tasks.robot.pipeline import RobotPipeline
 from jaxrl_loco.tasks.robot.probes import Probes
 from jaxrl_loco.tasks.robot.randomisation import Randomiser, delayed
@@ -260,7 +261,7 @@ class RobotEnv(Env):
             task.command_parts, state.parts, situation, TermCalls(state.terms, key)
         )
         situation = situation.replace(command_parts={k: x.signal for k, x in parts.items()})
-        outcome, situation = self._judge(situation, calls)
+        outcome, situation = judge(task, situation, calls)
 
         # The step was judged by the commands that the robot had; only now may they change.
         state = self.follow(state, situation, drawn)
@@ -280,37 +281,6 @@ class RobotEnv(Env):
         for name, term in task.events.items():
             state = interventions.after_event(name, term, state, situation, self.scene, calls)
         return state.replace(terms=calls.states), outcome, situation
-
-    def _judge(self, situation: Situation, calls: TermCalls) -> tuple[Outcome, Situation]:
-        """All of an outcome that the terminations, rewards and metrics decide."""
-        task = self.task
-        endings = {
-            name: calls.number("terminations", name, term, situation) > 0
-            for name, term in task.terminations.items()
-        }
-
-        def any_ending(time_out: bool) -> jax.Array:
-            fired = [
-                x for name, x in endings.items() if task.terminations[name].time_out == time_out
-            ]
-            return jnp.array(fired, bool).any()
-
-        situation = situation.replace(fallen=any_ending(time_out=False))
-        values = {
-            name: calls.number("rewards", name, term, situation)
-            for name, term in task.rewards.items()
-        }
-        metrics = {
-            f"reward/{name}": term.weight * values[name] * (values[term.gate] if term.gate else 1)
-            for name, term in task.rewards.items()
-        }
-        reward = task.control_dt * jnp.stack(list(metrics.values())).sum()
-        if task.nonnegative_reward:
-            reward = jnp.maximum(reward, 0)
-        for name, metric in task.metrics.items():
-            metrics[f"task/{name}"] = calls.number("metrics", name, metric, situation)
-        outcome = Outcome({}, reward, situation.fallen, metrics=metrics, endings=endings)
-        return outcome.replace(truncated=any_ending(time_out=True)), situation
 
     def _time_feet(self, state: RobotState, contact: jax.Array | None) -> RobotState:
         if contact is None:

@@ -10,13 +10,12 @@ from jaxrl_loco.errors import InputError
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks.clips.motion import LIFTED
 from jaxrl_loco.tasks.evaluation import Results, Scenario, StepRecord
 from jaxrl_loco.tasks.robot.commands import describe_parts
 from jaxrl_loco.tasks.robot.evaluation import EFFORT_UNITS, peaks
 from jaxrl_loco.tasks.tracking.env import ClipPipeline, TrackingEnv
 from jaxrl_loco.tasks.tracking.settings import CHOICE, TrackingSettings
-
-_LIFTED = 0.04  # m: the clip's foot is in the middle of a step
 
 
 @settings
@@ -28,8 +27,7 @@ class Tracking(TrackingSettings):
         "body_error": "m",
         "drift": "m",
         "foot_lift": "of clip's",
-        **EFFORT_UNITS,
-    }
+    } | EFFORT_UNITS
 
     def make_pipeline(self, robot: Robot) -> ClipPipeline:
         return ClipPipeline(self.resolved(robot), robot)
@@ -92,7 +90,7 @@ def _errors(s: Any) -> dict[str, np.ndarray]:
 def _foot_lift(s: Any, steps: np.ndarray) -> float | None:
     """The feet's height over the clip's, in its steps. A robot can finish without taking them."""
     wanted = s.reference.foot_height[steps]
-    in_step = wanted > _LIFTED
+    in_step = wanted > LIFTED
     if not in_step.any():
         return None
     found = np.clip(s.foot_height[steps], 0, wanted)
