@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrl_loco.errors import InputError, first_line, warn
-from jaxrl_loco.tables import parse_table, read_bytes, to_number, trimmed
+from jaxrl_loco.tables import looks_numeric, parse_table, read_bytes, to_number, trimmed
 
 _MOST_POINTS = 512  # along a side
 _TALLEST = 100.0  # m
@@ -46,7 +46,10 @@ def _grey_levels(content: bytes) -> np.ndarray:
 def _from_text(content: bytes, path: Path) -> np.ndarray:
     table = parse_table(content, least_columns=2)
     rows = [(line, trimmed(cells)) for line, cells in table.rows()]
-    if len({len(cells) for _, cells in rows}) != 1:
+    widths = {len(cells) for _, cells in rows}
+    # With one of its two cells empty, a first row would pass for a title.
+    lost_row = widths == {2} and any(looks_numeric("".join(x)) for x in table.headings)
+    if len(widths) != 1 or lost_row:
         raise InputError("is no grid of numbers. Give rows of one length, or a PNG or NPY file.")
     # A spreadsheet's numbered rows and columns leave their corner empty.
     has_corner = not rows[0][1][0] and _counts([to_number(x[0], line) for line, x in rows[1:]])

@@ -85,6 +85,8 @@ def test_pictures_and_arrays_give_the_same_heights():
     [
         (b"", "no grid"),
         (b"1,2\n3,4,5", "no grid"),
+        (b",0.1\n0.2,0.3\n0.1,0.2", "no grid"),
+        (b"0.1,\n0.2,0.3\n0.1,0.2", "no grid"),
         (b"1,2\n3,nan", "not finite"),
         (b",0.1,0\n0.2,0.3,0\n0.1,0.2,0", "on line 1"),
         (b"\x93NUMPY and so on", "damaged"),
