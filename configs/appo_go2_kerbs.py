@@ -8,6 +8,7 @@ STEPS = 4_000_000
 def get_config(layout: Layout) -> Config:
     changes = {
         "layout": "cpu",
+        "fine_tunes": True,
         "total_steps": STEPS,
         "algorithm.decay_steps": STEPS,
         # It has been through its curricula, and starts where they ended.

@@ -77,6 +77,11 @@ def fit(
     agent = None
     if checkpoint is not None:
         agent = transfer(open_run(os.fspath(checkpoint)), trainer.config, trainer.learner, say)
+    elif config.fine_tunes:
+        warn(
+            f"{config.name} is meant to fine-tune a trained policy, and is starting from nothing. "
+            "Give --checkpoint=RUN."
+        )
 
     def populate(run: Run) -> None:
         trainer.sources.copy_to(run.path)

@@ -53,6 +53,7 @@ class Config:
     physics: Physics = setting(Physics(), "How a robot task is simulated.")
     networks: Networks = setting(Networks(), "The actor and the critic.")
     algorithm: Algorithm = setting(PPO(), "How it learns.")
+    fine_tunes: bool = setting(False, "It is a later stage, and warns if given no checkpoint.")
 
     @property
     def steps_per_iteration(self) -> int:

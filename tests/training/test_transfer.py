@@ -72,6 +72,14 @@ def test_fine_tuning_warms_up_and_a_new_run_does_not(schedule):
         assert np.divide(rates, config.algorithm.learning_rate) == pytest.approx(shares, rel=1e-4)
 
 
+def test_a_later_stage_warns_only_when_it_starts_from_nothing(capsys):
+    config = toy_config(Reach, steps=1, changes={"fine_tunes": True})
+    source = fit(config, quiet=True)
+    assert "--checkpoint=RUN" in capsys.readouterr().err
+    fit(config, checkpoint=source, quiet=True)
+    assert "--checkpoint=RUN" not in capsys.readouterr().err
+
+
 def test_a_critic_is_carried_by_term_or_else_starts_afresh(small_run):
     _, before = original(small_run)
     more = {"task.observations.privileged.terms.torque": ObservationTerm(observations.joint_torque)}
