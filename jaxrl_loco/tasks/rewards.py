@@ -322,7 +322,7 @@ def match_foot_height(s: Situation, width: float = 0.03) -> jax.Array:
 def match_foot_lift(s: Situation, lowest: float = 0.02, enough: float = 0.06) -> jax.Array:
     """Up to 1 for each foot that the clip has over `lowest` m up, by its clearance up to `enough`.
 
-    It rises from the floor, where `match_foot_height` is flat, so skipping a step does not pay.
+    It rises from the floor, where `match_foot_height` is flat, so a skipped step loses reward.
     """
     wanted = jnp.clip(s.reference.foot_height - lowest, 0, enough)
     return jnp.clip(s.foot_height, 0, wanted).sum() / enough
