@@ -2,6 +2,7 @@
 
 import importlib
 import multiprocessing
+import signal
 import tempfile
 import time
 from multiprocessing.connection import Connection
@@ -33,7 +34,9 @@ def run_peer(peer: str, config: jaxrl_loco.Config, cap: float) -> list[Snapshot]
             snapshots.append(Snapshot(time.perf_counter() - start, *receiver.recv()))
     except EOFError:
         process.join()
-        if process.exitcode:
+        if (status := process.exitcode or 0) < 0:
+            raise SystemExit(f"{peer} crashed with {signal.Signals(-status).name}.") from None
+        if status:
             raise SystemExit(f'{peer} failed. It needs: pip install ".[peers]"') from None
     finally:
         process.kill()
