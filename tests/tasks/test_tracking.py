@@ -61,4 +61,5 @@ def test_a_robot_on_the_clip_matches_it_and_its_end_is_a_time_out_and_drifting_a
     assert outcome.terminated.tolist() == [0, 1, 0, 0, 0]
     assert outcome.truncated.tolist() == [0, 0, 0, 0, 1]
     np.testing.assert_allclose(s.bodies.pos, s.reference.bodies.pos, atol=0.02)
-    assert (outcome.metrics["reward/match_body_quat"] > 0.9).all()
+    weight = env().task.rewards["match_body_quat"].weight
+    assert (outcome.metrics["reward/match_body_quat"] > 0.9 * weight).all()
