@@ -86,7 +86,9 @@ class Learner(abc.ABC):
         self.config = config
         self.setup = setup
         self.device_mean = setup.device_mean
-        self.actor = Actor(setup.networks, setup.observations, setup.actions)
+        self.actor = Actor(
+            setup.networks, setup.observations, setup.actions, config.mixed_precision
+        )
 
     @abc.abstractmethod
     def new_agent(self, key: jax.Array) -> Agent: ...
@@ -127,6 +129,9 @@ class Algorithm:
         at_least=0,
     )
     soap: bool = setting(False, "Run Adam in each layer's eigenbasis, which takes fewer steps.")
+    mixed_precision: bool = setting(
+        False, "Train with the hidden layers' products in bfloat16. All else stays float32."
+    )
     max_gradient_norm: float = setting(1.0, "Gradients are clipped to this norm.", above=0)
 
     @property

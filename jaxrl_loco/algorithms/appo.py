@@ -19,6 +19,7 @@ import optax
 from jax.typing import ArrayLike
 
 from jaxrl_loco.algorithms.algorithm import Agent, Metrics, Setup, Transition
+from jaxrl_loco.algorithms.chunks import map_chunks
 from jaxrl_loco.algorithms.ppo import PPO, Batch, PPOLearner, PPOState, Values
 from jaxrl_loco.algorithms.returns import vtrace
 from jaxrl_loco.config.schema import setting, settings
@@ -97,7 +98,9 @@ class APPOLearner(PPOLearner):
         behaviour = rollout.decision.policy
         sample = rollout.decision.sample
         weights = state.agent.actor.replace(params=state.target)
-        target = self.actor(weights, rollout.memory[0], rollout.observation, rollout.start).policy
+        target = map_chunks(
+            lambda x: self.actor(weights, x.memory[0], x.observation, x.start).policy, rollout
+        )
         log_target = target.log_prob(sample)
         log_behaviour = behaviour.log_prob(sample)
         advantages, value_targets = vtrace(

@@ -123,7 +123,11 @@ class OffPolicyLearner(Learner):
         if config.atoms:
             self._value = CategoricalValue(config.atoms, *config.value_range)
         self.critics = TwinCritics(
-            setup.networks, setup.observations, setup.actions, self._value.outputs
+            setup.networks,
+            setup.observations,
+            setup.actions,
+            self._value.outputs,
+            config.mixed_precision,
         )
         self.adam = Adam(config.max_gradient_norm, setup.device_mean, config.soap)
 

@@ -37,11 +37,18 @@ class Adam:
         state: optax.OptState,
         rate: jax.Array,
     ) -> tuple[T, optax.OptState, Metrics]:
-        vector, unravel = ravel_pytree(params)
-        differentiate = jax.grad(lambda vector: loss(unravel(vector)), has_aux=True)
-        gradient, metrics = self._device_mean(differentiate(vector))
-        clipped, _ = self._clip.update(gradient, optax.EmptyState())
+        gradient, metrics = jax.grad(loss, has_aux=True)(params)
+        return self.apply(gradient, metrics, params, state, rate)
+
+    def apply(
+        self, gradient: T, metrics: Metrics, params: T, state: optax.OptState, rate: jax.Array
+    ) -> tuple[T, optax.OptState, Metrics]:
+        """Take a step from this device's gradient, and the metrics that came with it."""
+        vector, unravel = ravel_pytree(gradient)
+        vector, metrics = self._device_mean((vector, metrics))
+        clipped, _ = self._clip.update(vector, optax.EmptyState())
         direction, state = self._adam.update(unravel(clipped) if self._soap else clipped, state)
         metrics["optimiser/learning_rate"] = rate
-        metrics["optimiser/gradient_norm"] = jnp.linalg.norm(gradient)
-        return unravel(vector - rate * ravel_pytree(direction)[0]), state, metrics
+        metrics["optimiser/gradient_norm"] = jnp.linalg.norm(vector)
+        direction = direction if self._soap else unravel(direction)
+        return optax.tree.add_scale(params, -rate, direction), state, metrics

@@ -11,13 +11,14 @@ from flax import struct
 from jax.typing import ArrayLike
 
 from jaxrl_loco.algorithms.algorithm import Agent, Learner, Metrics, Setup, Transition
+from jaxrl_loco.algorithms.chunks import accumulate_gradient, chunk_width, map_chunks
 from jaxrl_loco.algorithms.epochs import OnPolicy
 from jaxrl_loco.algorithms.optimiser import Adam
 from jaxrl_loco.algorithms.returns import gae
 from jaxrl_loco.algorithms.schedules import adapt_kl_coefficient, adapt_learning_rate, linear_decay
 from jaxrl_loco.config.schema import Ignored, setting, settings
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.networks.actor_critic import ActorOutput, Critic
+from jaxrl_loco.networks.actor_critic import ActorOutput, Critic, Weights
 from jaxrl_loco.networks.distributions import Policy, floats_of, std_metric
 from jaxrl_loco.networks.memory import Memory
 from jaxrl_loco.networks.normaliser import Normaliser, Real, real_mean
@@ -146,7 +147,7 @@ class PPOLearner(Learner):
 
     def __init__(self, config: PPO, setup: Setup) -> None:
         super().__init__(config, setup)
-        self.critic = Critic(setup.networks, setup.observations)
+        self.critic = Critic(setup.networks, setup.observations, config.mixed_precision)
         self._adam = Adam(config.max_gradient_norm, setup.device_mean, config.soap)
 
     def new_agent(self, key: jax.Array) -> Agent:
@@ -175,14 +176,37 @@ class PPOLearner(Learner):
         return state.replace(critic_memory=values.last_memory), metrics
 
     def values(self, agent: Agent, memory: Memory, rollout: Transition) -> Values:
-        memories, now, _ = self.critic(agent.critic, memory, rollout.observation, rollout.start)
-        # Each successor is one more step from its own episode's memory, even at a time-out.
-        successors = jax.tree.map(lambda x: x[None], rollout.next_observation)
-        goes_on = jnp.zeros_like(rollout.start)[None]
-        _, (after,), _ = self.critic(agent.critic, memories, successors, goes_on)
+        def evaluate(chunk: tuple[Observation, jax.Array, Memory]) -> tuple[Memory, jax.Array]:
+            observation, start, (memory,) = chunk
+            return self.critic(agent.critic, memory, observation, start)[:2]
+
+        memories, now = map_chunks(evaluate, (rollout.observation, rollout.start, memory[None]))
+        after = self._next_values(agent.critic, rollout, memories, now)
         before = jnp.concatenate([memory[None], memories[:-1]])
         now, after = map(agent.returns.denormalise, (now, after))
         return Values(now, after, before, memories[-1])
+
+    def _next_values(
+        self, critic: Weights, rollout: Transition, memories: Memory, now: jax.Array
+    ) -> jax.Array:
+        """Each is the next step's value, except where an episode or the rollout ends.
+
+        There the critic takes one more step, from the memory of the episode that ended.
+        """
+        is_last = jnp.roll(rollout.start, -1, axis=0).at[-1].set(True)
+        width = chunk_width(1, is_last.size)
+        places = jnp.nonzero(is_last, size=is_last.size, fill_value=-1)
+
+        def evaluate(index: jax.Array, after: jax.Array) -> jax.Array:
+            at = tuple(axis.reshape(-1, width)[index] for axis in places)
+            successors = jax.tree.map(lambda x: x[at][None], rollout.next_observation)
+            _, (value,), _ = self.critic(
+                critic, memories[at], successors, jnp.zeros((1, width), bool)
+            )
+            return after.at[at].set(value)
+
+        chunks = -(-is_last.sum() // width)
+        return jax.lax.fori_loop(0, chunks, evaluate, jnp.roll(now, -1, axis=0))
 
     def batch(self, state: Any, rollout: Transition, values: Values, gamma: ArrayLike) -> Batch:
         behaviour = rollout.decision.policy
@@ -280,15 +304,19 @@ class PPOLearner(Learner):
                 actor=actor.replace(params=params[0]), critic=critic.replace(params=params[1])
             )
 
-        def loss(params: tuple[Any, Any]) -> tuple[jax.Array, Metrics]:
-            total, metrics = self.loss(with_params(params), minibatch, state.kl_coefficient, key)
+        def loss(
+            params: tuple[Any, Any], chunk: Batch, key: jax.Array
+        ) -> tuple[jax.Array, Metrics]:
+            total, metrics = self.loss(with_params(params), chunk, state.kl_coefficient, key)
             if self.config.decay_entropy and self.config.schedule == "linear":
                 lapsed = 1 - state.learning_rate / self.config.learning_rate
                 total += lapsed * self.config.entropy_weight * metrics["policy/entropy"]
             return total, metrics
 
-        params, optimiser, metrics = self._adam.step(
-            loss, (actor.params, critic.params), state.optimiser, state.learning_rate
+        params = (actor.params, critic.params)
+        gradient, metrics = accumulate_gradient(loss, params, minibatch, minibatch.real, key)
+        params, optimiser, metrics = self._adam.apply(
+            gradient, metrics, params, state.optimiser, state.learning_rate
         )
         state = state.replace(agent=with_params(params), optimiser=optimiser)
         return self._adapt_rate("kl_minibatch", state, metrics), metrics

@@ -40,7 +40,14 @@ class ActorOutput(NamedTuple):
 class _Network:
     """A torso over some observation groups. Vectors are joined and normalised."""
 
-    def __init__(self, config: Networks, role: str, spaces: dict[str, Space], **head: Any) -> None:
+    def __init__(
+        self,
+        config: Networks,
+        role: str,
+        spaces: dict[str, Space],
+        mixed_precision: bool,
+        **head: Any,
+    ) -> None:
         self._config = config = config.reading(spaces)
         groups, convolutions, encoder, memory, sizes = (
             getattr(config, f"{role}_{part}")
@@ -61,7 +68,14 @@ class _Network:
         self._vectors = [group for group in groups if not spaces[group].image]
         self._vector_space = Space.concatenate([spaces[group] for group in self._vectors])
         self._torso = Torso(
-            convolutions, encoder, config.cell, memory, sizes, config.activation, **head
+            convolutions,
+            encoder,
+            config.cell,
+            memory,
+            sizes,
+            config.activation,
+            mixed_precision,
+            **head,
         )
         self.memory_size = memory_size(config.cell, memory)
 
@@ -109,10 +123,18 @@ class _Network:
 
 
 class Actor(_Network):
-    def __init__(self, config: Networks, spaces: dict[str, Space], actions: Space) -> None:
+    def __init__(
+        self,
+        config: Networks,
+        spaces: dict[str, Space],
+        actions: Space,
+        mixed_precision: bool = False,
+    ) -> None:
         outputs = actions.size * (2 if config.varying_std else 1) + sum(actions.choices)
         # A small last layer starts the robot near its standing pose.
-        super().__init__(config, "actor", spaces, outputs=outputs, output_gain=0.01)
+        super().__init__(
+            config, "actor", spaces, mixed_precision, outputs=outputs, output_gain=0.01
+        )
         self.actions = actions
         if actions.mask and actions.mask not in self.spaces:
             raise InputError(
@@ -193,8 +215,10 @@ class Actor(_Network):
 class Critic(_Network):
     """Predicts the value in the units of a `Normaliser` of returns, which the learner keeps."""
 
-    def __init__(self, config: Networks, spaces: dict[str, Space]) -> None:
-        super().__init__(config, "critic", spaces, outputs=1, output_gain=0.1)
+    def __init__(
+        self, config: Networks, spaces: dict[str, Space], mixed_precision: bool = False
+    ) -> None:
+        super().__init__(config, "critic", spaces, mixed_precision, outputs=1, output_gain=0.1)
 
     def init(self, key: jax.Array) -> Weights:
         return self._init(key)
@@ -222,10 +246,15 @@ class TwinCritics(_Network):
     """Twin Q-networks, with layer norm. They have no memory, so take any one batch axis."""
 
     def __init__(
-        self, config: Networks, spaces: dict[str, Space], actions: Space, outputs: int
+        self,
+        config: Networks,
+        spaces: dict[str, Space],
+        actions: Space,
+        outputs: int,
+        mixed_precision: bool = False,
     ) -> None:
         head = {"outputs": outputs, "output_gain": 0.1, "layer_norm": True}
-        super().__init__(config, "critic", spaces, **head)
+        super().__init__(config, "critic", spaces, mixed_precision, **head)
         self._actions = actions
 
     def init(self, key: jax.Array) -> Weights:

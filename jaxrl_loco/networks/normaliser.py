@@ -59,5 +59,5 @@ class Normaliser(struct.PyTreeNode):
 
 
 def _weighted_sum(weights: jax.Array, rows: jax.Array) -> jax.Array:
-    """Not a matrix product, which a GPU would round to ten bits."""
-    return (weights * rows.T).T.sum(axis=0)
+    """At the default precision, a GPU would round the rows to ten bits."""
+    return jnp.tensordot(weights, rows, 1, precision="highest")

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco.errors import users_code
+from jaxrl_loco.networks.dense import Dense
 from jaxrl_loco.networks.memory import Memory, Recurrent
 from jaxrl_loco.networks.settings import Convolutions
 
@@ -45,6 +46,7 @@ class Torso(nn.Module):
     memory_sizes: tuple[int, ...]
     sizes: tuple[int, ...]
     activation: str
+    mixed_precision: bool
     outputs: int
     output_gain: float
     layer_norm: bool = False
@@ -61,11 +63,12 @@ class Torso(nn.Module):
         if inputs.action is not None:
             x = jnp.concatenate([x, inputs.action], axis=-1)
         for index, size in enumerate(self.sizes):
-            x = _dense(size, 1.0, f"hidden_{index}")(x)
+            x = Dense(size, mixed_precision=self.mixed_precision, name=f"hidden_{index}")(x)
             if self.layer_norm:
                 x = nn.LayerNorm(name=f"norm_{index}")(x)
             x = _ACTIVATIONS[self.activation](x)
-        return memories, _dense(self.outputs, self.output_gain, "output")(x), extras
+        # The output layer stays in float32, since a probability ratio would magnify its rounding.
+        return memories, Dense(self.outputs, self.output_gain, name="output")(x), extras
 
     def _encode(self, inputs: Inputs) -> tuple[jax.Array, Extras]:
         with users_code("An encoder could not be made", _ENCODER_FIX):
@@ -96,8 +99,3 @@ class Torso(nn.Module):
             x = nn.Conv(channels, (kernel, kernel), stride, name=f"convolution_{name}_{index}")(x)
             x = _ACTIVATIONS[self.activation](x)
         return x.reshape(*x.shape[:-3], -1)
-
-
-def _dense(size: int, gain: float, name: str) -> nn.Dense:
-    initialiser = nn.initializers.variance_scaling(gain**2, "fan_in", "uniform")
-    return nn.Dense(size, kernel_init=initialiser, name=name)

@@ -19,6 +19,7 @@ from jaxrl_loco.runtime.machine import usable_cores
 T = TypeVar("T")
 
 _AXIS = "devices"
+_FUSION_EMITTERS = "xla_cpu_use_fusion_emitters"
 
 
 def choose(platform: str) -> None:
@@ -84,7 +85,10 @@ def compile_ahead(function: Any, *shapes: Any, runs_once: bool = False) -> Calla
     """Trace an `on_each` function now. The result compiles it, and may be called on any thread."""
     if jax.process_count() > 1:  # There, a compiled pmap cannot take each host's own arrays.
         return lambda: function
-    return functools.partial(function.lower(*_placed(shapes)).compile, compiler_options(runs_once))
+    options = compiler_options(runs_once)
+    if not runs_once:  # Training repays the slower emitters, which vectorise more of its loops.
+        options.pop(_FUSION_EMITTERS, None)
+    return functools.partial(function.lower(*_placed(shapes)).compile, options)
 
 
 def result_shapes(function: Any, *shapes: Any) -> Any:
@@ -143,14 +147,14 @@ def compiler_options(runs_once: bool = False) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
     options = {
-        # These halve the time to compile. The hot code is MuJoCo's and Eigen's anyway.
+        # These halve the time to compile, and leave the loops vectorised.
         "xla_backend_optimization_level": 0 if runs_once else 1,
         "xla_llvm_disable_expensive_passes": True,
         # Eigen multiplies small matrices sooner than YNNPACK does.
         "xla_cpu_experimental_ynn_fusion_type": "",
     }
     if jax.__version_info__ < (0, 11):
-        options["xla_cpu_use_fusion_emitters"] = False
+        options[_FUSION_EMITTERS] = False
     return options
 
 
