@@ -9,8 +9,8 @@ from jaxrl_loco.config.schema import Ignored, setting, settings
 class Physics:
     """The defaults are coarse and quick, for training."""
 
-    backend: Literal["auto", "native", "mjx", "warp", "motrix"] = setting(
-        "auto", "The engine. auto is mjx for 1,024 robots or more on an accelerator, else native."
+    backend: Literal["auto", "simd", "native", "mjx", "warp", "motrix"] = setting(
+        "auto", "The engine. auto is mjx for a large batch on an accelerator, and otherwise simd."
     )
     timestep: float = setting(0.01, "One physics step, s.", at_least=1e-4, at_most=0.05)
     contacts: Literal["feet", "all"] = setting(
@@ -43,7 +43,7 @@ class Physics:
         16, "Room in Warp's contact buffer, for each robot.", at_least=1, at_most=1024
     )
     threads: int = setting(
-        0, "Threads for native or motrix; 0 is one a usable core.", at_least=0, at_most=1024
+        0, "Threads for an engine on the CPU; 0 is one a usable core.", at_least=0, at_most=1024
     )
 
     def ignored(self) -> Ignored:

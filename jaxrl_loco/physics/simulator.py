@@ -9,6 +9,8 @@ from jaxrl_loco.physics.motrix import MotrixEngine
 from jaxrl_loco.physics.native import NativeEngine
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.physics.simd.engine import SimdEngine
+from jaxrl_loco.physics.simd.support import Unsupported
 from jaxrl_loco.physics.state import (
     Engine,
     EngineOutput,
@@ -20,11 +22,24 @@ from jaxrl_loco.physics.state import (
 
 
 class Simulator:
-    """Batched physics as a pure function. Call it under `jit` or `scan`, never under `vmap`."""
+    """Batched physics as a pure function. The native and Motrix engines cannot be vmapped.
+
+    Attributes:
+        backend: the engine. `auto` here means the vector engine if it can run, and else native.
+        fallback_reason: why `auto` did not get the vector engine.
+    """
 
     def __init__(self, scene: Scene, physics: Physics) -> None:
         self.scene = scene
-        self._engine = _engine_of(scene, physics)
+        self.backend = "simd" if physics.backend == "auto" else physics.backend
+        self.fallback_reason = ""
+        try:
+            self._engine = _engine_of(self.backend, scene, physics)
+        except Unsupported as refusal:
+            if physics.backend != "auto":
+                raise
+            self.backend, self.fallback_reason = "native", refusal.reason
+            self._engine = _engine_of(self.backend, scene, physics)
 
     def step(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
@@ -70,16 +85,18 @@ class Simulator:
         return jax.lax.scan(substep, state, targets.swapaxes(0, 1))[1].over_substeps()
 
 
-def _engine_of(scene: Scene, physics: Physics) -> Engine:
-    # MJX takes a second to import, which native runs are spared.
-    if physics.backend == "mjx":
+def _engine_of(backend: str, scene: Scene, physics: Physics) -> Engine:
+    if backend == "simd":
+        return SimdEngine(scene.model, scene.grips, physics.threads)
+    # MJX takes a second to import, which other runs are spared.
+    if backend == "mjx":
         from jaxrl_loco.physics.mjx import MjxEngine
 
         return MjxEngine(scene)
-    if physics.backend == "warp":
+    if backend == "warp":
         from jaxrl_loco.physics.warp import WarpEngine
 
         return WarpEngine(scene, physics.warp_contacts)
-    if physics.backend == "motrix":
+    if backend == "motrix":
         return MotrixEngine(scene, physics.threads)
     return NativeEngine(scene, physics.threads)

@@ -82,9 +82,11 @@ class Config:
         self.algorithm.check_fit(self.networks, self.num_envs // devices, devices)
 
     def chosen_physics(self) -> Physics:
+        """On a CPU, `auto` stays: only the scene can tell whether the vector engine runs it."""
         layout = choose_layout(self.layout, self.physics.backend)
-        backend = choose_backend(self.physics.backend, layout, self.num_envs)
-        return dataclasses.replace(self.physics, backend=backend)
+        if choose_backend(self.physics.backend, layout, self.num_envs) == "mjx":
+            return dataclasses.replace(self.physics, backend="mjx")
+        return self.physics
 
     def build_env(self) -> Env:
         require_present(self.task)
@@ -123,4 +125,6 @@ def resolve(config: Config) -> Config:
 
 def describe_config(config: Config) -> str:
     """Each setting's path, its value on this machine, and its meaning."""
-    return describe(resolve(config))
+    config = resolve(config)
+    backend = choose_backend(config.physics.backend, "cpu")
+    return describe(override(config, {"physics.backend": backend}))

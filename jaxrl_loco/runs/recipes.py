@@ -56,8 +56,10 @@ def load_config(name_or_path: PathLike, overrides: Mapping[str, Any] | None = No
         return choose_layout(request.layout, request.physics.backend)
 
     def backend() -> str:
-        chosen["physics.backend"] = choose_backend(request.physics.backend, layout())
-        return chosen["physics.backend"]
+        told = choose_backend(request.physics.backend, layout())
+        if told != "simd":  # Left as `auto`, that can still fall back to MuJoCo.
+            chosen["physics.backend"] = told
+        return told
 
     offered = {"layout": layout, "backend": backend, "overrides": lambda: dict(overrides)}
     token = _asked.set(asked)

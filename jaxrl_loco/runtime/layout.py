@@ -10,8 +10,8 @@ from typing import Literal
 from jaxrl_loco.runtime.machine import has_accelerator
 
 Layout = Literal["cpu", "hybrid", "gpu"]
-Backend = Literal["native", "mjx", "warp", "motrix"]
-CPU_BACKENDS = ("native", "motrix")
+Backend = Literal["simd", "native", "mjx", "warp", "motrix"]
+CPU_BACKENDS = ("simd", "native", "motrix")
 
 # A step of MJX takes about as long for one robot as for a thousand.
 _FEWEST_FOR_MJX = 1024
@@ -31,4 +31,4 @@ def choose_backend(
     if asked != "auto":
         return asked
     is_worth_it = layout == "gpu" and robots >= _FEWEST_FOR_MJX and has_accelerator()
-    return "mjx" if is_worth_it else "native"
+    return "mjx" if is_worth_it else "simd"

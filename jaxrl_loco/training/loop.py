@@ -25,7 +25,7 @@ from jaxrl_loco.runs.folders import METRICS, Run
 from jaxrl_loco.runs.manifest import note_resume
 from jaxrl_loco.runtime import devices, hosts
 from jaxrl_loco.runtime.layout import CPU_BACKENDS
-from jaxrl_loco.tasks.robot.task import RobotTask
+from jaxrl_loco.tasks.robot.env import RobotEnv
 from jaxrl_loco.training.session import Session
 from jaxrl_loco.training.trainer import Trainer
 
@@ -57,7 +57,7 @@ def train(
         # Until the session exists there is nothing to save, so a signal need not wait.
         loggers: list[Logger] = []
         if hosts.is_writer():
-            loggers += map(opened, itertools.chain(own, _live_loggers(run, quiet)))
+            loggers += map(opened, itertools.chain(own, _live_loggers(run, trainer, quiet)))
         session = Session(trainer, run)
         signals = stack.enter_context(_deferred_signals())
         opened(session)
@@ -102,24 +102,28 @@ def train(
         raise Interrupted(f"Stopped and saved. Go on with --resume={run.path}", stop_signal)
 
 
-def _live_loggers(run: Run, quiet: bool) -> Iterator[Logger]:
+def _live_loggers(run: Run, trainer: Trainer, quiet: bool) -> Iterator[Logger]:
     """Those that start before the compiler does."""
     config = run.config
     if "wandb" in config.log_to:  # First, since it may ask for a login.
         yield WeightsAndBiases(run.path, config.name, to_json(config))
     if not quiet:
         yield terminal_view(
-            run.path, config.iterations * config.steps_per_iteration, _banner(config)
+            run.path, config.iterations * config.steps_per_iteration, _banner(trainer)
         )
 
 
-def _banner(config: Config) -> str:
+def _banner(trainer: Trainer) -> str:
+    config = trainer.config
     parts = [f"{config.num_envs:,} environments"]
-    if isinstance(config.task, RobotTask):
+    note = ""
+    if isinstance(trainer.env, RobotEnv):
         where = "the CPU" if config.physics.backend in CPU_BACKENDS else "the learner's devices"
         parts.append(f"{config.physics.backend} physics on {where}")
+        if reason := trainer.env.simulator.fallback_reason:
+            note = f"\nMuJoCo simulates, more slowly, since the vector engine cannot run: {reason}."
     parts.append(f"the learner on {devices.count()} x {jax.devices()[0].device_kind}")
-    return f"Layout: {config.layout} ({'; '.join(parts)})"
+    return f"Layout: {config.layout} ({'; '.join(parts)}){note}"
 
 
 def check_logger(config: Config) -> None:

@@ -11,6 +11,7 @@ from chex import ArrayTree
 from flax import struct
 
 from jaxrl_loco.algorithms.algorithm import Agent, Metrics, Setup, Transition
+from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.storage import to_json
 from jaxrl_loco.envs.episodes import EpisodeStats, advance, begin
 from jaxrl_loco.errors import InputError
@@ -18,6 +19,7 @@ from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runs.fingerprints import take_fingerprints
 from jaxrl_loco.runtime import devices, hosts
+from jaxrl_loco.tasks.robot.env import RobotEnv
 from jaxrl_loco.training.capacity import check_capacity
 from jaxrl_loco.training.rollout import Actors, Rollout, unroll
 from jaxrl_loco.training.sources import Sources
@@ -72,6 +74,8 @@ class Trainer:
         hosts.require_same_config(json.dumps(to_json(config)))
         config.check_split(devices.count())
         self.env = env = config.build_env()
+        if isinstance(env, RobotEnv):  # A run resumes on the engine that it started on.
+            config = override(config, {"physics.backend": env.simulator.backend})
         spaces = env.observation_spaces
         envs = config.num_envs // devices.count()
         if envs % env.team_size:

@@ -36,6 +36,7 @@ class RobotEnv(Env):
         task: the settings. In `ranges` and in the methods of one robot, a curriculum's are current.
         pipeline: the controller's side.
         scene: the model.
+        simulator: its physics.
     """
 
     RANDOMISER: ClassVar[type[Randomiser]] = Randomiser
@@ -54,7 +55,7 @@ class RobotEnv(Env):
         if requests:
             self.scene = self.make_scene(pipeline.whole_robot, physics, requests)
             self._trace_terms()
-        self._simulator = Simulator(self.scene, physics)
+        self.simulator = Simulator(self.scene, physics)
         self.observation_spaces = pipeline.spaces
         self.action_space = pipeline.action_space
 
@@ -127,7 +128,7 @@ class RobotEnv(Env):
         drawn = draw(key, env._all_ranges()[1], len(action))
         state, targets, wrench = jax.vmap(env._before_physics)(before, action, drawn)
         hardware = state.hardware.replace(wrench=wrench)
-        physics, readings = self._simulator.step(
+        physics, readings = self.simulator.step(
             state.physics, env_params.inertials, hardware, targets
         )
         state = state.replace(physics=physics)

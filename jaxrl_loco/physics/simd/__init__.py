@@ -1,0 +1,1 @@
+"""The vector engine: MuJoCo's equations, for one robot in each lane of a CPU's vectors."""

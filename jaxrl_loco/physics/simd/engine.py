@@ -1,0 +1,65 @@
+"""The vector engine as a JAX function: one custom call for each control step."""
+
+from collections.abc import Collection
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mujoco
+
+from jaxrl_loco.physics.simd.library import find_library, register
+from jaxrl_loco.physics.simd.tables import make_tables
+from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
+from jaxrl_loco.runtime.machine import has_accelerator, usable_cores
+
+# In the order of `Batch`, in cpp/batch.h.
+_INERTIALS = (
+    "body_mass", "body_ipos", "body_inertia", "body_invweight0",
+    "dof_armature", "dof_frictionloss", "dof_invweight0",
+)  # fmt: skip
+
+
+class SimdEngine:
+    """An `Engine`. Making one raises `Unsupported` if it cannot run this model here."""
+
+    def __init__(self, model: mujoco.MjModel, grips: Collection[int], threads: int = 0) -> None:
+        self._tables = make_tables(model, grips, threads or usable_cores())
+        self._handler = register(find_library())
+        self._widths = (model.nq, model.nv, model.nv, model.nsensordata, model.nu)
+        self._step = jax.custom_batching.custom_vmap(self._call)
+        self._step.def_vmap(self._step_batches)
+
+    def __call__(
+        self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
+    ) -> EngineOutput:
+        robots = len(targets)
+        arrays = [state.qpos, state.qvel, targets]
+        arrays += [inertials[name] for name in _INERTIALS]
+        wrench = jnp.zeros((robots, 6)) if hardware.wrench is None else hardware.wrench
+        arrays += [hardware.friction, hardware.kp, hardware.kd, wrench]
+        rows = [jnp.asarray(x, jnp.float32).reshape(robots, -1) for x in arrays]
+        *next_state, sensor_data, peak_torque, unconverged, overflow = self._step(rows)
+        troubles = {"unconverged": unconverged[:, 0], "overflow": overflow[:, 0]}
+        return EngineOutput(PhysicsState(*next_state), sensor_data, peak_torque, troubles)
+
+    def _step_batches(self, count: int, is_batched: Any, rows: Any) -> tuple[Any, Any]:
+        """Under `vmap`, all the batches' robots make one batch."""
+        stacked = (jnp.broadcast_to(x, (count, *x.shape[-2:])) for x in rows)
+        results = self._step([x.reshape(-1, x.shape[-1]) for x in stacked])
+        shape = (count, rows[0].shape[-2])
+        return [x.reshape(*shape, x.shape[-1]) for x in results], [True] * len(results)
+
+    def _call(self, rows: list[jax.Array]) -> list[jax.Array]:
+        robots = len(rows[0])
+        results = [jax.ShapeDtypeStruct((robots, width), jnp.float32) for width in self._widths]
+        results += 2 * [jax.ShapeDtypeStruct((robots, 1), bool)]
+
+        def on_cpu(rows: list[jax.Array]) -> list[jax.Array]:
+            return list(jax.ffi.ffi_call(self._handler, results)(*self._tables, *rows))
+
+        if not has_accelerator():
+            return on_cpu(rows)
+        # An accelerator's program calls back to the host, which runs the same call on its CPU.
+        compiled = jax.jit(on_cpu)
+        cpu = jax.local_devices(backend="cpu")[0]
+        return jax.pure_callback(lambda rows: compiled(jax.device_put(rows, cpu)), results, rows)
