@@ -50,6 +50,7 @@ class Env(abc.ABC):
     action_bounds: tuple[ArrayLike, ArrayLike] = (-np.inf, np.inf)
     episode_steps: int | None = None
     team_size: int = 1  # rows that share one world, and so must be on one device
+    resets_any_rows: bool = False  # `reset` may be given any selection of the batch's rows
 
     def draw_params(self, seed: int, count: int) -> Any:
         """Runs once, on the host."""

@@ -11,10 +11,12 @@ from flax import struct
 from jaxrl_loco.envs.env import Env
 from jaxrl_loco.networks.normaliser import Real
 from jaxrl_loco.networks.spaces import Observation
+from jaxrl_loco.runtime.machine import has_accelerator
 
 T = TypeVar("T")
 
 _NO_LIMIT = 2**31 - 1
+_RESETS_AT_ONCE = 32
 
 
 class Episodes(struct.PyTreeNode):
@@ -97,9 +99,10 @@ def advance(
         metrics, {tag: ended * value for tag, value in summary.items()}, ended, diverged
     )
 
-    restart = functools.partial(env.reset, episodes.env_params, reset_key, state)
     anew = ended | ~counts
-    state, first_observation = replace_rows(anew, (state, observation), restart)
+    state, first_observation = _restart(
+        env, episodes.env_params, anew, state, observation, reset_key
+    )
     episodes = episodes.replace(
         state=state,
         observation=first_observation,
@@ -108,6 +111,38 @@ def advance(
         total_reward=jnp.where(anew, 0.0, total_reward),
     )
     return episodes, Step(reward, observation, terminated, truncated, real), stats
+
+
+def _restart(
+    env: Env,
+    env_params: Any,
+    where: jax.Array,
+    state: Any,
+    observation: Observation,
+    key: jax.Array,
+) -> tuple[Any, Observation]:
+    """Reset these rows.
+
+    In a large batch, a few episodes end on nearly every step. A CPU then resets only those rows,
+    where an accelerator resets them all in the same time.
+    """
+    count = len(where)
+    if count <= _RESETS_AT_ONCE or has_accelerator() or not env.resets_any_rows:
+        return replace_rows(where, (state, observation), lambda: env.reset(env_params, key, state))
+
+    # The last group is filled with a row past the end, whose results are dropped.
+    (ended,) = jnp.nonzero(where, size=count + _RESETS_AT_ONCE, fill_value=count)
+
+    def reset_group(index: jax.Array, old: tuple[Any, Observation]) -> tuple[Any, Observation]:
+        rows = jax.lax.dynamic_slice_in_dim(ended, index * _RESETS_AT_ONCE, _RESETS_AT_ONCE)
+        params, last = jax.tree.map(
+            lambda x: jnp.take(x, rows, 0, mode="clip"), (env_params, old[0])
+        )
+        new = env.reset(params, jax.random.fold_in(key, index), last)
+        return jax.tree.map(lambda x, y: x.at[rows].set(y, mode="drop"), old, new)
+
+    groups = -(-where.sum() // _RESETS_AT_ONCE)
+    return jax.lax.fori_loop(0, groups, reset_group, (state, observation))
 
 
 def _all_finite(tree: Any) -> jax.Array:

@@ -1,9 +1,10 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from jaxrl_loco import PPO
-from jaxrl_loco.envs.episodes import begin
+from jaxrl_loco.envs.episodes import advance, begin
 from tests.counter import Counter, Lesson
 
 
@@ -39,3 +40,28 @@ def test_time_outs_are_staggered_and_stay_so():
 def test_no_first_episode_is_empty_or_too_long():
     limit = begin(Counter(episode_steps=500), jnp.zeros(3000), jax.random.key(0)).limit
     assert (limit.min(), limit.max()) == (1, 500)
+
+
+class Marked(Counter):
+    """An episode starts from its row's parameter, less the last count, plus a random fraction."""
+
+    resets_any_rows = True
+
+    def reset(self, env_params, key, last=None):
+        count = env_params + jax.random.uniform(key, env_params.shape) / 2
+        count -= 0 if last is None else last
+        return count, {"count": count[:, None]}
+
+
+@pytest.mark.parametrize("endings", [0, 1, 32, 70, 100])
+def test_a_large_batch_resets_each_ended_row_from_its_own_past_and_no_other(endings):
+    env, params = Marked(episode_steps=9), 10 * np.arange(100, dtype=np.float32)
+    ends = np.random.default_rng(0).permutation(100) < endings
+    last = np.arange(100, dtype=np.float32)
+    episodes = begin(env, params, jax.random.key(0))
+    episodes = episodes.replace(state=last - 1, limit=np.where(ends, 1, 9))
+    after = advance(env, episodes, jnp.zeros((100, 1)), jax.random.key(1))[0]
+    np.testing.assert_array_equal(np.floor(after.state), np.where(ends, params - last, last))
+    np.testing.assert_array_equal(after.observation["count"][:, 0], after.state)
+    # Groups of rows that shared a key would repeat their fractions.
+    assert len(np.unique(np.round(after.state[ends] % 1, 4))) >= 0.9 * endings

@@ -41,6 +41,8 @@ class RobotEnv(Env):
 
     RANDOMISER: ClassVar[type[Randomiser]] = Randomiser
 
+    resets_any_rows = True
+
     def __init__(self, pipeline: RobotPipeline, physics: Physics) -> None:
         self.pipeline = pipeline
         self.task = task = pipeline.task
