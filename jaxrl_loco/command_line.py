@@ -113,6 +113,7 @@ def start_jax(device: str | None, join_hosts: Callable[[], None] = lambda: None)
     if device:
         devices.require(device)
     devices.cache_compilations()
+    devices.omit_source_lines()
 
 
 def leave_at_once_on_signals() -> None:

@@ -48,6 +48,12 @@ def cache_compilations() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
 
 
+def omit_source_lines() -> None:
+    """From the programs that XLA is given. Only profilers read them, and they slow lowering."""
+    if "JAX_TRACEBACK_IN_LOCATIONS_LIMIT" not in os.environ:
+        jax.config.update("jax_traceback_in_locations_limit", 0)
+
+
 def require(platform: str) -> None:
     """Without a GPU, JAX would fall back to the CPU in silence."""
     cause = ""

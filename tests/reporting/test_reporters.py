@@ -1,9 +1,14 @@
 import os
+import struct
 import sys
 from contextlib import closing
 from pathlib import Path
 
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.record_writer import masked_crc32c
+
 from jaxrl_loco.reporting.jsonl import MetricsFile
+from jaxrl_loco.reporting.tensorboard import TensorBoard
 from jaxrl_loco.reporting.terminal import terminal_view
 
 ROW = {"iteration": 1, "steps": 3_000_000_000, "seconds": 61.0, "time/steps_per_second": 1e7}
@@ -63,3 +68,25 @@ def test_a_stray_line_in_the_metrics_costs_no_rows():
         assert log.earlier_seconds == 4
         log.report({"iteration": 3, "seconds": 5})
     assert path.read_text() == text + '\n{"iteration": 3, "seconds": 5}\n'
+
+
+def read_events(data):
+    while data:
+        length, checksum = struct.unpack_from("<QI", data)
+        record = data[12 : 12 + length]
+        assert checksum == masked_crc32c(data[:8])
+        assert struct.unpack_from("<I", data, 12 + length) == (masked_crc32c(record),)
+        yield Event.FromString(record)
+        data = data[16 + length :]
+
+
+def test_tensorboardx_reads_the_events():
+    long_tag = "reward/" + "é" * 100
+    with closing(TensorBoard(Path(), after_steps=300)) as board:
+        board.report(ROW | {long_tag: -0.5})
+    version, start, row = read_events(next(Path().glob("events.out.tfevents.*")).read_bytes())
+    assert version.file_version == "brain.Event:2"
+    assert (start.step, start.session_log.status) == (301, SessionLog.START)
+    assert row.step == 3_000_000_000 and row.wall_time > 1e9
+    values = {value.tag: value.simple_value for value in row.summary.value}
+    assert values == {"time/steps_per_second": 1e7, long_tag: -0.5}
