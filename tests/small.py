@@ -21,7 +21,6 @@ BATCH = 8 * 6
 SMALL = {
     "num_envs": 8,
     "total_steps": 6 * BATCH,
-    "physics.backend": "native",
     "task.episode_seconds": 0.2,
     "networks.actor_sizes": (16,),
     "networks.critic_sizes": (16,),

@@ -10,8 +10,11 @@ from jaxrl_loco.runtime.layout import CPU_BACKENDS
 from tests.small import read_metrics
 
 ROBOTS = 8
-# Each kind of task on MJX, and the one whose model varies most on Warp.
+# Each kind of contact on the vector engine and of task on MJX, and the hand on Warp.
 USUAL = {
+    ("appo_go1", "native"),
+    ("appo_go1_rough", "simd"),
+    ("ppo_go2_getup", "simd"),
     ("appo_go1", "mjx"),
     ("ppo_g1_tracking", "mjx"),
     ("appo_allegro", "mjx"),
@@ -32,8 +35,9 @@ def case(name, backend):
     ("name", "backend"),
     [
         case(name, backend)
-        for backend in ("native", "warp", "mjx", "motrix")
+        for backend in ("simd", "native", "warp", "mjx", "motrix")
         for name in robot_presets()
+        if (name, backend) != ("appo_allegro", "simd")  # Its ball is a second free body.
     ],
 )
 def test_a_recipe_takes_two_iterations(name, backend):

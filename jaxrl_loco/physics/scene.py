@@ -62,6 +62,8 @@ class Scene(abc.ABC):
             spec, driven.joint_names, grips if robot.feet else [], self.wheel_spheres
         )
         self.model = model = spec.compile()
+        # MuJoCo skips frames that coincide, and the base's centre of mass moves in each robot.
+        model.body_sameframe[FREE_BODY] = model.geom_sameframe[model.geom_bodyid == FREE_BODY] = 0
         self.sensors.locate(model)
 
         joints = [model.joint(name).id for name in driven.joint_names]

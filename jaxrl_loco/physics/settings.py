@@ -38,7 +38,7 @@ class Physics:
         at_least=0,
         at_most=1,
     )
-    warm_start: bool = setting(True, "Start the solver from its last answer, if that is better.")
+    warm_start: bool = setting(True, "Start MuJoCo's solver from its last answer, if better.")
     warp_contacts: int = setting(
         16, "Room in Warp's contact buffer, for each robot.", at_least=1, at_most=1024
     )
@@ -52,6 +52,8 @@ class Physics:
             ignored["physics.threads"] = f"physics.backend is {self.backend}"
         if self.backend not in ("auto", "warp"):
             ignored["physics.warp_contacts"] = "physics.backend is not warp"
+        if self.backend == "simd":
+            ignored["physics.warm_start"] = "the vector engine always starts from its own guess"
         if self.backend == "motrix":
             of_mujoco = ("physics.friction_hardness", "physics.warm_start")
             ignored |= dict.fromkeys(of_mujoco, "Motrix's solver has no such setting")

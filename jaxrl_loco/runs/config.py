@@ -119,7 +119,7 @@ def resolve(config: Config) -> Config:
     config = override(config, {})
     config = override(config, {"task": config.task.resolved(config.robot)})
     physics = config.chosen_physics()
-    layout = choose_layout(config.layout, physics.backend)
+    layout = choose_layout(config.layout, choose_backend(physics.backend, "cpu"))
     return override(config, {"layout": layout, "physics": physics})
 
 

@@ -33,6 +33,11 @@ _WARNINGS = {
         "A buffer in Warp's convex collider or contact sensor was full. Set "
         "physics.round_shapes=True and physics.round_boxes=True, or use another physics.backend.",
     ),
+    "physics/slots_overflow_rate": (
+        0,
+        "A robot had more contacts than the vector engine has room for, and lost the rest for "
+        "that step. If physics/overflow_rate stays above 0, set physics.backend=native.",
+    ),
     "policy/std": (3, f"Actions this noisy are nearly random. {_LESS_NOISE}"),
     "physics/unconverged_rate": (
         0.05,

@@ -19,7 +19,7 @@ from tests.small import simulator_of
 ROBOTS = 4
 HOME = np.tile(np.float32(go1().home), (ROBOTS, 2, 1))
 needs_warp = pytest.mark.skipif(not find_spec("warp"), reason="the warp extra is not installed")
-both_back_ends = pytest.mark.parametrize("backend", ["native", "mjx"])
+each_back_end = pytest.mark.parametrize("backend", ["native", "simd", "mjx"])
 
 
 @functools.cache
@@ -62,7 +62,7 @@ def flailing():
     return HOME + np.random.default_rng(1).uniform(-0.3, 0.3, HOME.shape).astype(np.float32)
 
 
-@pytest.mark.parametrize("backend", ["mjx", pytest.param("warp", marks=needs_warp)])
+@pytest.mark.parametrize("backend", ["simd", "mjx", pytest.param("warp", marks=needs_warp)])
 def test_the_back_ends_agree_over_a_control_step(backend, standing):
     (native, read_native), (mjx, read_mjx) = (
         stepper(b)(*standing, flailing()) for b in ("native", backend)
@@ -101,7 +101,7 @@ def knee_at_full_effort(simulate, standing):
     return after.qvel[:, 8], readings.truth.peak_torque[:, 2]
 
 
-@pytest.mark.parametrize("backend", ["mjx", pytest.param("warp", marks=needs_warp)])
+@pytest.mark.parametrize("backend", ["simd", "mjx", pytest.param("warp", marks=needs_warp)])
 def test_a_saturated_motor_is_as_strong_on_every_back_end(backend, standing):
     expected, torque = knee_at_full_effort(stepper("native"), standing)
     np.testing.assert_allclose(torque, 35.55)
@@ -131,7 +131,7 @@ def test_a_top_speed_far_away_leaves_a_motor_as_it_was(standing):
     )
 
 
-@both_back_ends
+@each_back_end
 def test_a_solver_that_stops_short_says_so(backend, standing):
     hasty = jax.jit(simulator_of(Physics(backend=backend, solver_iterations=2)).step)
     short, readings = hasty(*standing, flailing())
@@ -177,7 +177,7 @@ def test_a_step_and_its_readings_match_plain_mujoco(scene, standing):
     np.testing.assert_allclose(readings.truth.base_vel, rotation.T @ data.qvel[:3], atol=1e-4)
 
 
-@both_back_ends
+@each_back_end
 def test_feet_with_almost_no_friction_slip(backend, standing):
     state, inertials, hardware = standing
     hardware = hardware.replace(friction=np.float32([[0.02, 0.02], [1.0, 0.02]] * 2))
@@ -189,7 +189,7 @@ def test_feet_with_almost_no_friction_slip(backend, standing):
     assert (forward[::2] > 0.3).all() and (np.abs(forward[1::2]) < 0.05).all()
 
 
-@both_back_ends
+@each_back_end
 @pytest.mark.parametrize("speed", [np.nan, 1e8])
 def test_one_broken_robot_leaves_the_others_and_the_next_step_alone(backend, speed, standing):
     state, inertials, hardware = standing
@@ -201,6 +201,27 @@ def test_one_broken_robot_leaves_the_others_and_the_next_step_alone(backend, spe
     np.testing.assert_array_equal(np.delete(after.qpos, 1, 0), np.delete(expected.qpos, 1, 0))
     np.testing.assert_array_equal(stepper(backend)(*standing, HOME)[0].qpos, expected.qpos)
     assert not list(Path().iterdir())
+
+
+@each_back_end
+def test_a_centre_of_mass_on_the_bases_origin_can_be_shifted(backend):
+    class Centred(LeggedScene):
+        def edit(self, spec):
+            base = spec.bodies[1]
+            base.ipos, base.fullinertia = (0, 0, 0), (0.02, 0.02, 0.02, 0, 0, 0)
+
+    physics = Physics(backend=backend)
+    scene = Centred(go1(), physics)
+    shifts = np.array([[0, 0, 0], [0.05, 0, 0]])
+    inertials = vary_inertials(scene.model, np.ones((2, scene.model.nbody)), np.zeros(2), shifts)
+    qpos = np.tile(scene.home_qpos, (2, 1)) + np.float32(np.arange(19) == 2)
+    still, lift = np.zeros((2, 18), np.float32), np.float32([[0, 0, 100, 0, 0, 0]] * 2)
+    gains = np.ones((2, 2, 12), np.float32)
+    hardware = Hardware(np.ones((2, 2), np.float32), 35 * gains[0], gains[1], lift)
+    step = jax.jit(Simulator(scene, physics).step)
+    after, _ = step(PhysicsState(qpos, still, still), inertials, hardware, HOME[:2])
+    # A lift that acts 5 cm further forward pitches the nose up.
+    assert after.qvel[1, 4] < after.qvel[0, 4] - 0.05
 
 
 def test_a_payload_is_a_share_of_the_whole_robot(scene):

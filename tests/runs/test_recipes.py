@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import jax
@@ -5,7 +6,7 @@ import pytest
 
 from jaxrl_loco import InputError, load_config, scale_recipe
 from jaxrl_loco.config.files import bundled_configs
-from jaxrl_loco.runs.config import resolve
+from jaxrl_loco.runs.config import describe_config, resolve
 
 LAYOUTS = ("cpu", "hybrid", "gpu")
 
@@ -17,7 +18,8 @@ def gpu(monkeypatch):
 
 def chosen(name, changes=None):
     config = resolve(load_config(name, changes))
-    return config.layout, config.physics.backend, config.num_envs
+    backend = re.search(r"physics.backend += +'?(\w+)", describe_config(config))[1]
+    return config.layout, backend, config.num_envs
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -27,7 +29,7 @@ def test_every_recipe_has_a_sane_size_in_every_layout(name, layout, gpu):
     assert config.layout == layout
     assert 90 <= config.iterations <= 2500
     assert config.algorithm.decay_steps == config.total_steps
-    if config.chosen_physics().backend == "native":
+    if config.chosen_physics().backend != "mjx":
         assert config.num_envs <= 2048 and config.total_steps <= 60_000_000
     if config.num_envs > 512:
         assert config.networks.actor_sizes == (256, 128)
@@ -42,12 +44,12 @@ def test_every_recipe_has_a_sane_size_in_every_layout(name, layout, gpu):
         ("distillation_go1", {}, ("gpu", "mjx", 2048)),
         ("appo_go1", {"physics.backend": "warp"}, ("gpu", "warp", 4096)),
         ("appo_go2", {"physics.backend": "native"}, ("hybrid", "native", 1024)),
-        ("appo_go2", {"layout": "hybrid"}, ("hybrid", "native", 1024)),
-        ("appo_go1_rough", {"layout": "cpu"}, ("cpu", "native", 256)),
-        ("appo_go1", {"num_envs": 64}, ("gpu", "native", 64)),
-        ("sac_go1", {}, ("hybrid", "native", 32)),
-        ("sac_g1", {}, ("hybrid", "native", 64)),
-        ("ppo_go1_quick", {}, ("hybrid", "native", 128)),
+        ("appo_go2", {"layout": "hybrid"}, ("hybrid", "simd", 1024)),
+        ("appo_go1_rough", {"layout": "cpu"}, ("cpu", "simd", 256)),
+        ("appo_go1", {"num_envs": 64}, ("gpu", "simd", 64)),
+        ("sac_go1", {}, ("hybrid", "simd", 32)),
+        ("sac_g1", {}, ("hybrid", "simd", 64)),
+        ("ppo_go1_quick", {}, ("hybrid", "simd", 128)),
     ],
 )
 def test_what_a_machine_with_a_gpu_chooses(name, changes, expected, gpu):
@@ -57,9 +59,9 @@ def test_what_a_machine_with_a_gpu_chooses(name, changes, expected, gpu):
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
-        ({}, ("cpu", "native", 256)),
+        ({}, ("cpu", "simd", 256)),
         ({"physics.backend": "mjx"}, ("cpu", "mjx", 256)),
-        ({"layout": "GPU"}, ("gpu", "native", 4096)),
+        ({"layout": "GPU"}, ("gpu", "simd", 4096)),
     ],
 )
 def test_what_a_machine_without_one_chooses(changes, expected):

@@ -39,7 +39,8 @@ class SimdEngine:
         arrays += [hardware.friction, hardware.kp, hardware.kd, wrench]
         rows = [jnp.asarray(x, jnp.float32).reshape(robots, -1) for x in arrays]
         *next_state, sensor_data, peak_torque, unconverged, overflow = self._step(rows)
-        troubles = {"unconverged": unconverged[:, 0], "overflow": overflow[:, 0]}
+        troubles = {"unconverged": unconverged[:, 0]}
+        troubles["overflow"] = troubles["slots_overflow"] = overflow[:, 0]
         return EngineOutput(PhysicsState(*next_state), sensor_data, peak_torque, troubles)
 
     def _step_batches(self, count: int, is_batched: Any, rows: Any) -> tuple[Any, Any]:

@@ -6,7 +6,6 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.physics.simd.records import Material, Softness
-from jaxrl_loco.physics.simd.support import Unsupported
 
 
 def can_collide(model: mujoco.MjModel, first: int, second: int) -> bool:
@@ -43,9 +42,7 @@ def material_of(model: mujoco.MjModel, first: int, second: int, grips: Collectio
 
 def softness_of(model: mujoco.MjModel, solref: np.ndarray, solimp: np.ndarray) -> Softness:
     least, most, midpoint = np.clip(solimp[[0, 1, 3]], mujoco.mjMINIMP, mujoco.mjMAXIMP)
-    width, power = solimp[2], max(solimp[4], 1)
-    if power not in (1, 2):
-        raise Unsupported(f"the model has a solimp whose power is {power:g}, and not 1 or 2")
+    width, power = solimp[2], max(solimp[4], 1.0)
     if solref[0] > 0:
         seconds = max(solref[0], 2 * model.opt.timestep)
         stiffness, damping = 1 / (most * seconds * solref[1]) ** 2, 2 / (most * seconds)
@@ -54,4 +51,4 @@ def softness_of(model: mujoco.MjModel, solref: np.ndarray, solimp: np.ndarray) -
     if width <= mujoco.mjMINVAL:
         least = most = (least + most) / 2
         width = 1.0
-    return Softness(stiffness, damping, least, most, 1 / width, midpoint, power == 1)
+    return Softness(stiffness, damping, least, most, 1 / width, midpoint, power)

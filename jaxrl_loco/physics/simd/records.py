@@ -35,7 +35,7 @@ class Softness(NamedTuple):
     most: float
     inverse_width: float
     midpoint: float
-    is_linear: bool
+    power: float
 
 
 class Link(NamedTuple):

@@ -26,24 +26,34 @@ class FieldObstacle {
     add(touch_of_sphere(centre, radius, is_same ? splat(FAR) : other.distance, other.normal));
   }
 
-  // The deepest of a row of spheres at most a cell apart, if it is deeper than both ends.
+  // Along a row of spheres under a cell apart, each that is deeper than both of its neighbours.
   template <class Add>
   void touch_ridge(Vec from, Vec to, float radius, float length, Add add) const {
-    int pieces = 2 + int(length / options_.cell_size[0]);
-    auto touch_at = [&](int piece) {
-      Vec centre = from + (to - from) * (float(piece) / float(pieces));
-      Candidate nearest = search(centre, radius).nearest;
-      return touch_of_sphere(centre, radius, nearest.distance, nearest.normal);
-    };
-    Touch deepest = touch_at(1);
-    for (int piece = 2; piece < pieces; ++piece) {
-      Touch touch = touch_at(piece);
-      deepest = select(touch.distance < deepest.distance, touch, deepest);
+    const int pieces = 2 + int(length / options_.cell_size[0]);
+    const Vec piece = (to - from) * (1 / float(pieces));
+    auto nearest = [&](Real place) { return search(plus(from, piece, place), radius).nearest; };
+    Candidate before = nearest(ZERO), here = nearest(splat(1.f));
+    for (int i = 1; i < pieces; ++i) {
+      Real place = splat(float(i));
+      const Candidate after = nearest(place + 1);
+      Mask is_dip = (here.distance < before.distance - 1e-5f) & (here.distance <= after.distance) &
+                    (here.distance < radius + margin_ + length / float(pieces));
+      if (any(is_dip)) {
+        Candidate best = here;
+        for (float reach = 0.5f; reach > 0.01f; reach /= 2) {
+          const Candidate back = nearest(place - reach), on = nearest(place + reach);
+          Mask goes_back = back.distance < min(best.distance, on.distance);
+          Mask goes_on = ~goes_back & (on.distance < best.distance);
+          best = choose(goes_back, back, choose(goes_on, on, best));
+          place += reach * to_real(goes_back - goes_on);
+        }
+        Vec normal = plus(best.normal, piece, -dot(best.normal, piece) / dot(piece, piece));
+        Real distance = is_dip ? best.distance : splat(FAR);
+        add(touch_of_sphere(plus(from, piece, place), radius, distance, normalised(normal)));
+      }
+      before = here;
+      here = after;
     }
-    if (!any(deepest.distance < margin_)) return;
-    Real ends = min(touch_at(0).distance, touch_at(pieces).distance);
-    deepest.distance = deepest.distance < ends - 1e-4f ? deepest.distance : splat(FAR);
-    add(deepest);
   }
 
  private:
@@ -60,10 +70,12 @@ class FieldObstacle {
   // Vertices are given relative to the sphere's centre.
   struct Search {
     Candidate nearest, faces[2];
+    Real clearance = splat(FAR);  // from the plane of the face under the centre
 
     INLINE void try_face(Vec a, Vec b, Vec c, Mask counts, Mask is_under_centre) {
       Vec normal = normalised(cross(b - a, c - a));
       Real distance = -dot(a, normal);
+      clearance = (counts & is_under_centre) ? distance : clearance;
       Mask buries = counts & is_under_centre & (distance <= 0);
       Mask is_within = (dot(cross(a, b), normal) >= 0) & (dot(cross(b, c), normal) >= 0) &
                        (dot(cross(c, a), normal) >= 0);
@@ -121,6 +133,9 @@ class FieldObstacle {
     }
     found.nearest = choose(found.faces[0].distance <= found.nearest.distance + 1e-6f,
                            found.faces[0], found.nearest);
+    // Out of reach the nearest point is unknown, but a ridge's search needs some measure.
+    found.nearest.distance =
+        min(found.nearest.distance, max(found.clearance, splat(reach + 1e-6f)));
     return found;
   }
 

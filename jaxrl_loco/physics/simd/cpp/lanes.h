@@ -39,6 +39,11 @@ INLINE Real sign(Real x) { return __builtin_elementwise_copysign(splat(1.f), x);
 INLINE Int truncated(Real x) { return __builtin_convertvector(x, Int); }
 INLINE Real to_real(Int x) { return __builtin_convertvector(x, Real); }
 
+inline Real pow(Real x, float power) {
+  for (int lane = 0; lane < LANES; ++lane) x[lane] = __builtin_powf(x[lane], power);
+  return x;
+}
+
 INLINE Real gather(const float* values, Int index) {
   Real result;
   UNROLLED (lane, LANES) result[lane] = values[index[lane]];

@@ -37,8 +37,7 @@ struct Placement {
 // A constraint's solref and solimp.
 struct Softness {
   float stiffness, damping;
-  float least, most, inverse_width, midpoint;  // of the impedance
-  int is_linear;
+  float least, most, inverse_width, midpoint, power;  // of the impedance
 };
 
 struct Link {

@@ -13,10 +13,11 @@ struct Spring {
 // constraint's inverse inertia.
 INLINE Spring spring_of(const Softness& softness, Real gap, Real inverse_weight) {
   Real x = min(abs(gap) * softness.inverse_width, splat(1.f));
-  if (!softness.is_linear) {
-    float midpoint = softness.midpoint;
-    x = x < midpoint ? x * x * (1 / midpoint) : 1 - (1 - x) * (1 - x) * (1 / (1 - midpoint));
-  }
+  Mask is_low = x < softness.midpoint;
+  Real share = is_low ? splat(softness.midpoint) : splat(1 - softness.midpoint);
+  Real part = is_low ? x : 1 - x;
+  part = softness.power == 2 ? part * part / share : share * pow(part / share, softness.power);
+  x = is_low ? part : 1 - part;
   Real impedance = softness.least + (softness.most - softness.least) * x;
   return {-softness.stiffness * impedance * gap, impedance / ((1 - impedance) * inverse_weight)};
 }

@@ -23,6 +23,7 @@ void simulate(Robots& robots, const Batch& batch, long first) {
   const int steps = int(batch.targets.width) / motors;
   Mask failed = {};
   for (int step = 0; step < steps; ++step) {
+    UNROLLED (k, 3) failed |= is_wild(robots.position[k]);
     compute_kinematics(robots);
     for (int i = 1; i < links.size; ++i) {
       Real target = links[i].motor < 0 ? ZERO : targets[step * motors + links[i].motor];
