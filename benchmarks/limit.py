@@ -1,24 +1,26 @@
-"""A whole iteration beside its limit: the bare physics steps, plus the bare gradient steps.
+"""A whole iteration beside its limit: the bare physics, plus a bare, cache-sized gradient.
 
 python -m benchmarks.limit [--config ppo_go1] [--config.a.b=VALUE ...]
 """
 
 import argparse
 import functools
-import statistics
+import itertools
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from mujoco.batch import Batch
 
 import jaxrl_loco
 from benchmarks.report import print_table
 from jaxrl_loco.config.overrides import split_overrides
+from jaxrl_loco.networks.torsos import ACTIVATIONS
 from jaxrl_loco.physics import native
 from jaxrl_loco.physics.simulator import Simulator
 from jaxrl_loco.runs.config import resolve
@@ -27,6 +29,9 @@ from jaxrl_loco.runtime.machine import usable_cores
 from jaxrl_loco.training.trainer import Trainer
 
 WARM_UP, ROUNDS, STRETCH = 30, 12, 5  # iterations; samples; iterations timed in a sample
+CHUNKS, CHUNK_ROWS = 8, 256  # the bare gradient's inputs, which it takes in turn
+
+Layers = list[tuple[Any, Any]]  # each one's kernel and bias
 
 
 def bare_physics(config: jaxrl_loco.Config, episodes: Any, actions: Any) -> Callable[[], Any]:
@@ -59,45 +64,76 @@ def bare_physics(config: jaxrl_loco.Config, episodes: Any, actions: Any) -> Call
     return replay_natively
 
 
-def bare_gradients(trainer: Trainer, state: Any, transitions: Any) -> Callable[[], Any]:
-    """The loss, its gradient and Adam's step, over minibatches that are already laid out."""
-    learner: Any = trainer.learner
-    algorithm = learner.config
+def bare_gradient(trainer: Trainer) -> Callable[[], Any]:
+    """The gradient of plain MLPs of the networks' sizes, for every row of every epoch.
 
-    def lay_out(state: Any, transitions: Any) -> Any:
-        values = learner.values(state.agent, state.critic_memory, transitions)
-        shape = algorithm.minibatches, 1, transitions.reward.size // algorithm.minibatches
-        batch = learner.batch(state, transitions, values, learner.config.gamma)
-        return jax.tree.map(lambda x: x.reshape(*shape, *x.shape[2:]), batch)
+    It takes chunks that stay in the cache, and has no normaliser, policy loss or optimiser. A
+    symmetric actor gets two rows for each step.
+    """
+    config = trainer.config
+    networks = config.networks
+    actions = trainer.env.action_space
+    rng = np.random.default_rng(0)
 
-    def descend(state: Any, minibatches: Any) -> Any:
-        def epoch(_: int, state: Any) -> Any:
-            step = functools.partial(learner.descend, key=jax.random.PRNGKey(0))
-            return jax.lax.scan(step, state, minibatches)[0]
+    def mlp(groups: Sequence[str], sizes: Sequence[int], rows: int) -> tuple[Layers, np.ndarray]:
+        inputs = sum(trainer.env.observation_spaces[group].size for group in groups)
+        shapes = itertools.pairwise([inputs, *sizes])
+        layers = [(rng.normal(0, a**-0.5, (a, b)), np.zeros(b)) for a, b in shapes]
+        return layers, rng.normal(size=(CHUNKS, rows, inputs))
 
-        return jax.lax.fori_loop(0, algorithm.epochs, epoch, state)
+    sides = 2 if networks.symmetric and actions.mirror else 1
+    actor = mlp(networks.actor_inputs, [*networks.actor_sizes, actions.size], sides * CHUNK_ROWS)
+    critic = mlp(networks.critic_inputs, [*networks.critic_sizes, 1], CHUNK_ROWS)
+    activation = ACTIVATIONS[networks.activation]
 
-    inputs = state, devices.on_each(lay_out)(state, transitions)
-    compiled = devices.compile_ahead(devices.on_each(descend), *inputs)()
-    return lambda: compiled(*inputs)
+    def loss(layers: Layers, x: jax.Array) -> jax.Array:
+        *hidden, (last_kernel, last_bias) = layers
+        for kernel, bias in hidden:
+            x = activation(x @ kernel + bias)
+        return jnp.square(x @ last_kernel + last_bias).mean()
+
+    def accumulate(mlps: list[tuple[Layers, jax.Array]]) -> Any:
+        def add(index: jax.Array, total: Any) -> Any:
+            gradients = [jax.grad(loss)(layers, x[index % CHUNKS]) for layers, x in mlps]
+            return jax.tree.map(jnp.add, total, gradients)
+
+        algorithm = config.algorithm
+        assert isinstance(algorithm, jaxrl_loco.PPO)
+        rows = algorithm.epochs * getattr(algorithm, "window", 1) * config.steps_per_iteration
+        chunks = round(rows / devices.count() / CHUNK_ROWS)
+        return jax.lax.fori_loop(0, chunks, add, [layers for layers, _ in mlps])
+
+    mlps = devices.replicate([actor, critic])
+    return functools.partial(compiled(accumulate, mlps), mlps)
 
 
-def bare_parts(config: jaxrl_loco.Config) -> list[Callable[[], Any]]:
-    """For one device's share of an iteration from the middle of those that will be timed."""
+def compiled(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    """With the compiler's options that training uses."""
+    return devices.compile_ahead(devices.on_each(function), *arguments)()
+
+
+def parts_of(config: jaxrl_loco.Config) -> list[Callable[[], Any]]:
+    """The bare physics, bare gradient, rollout and update of an iteration amid the timed ones."""
     trainer = Trainer(config)
     env_params = devices.divide(trainer.env_params)
     seed = devices.replicate(np.uint32(config.seed))
     learner, actors = devices.on_each(trainer.begin)(seed, env_params, None)
-    collect = devices.on_each(trainer.collect)
-    update = devices.on_each(trainer.update)
+    collect = compiled(trainer.collect, learner.behaviour, actors)
+    update = compiled(trainer.update, learner, collect(learner.behaviour, actors)[1])
     for _ in range((WARM_UP + config.iterations) // 2):
-        episodes = actors.state.episodes
-        actors, rollout = collect(learner.behaviour, actors)
+        before = learner.behaviour, actors
+        actors, rollout = collect(*before)
         learner, *_ = jax.block_until_ready(update(learner, rollout))
-    return [
-        bare_physics(config, *devices.first((episodes, rollout.transitions.decision.sample))),
-        bare_gradients(trainer, learner.state, rollout.transitions),
-    ]
+
+    def update_again() -> Any:
+        """From the last one's result, so that SOAP's eigendecompositions come at their own rate."""
+        nonlocal learner
+        learner, *_ = update(learner, rollout)
+        return learner
+
+    replayed = devices.first((before[1].state.episodes, rollout.transitions.decision.sample))
+    physics = bare_physics(trainer.config, *replayed)
+    return [physics, bare_gradient(trainer), functools.partial(collect, *before), update_again]
 
 
 def seconds(function: Callable[[], Any]) -> float:
@@ -107,24 +143,20 @@ def seconds(function: Callable[[], Any]) -> float:
 
 
 def measure(config: jaxrl_loco.Config) -> list[list[float]]:
-    """The machine's speed drifts, so the bare parts are timed between stretches of iterations."""
+    """The machine's speed drifts, so the parts are timed between stretches of iterations."""
     period = STRETCH + 2  # The iterations just after a pause would flatter or wrong the rest.
     steps = (WARM_UP + ROUNDS * period) * config.steps_per_iteration
     config = jaxrl_loco.override(config, {"total_steps": steps})
-    parts = bare_parts(config)
+    parts = parts_of(config)
     rows = []
     samples = []
 
     def sample(row: dict[str, float]) -> None:
         rows.append(row)
         if len(rows) > WARM_UP and (len(rows) - WARM_UP) % period == 0:
-            stretch = rows[-STRETCH:]
             whole = (row["seconds"] - rows[-STRETCH - 1]["seconds"]) / STRETCH
-            halves = [
-                statistics.mean(r[f"time/{x}"] for r in stretch) for x in ("collect", "train")
-            ]
             time.sleep(2 * whole * config.algorithm.rollouts_ahead)  # Let the collector finish.
-            samples.append([*map(seconds, parts), *halves, whole])
+            samples.append([*map(seconds, parts), whole])
 
     with tempfile.TemporaryDirectory() as folder:
         jaxrl_loco.fit(config, run_dir=folder, on_iteration=sample, quiet=True)
@@ -137,19 +169,25 @@ def main() -> None:
     overrides, others = split_overrides(sys.argv[1:])
     config = resolve(jaxrl_loco.load_config(parser.parse_args(others).config, overrides))
 
-    physics, gradients, collect, train, whole = np.mean(measure(config), axis=0)
+    if not isinstance(config.algorithm, jaxrl_loco.PPO) or config.networks.is_recurrent:
+        parser.error("The bare gradient is that of PPO or APPO, with networks that have no memory.")
+
+    physics, gradient, rollout, update, whole = np.mean(measure(config), axis=0)
     rows = {
         "bare physics": physics,
-        "bare gradient steps": gradients,
-        "**the limit**": physics + gradients,
+        "bare gradient": gradient,
+        "**the limit**": physics + gradient,
+        "the rest of a rollout: policy, task, resets, copies": rollout - physics,
+        "the rest of an update: values, returns, shuffling, losses, optimiser": update - gradient,
+        "the host, less any overlap of rollout and update": whole - rollout - update,
+        "**an iteration**": whole,
     }
-    if not config.algorithm.rollouts_ahead:  # Otherwise these overlap.
-        rows["the rest of the rollout: policy, task, resets, copies"] = collect - physics
-        rows["the rest of the update: values, returns, shuffling"] = train - gradients
-        rows["the host: dispatch, logging, checkpoints"] = whole - collect - train
-    rows["**an iteration**"] = whole
-    table = [[name, f"{1e3 * value:.1f}", f"{value / whole:.0%}"] for name, value in rows.items()]
-    print_table(["part", "ms", "of an iteration"], table)
+    table = [
+        [name, f"{1e3 * x:.1f}", f"{1e6 * x / config.steps_per_iteration:.1f}", f"{x / whole:.0%}"]
+        for name, x in rows.items()
+    ]
+    print_table(["part", "ms", "µs a step", "of an iteration"], table)
+    print(f"The update takes {update / gradient:.2f} times the bare gradient.")
 
 
 if __name__ == "__main__":

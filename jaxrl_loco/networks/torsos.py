@@ -27,7 +27,7 @@ def _elu(x: jax.Array) -> jax.Array:
 
 _elu.defjvps(lambda tangent, y, x: tangent * (jnp.minimum(y, 0) + 1))
 
-_ACTIVATIONS: dict[str, Any] = {"elu": _elu, "relu": nn.relu, "silu": nn.silu, "tanh": nn.tanh}
+ACTIVATIONS: dict[str, Any] = {"elu": _elu, "relu": nn.relu, "silu": nn.silu, "tanh": nn.tanh}
 
 
 class Inputs(NamedTuple):
@@ -66,7 +66,7 @@ class Torso(nn.Module):
             x = Dense(size, mixed_precision=self.mixed_precision, name=f"hidden_{index}")(x)
             if self.layer_norm:
                 x = nn.LayerNorm(name=f"norm_{index}")(x)
-            x = _ACTIVATIONS[self.activation](x)
+            x = ACTIVATIONS[self.activation](x)
         # The output layer stays in float32, since a probability ratio would magnify its rounding.
         return memories, Dense(self.outputs, self.output_gain, name="output")(x), extras
 
@@ -97,5 +97,5 @@ class Torso(nn.Module):
     def _convolve(self, name: str, x: jax.Array) -> jax.Array:
         for index, (channels, kernel, stride) in enumerate(self.convolutions):
             x = nn.Conv(channels, (kernel, kernel), stride, name=f"convolution_{name}_{index}")(x)
-            x = _ACTIVATIONS[self.activation](x)
+            x = ACTIVATIONS[self.activation](x)
         return x.reshape(*x.shape[:-3], -1)
