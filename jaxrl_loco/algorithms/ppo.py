@@ -63,6 +63,9 @@ class PPO(OnPolicy):
             steps, self.gamma_steps, 0
         )
 
+    def entropy_coefficient(self, steps: jax.Array) -> jax.Array | float:
+        return self.entropy_weight * (self.rate_decay(steps) if self.decay_entropy else 1.0)
+
     def learns_from_sequences(self, networks: Networks) -> bool:
         return super().learns_from_sequences(networks) or self.smoothness_weight > 0
 
@@ -125,12 +128,14 @@ class Batch(struct.PyTreeNode):
     advantage: jax.Array
     value: jax.Array
     value_target: jax.Array
+    entropy_weight: jax.Array
 
     @classmethod
     def of(cls, rollout: Transition, values: Values, **targets: Any) -> "Batch":
         return cls(
             rollout.observation, rollout.memory, values.memory, rollout.start, rollout.real,
-            rollout.decision.sample, rollout.decision.extras, value=values.now, **targets,
+            rollout.decision.sample, rollout.decision.extras, value=values.now,
+            entropy_weight=jnp.zeros_like(values.now), **targets,
         )  # fmt: skip
 
 
@@ -244,19 +249,19 @@ class PPOLearner(Learner):
             error = jnp.maximum(error, jnp.square(near - batch.value_target))
         value_loss = 0.5 * mean(error)
 
-        entropy = mean(policy.entropy())
+        entropy = policy.entropy()
         kl = mean(batch.anchor.kl(policy))
         own = config.auxiliary(more_extras | extras, batch.extras, batch.observation, batch.real)
         if config.smoothness_weight:
             bends = second_differences(floats_of(policy).mean, batch.start)
             own["loss/smoothness"] = config.smoothness_weight * mean(jnp.log1p(bends))
         total = policy_loss + config.value_weight * value_loss + sum(own.values())
-        total += kl_coefficient * kl - config.entropy_weight * entropy
+        total += kl_coefficient * kl - mean(batch.entropy_weight * entropy)
         return total, own | std_metric(policy, batch.real) | {
             "loss/total": total,
             "loss/policy": policy_loss,
             "loss/value": value_loss,
-            "policy/entropy": entropy,
+            "policy/entropy": mean(entropy),
             "policy/kl": kl,
             "policy/clip_fraction": mean(jnp.abs(ratio - 1) > config.clip),
         }
@@ -273,6 +278,7 @@ class PPOLearner(Learner):
             advantage=self._standardise(self._soften(batch.advantage, batch.real), batch.real),
             value=agent.returns.normalise(batch.value),  # the critic's output, as it was
             value_target=returns.normalise(batch.value_target),
+            entropy_weight=jnp.full_like(batch.value, config.entropy_coefficient(steps)),
         )
         state = state.replace(agent=agent.replace(returns=returns))
         if not config.schedule.startswith("kl"):
@@ -307,11 +313,7 @@ class PPOLearner(Learner):
         def loss(
             params: tuple[Any, Any], chunk: Batch, key: jax.Array
         ) -> tuple[jax.Array, Metrics]:
-            total, metrics = self.loss(with_params(params), chunk, state.kl_coefficient, key)
-            if self.config.decay_entropy and self.config.schedule == "linear":
-                lapsed = 1 - state.learning_rate / self.config.learning_rate
-                total += lapsed * self.config.entropy_weight * metrics["policy/entropy"]
-            return total, metrics
+            return self.loss(with_params(params), chunk, state.kl_coefficient, key)
 
         params = (actor.params, critic.params)
         gradient, metrics = accumulate_gradient(loss, params, minibatch, minibatch.real, key)

@@ -58,15 +58,20 @@ def _first_moments(weights: jax.Array) -> _Moments:
 def _step(gradient: jax.Array, last: _Moments, steps: jax.Array) -> tuple[jax.Array, _Moments]:
     covariances = last.covariances
     bases = last.bases
+    count = steps + 1
     if bases:
         products = (gradient @ gradient.T, gradient.T @ gradient)
         covariances = optax.tree.update_moment(products, covariances, _DECAY, 1)
         bases = jax.lax.cond(steps % _REFRESH_STEPS == 0, _eigenbases, lambda _: bases, covariances)
+        # The first gradient only gives the bases. In them it is diagonal, and Adam would magnify
+        # the rounding errors off that diagonal into a step of full size.
+        gradient = jnp.where(steps > 0, gradient, 0)
+        count = jnp.maximum(steps, 1)
 
     mean = optax.tree.update_moment(gradient, last.mean, _MOMENTUM, 1)
     square = optax.tree.update_moment(_rotate(gradient, bases), last.square, _DECAY, 2)
-    size = jnp.sqrt(optax.tree.bias_correction(square, _DECAY, steps + 1))
-    direction = _rotate(optax.tree.bias_correction(mean, _MOMENTUM, steps + 1), bases)
+    size = jnp.sqrt(optax.tree.bias_correction(square, _DECAY, count))
+    direction = _rotate(optax.tree.bias_correction(mean, _MOMENTUM, count), bases)
     direction = _rotate(direction / (size + 1e-8), tuple(basis.T for basis in bases))
     return direction, _Moments(mean, square, covariances, bases)
 

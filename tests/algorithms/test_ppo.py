@@ -44,6 +44,7 @@ def loss_terms(config, ratios, advantages, kl_coefficient=0.0, real=None):
         advantage=jnp.array(advantages),
         value=jnp.zeros(n),
         value_target=jnp.full(n, 3.0),
+        entropy_weight=jnp.full(n, config.entropy_weight),
     )
     return lesson.learner.loss(agent, batch, kl_coefficient, jax.random.key(0))[1]
 
@@ -70,6 +71,27 @@ def test_the_total_weighs_value_entropy_and_kl():
     terms = loss_terms(PPO(value_weight=0.5, entropy_weight=0.1), [1], [0], kl_coefficient=3.0)
     entropy, kl = 0.5 * np.log(2 * np.pi * np.e), 2.0
     assert terms["loss/total"] == pytest.approx(0.5 * 2 - 0.1 * entropy + 3 * kl)
+
+
+@pytest.mark.parametrize(("steps", "share"), [(0, 1), (50, 0.96), (500, 0.6), (2000, 0.2)])
+def test_the_entropy_bonus_decays_with_the_rate_but_has_no_warm_up(steps, share):
+    schedule = {"decay_steps": 1000, "decay_to": 0.2, "rate_warmup_steps": 100}
+    config = PPO(entropy_weight=0.5, decay_entropy=True, value_weight=0, **schedule)
+    terms = Lesson(config, Counter(), **RAW).learn(float(steps))
+    bonus = terms["loss/policy"] - terms["loss/total"]
+    assert bonus == pytest.approx(0.5 * share * terms["policy/entropy"], rel=1e-4)
+
+
+def test_smoothness_adds_the_log_of_the_means_second_differences_to_the_loss():
+    config = PPO(smoothness_weight=0.5, rollout_steps=3, epochs=1, minibatches=1)
+    lesson = Lesson(config, Counter(), **RAW)
+    rollout = lesson.collect().transitions
+    agent = lesson.state.agent.replace(actor=linear(lesson.state.agent.actor, 2, 0))
+    counts = jnp.reshape(jnp.array([0.0, 1.0, 0.0]), (3, 1, 1))
+    batch = lesson.batch(lesson.state, rollout).replace(observation={"count": counts})
+    total, terms = lesson.learner.loss(agent, batch, 0.0, jax.random.key(0))
+    expected = 0.5 * np.log1p((0 - 2 * 2 + 0) ** 2) / 3
+    assert total - terms["loss/policy"] - terms["loss/value"] == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize(

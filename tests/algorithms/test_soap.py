@@ -16,17 +16,21 @@ def descend(soap, loss, weights, steps, rate=0.02):
     return jax.lax.scan(step, (weights, adam.init(weights)), length=steps)[0][0]
 
 
-def test_its_first_step_is_the_gradients_polar_factor_and_for_a_vector_its_sign():
-    gradient = {"kernel": np.float32([[3, 1], [-2, 5]]), "bias": np.float32([4, -0.1])}
+def test_the_first_gradient_gives_the_bases_and_the_second_is_a_sign_step_in_them():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(size=(2, 4, 4)).astype(np.float32)
+    adam = Adam(1e9, lambda x: x, soap=True)
+    weights = {"kernel": jnp.zeros((4, 4)), "bias": jnp.zeros(2)}
+    bias = jnp.array([4, -0.1])
 
-    def loss(weights):
-        return sum((weights[name] * x).sum() for name, x in gradient.items())
+    once, state, _ = adam.apply({"kernel": first, "bias": bias}, {}, weights, adam.init(weights), 1)
+    np.testing.assert_array_equal(once["kernel"], 0)
+    np.testing.assert_allclose(once["bias"], [-1, 1], atol=1e-4)
 
-    # Off the diagonal, the rotated gradient is rounding alone. It is small beside Adam's epsilon.
-    moved = descend(True, lambda x: 1e-4 * loss(x), jax.tree.map(jnp.zeros_like, gradient), 1, 1)
-    left, _, right = np.linalg.svd(gradient["kernel"])
-    np.testing.assert_allclose(moved["kernel"], -left @ right, atol=0.02)
-    np.testing.assert_allclose(moved["bias"], [-1, 1], atol=0.02)
+    twice, *_ = adam.apply({"kernel": second, "bias": bias}, {}, once, state, 1)
+    left, _, right = np.linalg.svd(first)
+    expected = -left @ np.sign(left.T @ second @ right.T) @ right
+    np.testing.assert_allclose(twice["kernel"], expected, atol=1e-3)
 
 
 def test_it_learns_from_the_difference_of_two_similar_frames_sooner_than_adam():
