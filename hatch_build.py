@@ -14,7 +14,7 @@ from packaging.tags import platform_tags
 
 class EngineHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        engine = runpy.run_path(str(Path(self.root, "jaxrl_loco/physics/simd/build.py")))
+        engine = runpy.run_path(str(Path(self.root, "jaxrl_loco/simd/build.py")))
         self._scratch = Path(tempfile.mkdtemp())
         try:
             engine["build"](self._scratch)

@@ -20,7 +20,7 @@ from mujoco.batch import Batch
 import jaxrl_loco
 from benchmarks.report import print_table
 from jaxrl_loco.config.overrides import split_overrides
-from jaxrl_loco.networks.torsos import ACTIVATIONS
+from jaxrl_loco.networks.activations import ACTIVATIONS
 from jaxrl_loco.physics import native
 from jaxrl_loco.physics.simulator import Simulator
 from jaxrl_loco.runs.config import resolve

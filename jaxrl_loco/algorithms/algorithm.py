@@ -15,6 +15,7 @@ from jaxrl_loco.algorithms.schedules import linear_decay, warm_up
 from jaxrl_loco.config.schema import Ignored, setting, settings
 from jaxrl_loco.envs.episodes import Step
 from jaxrl_loco.networks.actor_critic import Actor, ActorOutput, Weights
+from jaxrl_loco.networks.dense import Arithmetic
 from jaxrl_loco.networks.memory import Memory
 from jaxrl_loco.networks.normaliser import DeviceMean
 from jaxrl_loco.networks.settings import Networks
@@ -86,9 +87,7 @@ class Learner(abc.ABC):
         self.config = config
         self.setup = setup
         self.device_mean = setup.device_mean
-        self.actor = Actor(
-            setup.networks, setup.observations, setup.actions, config.mixed_precision
-        )
+        self.actor = Actor(setup.networks, setup.observations, setup.actions, config.arithmetic)
 
     @abc.abstractmethod
     def new_agent(self, key: jax.Array) -> Agent: ...
@@ -133,6 +132,10 @@ class Algorithm:
         False, "Train with the hidden layers' products in bfloat16. All else stays float32."
     )
     max_gradient_norm: float = setting(1.0, "Gradients are clipped to this norm.", above=0)
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return "bfloat16" if self.mixed_precision else "quick"
 
     @property
     def rollouts_ahead(self) -> int:

@@ -127,7 +127,7 @@ class OffPolicyLearner(Learner):
             setup.observations,
             setup.actions,
             self._value.outputs,
-            config.mixed_precision,
+            config.arithmetic,
         )
         self.adam = Adam(config.max_gradient_norm, setup.device_mean, config.soap)
 

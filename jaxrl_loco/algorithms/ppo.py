@@ -152,7 +152,7 @@ class PPOLearner(Learner):
 
     def __init__(self, config: PPO, setup: Setup) -> None:
         super().__init__(config, setup)
-        self.critic = Critic(setup.networks, setup.observations, config.mixed_precision)
+        self.critic = Critic(setup.networks, setup.observations, config.arithmetic)
         self._adam = Adam(config.max_gradient_norm, setup.device_mean, config.soap)
 
     def new_agent(self, key: jax.Array) -> Agent:

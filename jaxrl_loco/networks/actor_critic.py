@@ -12,6 +12,7 @@ import numpy as np
 from flax import struct
 
 from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.networks.dense import Arithmetic
 from jaxrl_loco.networks.distributions import Gaussian, Mixed, Policy, SquashedGaussian
 from jaxrl_loco.networks.memory import Memory, memory_size
 from jaxrl_loco.networks.normaliser import DeviceMean, Normaliser, Real
@@ -45,7 +46,7 @@ class _Network:
         config: Networks,
         role: str,
         spaces: dict[str, Space],
-        mixed_precision: bool,
+        arithmetic: Arithmetic,
         **head: Any,
     ) -> None:
         self._config = config = config.reading(spaces)
@@ -74,7 +75,7 @@ class _Network:
             memory,
             sizes,
             config.activation,
-            mixed_precision,
+            arithmetic,
             **head,
         )
         self.memory_size = memory_size(config.cell, memory)
@@ -128,13 +129,11 @@ class Actor(_Network):
         config: Networks,
         spaces: dict[str, Space],
         actions: Space,
-        mixed_precision: bool = False,
+        arithmetic: Arithmetic = "plain",
     ) -> None:
         outputs = actions.size * (2 if config.varying_std else 1) + sum(actions.choices)
         # A small last layer starts the robot near its standing pose.
-        super().__init__(
-            config, "actor", spaces, mixed_precision, outputs=outputs, output_gain=0.01
-        )
+        super().__init__(config, "actor", spaces, arithmetic, outputs=outputs, output_gain=0.01)
         self.actions = actions
         if actions.mask and actions.mask not in self.spaces:
             raise InputError(
@@ -216,9 +215,9 @@ class Critic(_Network):
     """Predicts the value in the units of a `Normaliser` of returns, which the learner keeps."""
 
     def __init__(
-        self, config: Networks, spaces: dict[str, Space], mixed_precision: bool = False
+        self, config: Networks, spaces: dict[str, Space], arithmetic: Arithmetic = "plain"
     ) -> None:
-        super().__init__(config, "critic", spaces, mixed_precision, outputs=1, output_gain=0.1)
+        super().__init__(config, "critic", spaces, arithmetic, outputs=1, output_gain=0.1)
 
     def init(self, key: jax.Array) -> Weights:
         return self._init(key)
@@ -251,10 +250,10 @@ class TwinCritics(_Network):
         spaces: dict[str, Space],
         actions: Space,
         outputs: int,
-        mixed_precision: bool = False,
+        arithmetic: Arithmetic = "plain",
     ) -> None:
         head = {"outputs": outputs, "output_gain": 0.1, "layer_norm": True}
-        super().__init__(config, "critic", spaces, mixed_precision, **head)
+        super().__init__(config, "critic", spaces, arithmetic, **head)
         self._actions = actions
 
     def init(self, key: jax.Array) -> Weights:

@@ -1,23 +1,27 @@
-"""A fully connected layer, laid out so that XLA computes its gradient quickly on a CPU."""
+"""A fully connected layer, with a choice of how its product is computed."""
+
+from typing import Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-# A CPU's cache maps rows that are a multiple of this many floats apart onto a few of its sets.
-_CONFLICTING_STRIDE = 32
+from jaxrl_loco.networks.activations import ACTIVATIONS
+from jaxrl_loco.networks.matmul import dense_elu, matmul
+
+# `plain` is ordinary JAX, which can be exported. `quick` is float32 too, by a kernel of our own on
+# a CPU. With `bfloat16`, the product and its gradients take and give that type, and accumulate in
+# float32; adding the bias brings the output back to float32.
+Arithmetic = Literal["plain", "quick", "bfloat16"]
 
 
 class Dense(nn.Module):
-    """Its parameters have the names and shapes of `flax.linen.Dense`'s.
-
-    With `mixed_precision`, its product and that product's gradients take and give bfloat16, and
-    accumulate in float32. Adding the bias brings the output back to float32.
-    """
+    """Its parameters have the names and shapes of `flax.linen.Dense`'s."""
 
     size: int
     gain: float = 1.0
-    mixed_precision: bool = False
+    activation: str | None = None
+    arithmetic: Arithmetic = "plain"
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -25,12 +29,14 @@ class Dense(nn.Module):
         initialiser = nn.initializers.variance_scaling(self.gain**2, "fan_in", "uniform")
         kernel = self.param("kernel", initialiser, (inputs, self.size))
         bias = self.param("bias", nn.initializers.zeros, (self.size,))
-        if inputs > self.size and inputs % _CONFLICTING_STRIDE == 0:
-            # The kernel's gradient is then (dy^T x)^T, which strides through dy instead of x.
-            kernel = jax.lax.optimization_barrier(kernel.T).T
-
-        # With more than one batch axis, XLA would transpose the activations for that gradient.
+        # With more than one batch axis, XLA would transpose the activations for the gradient.
         rows = jax.lax.collapse(x, 0, len(batch))
-        if self.mixed_precision:
+        return self._transform(rows, kernel, bias).reshape(*batch, self.size)
+
+    def _transform(self, rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
+        if self.arithmetic == "quick" and self.activation == "elu":
+            return dense_elu(rows, kernel, bias)
+        if self.arithmetic == "bfloat16":
             rows, kernel = rows.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
-        return (rows @ kernel + bias).reshape(*batch, self.size)
+        y = (matmul(rows, kernel) if self.arithmetic == "quick" else rows @ kernel) + bias
+        return ACTIVATIONS[self.activation](y) if self.activation else y

@@ -1,5 +1,6 @@
 """The layers between a network's normalised input and its output."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,7 +10,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco.errors import users_code
-from jaxrl_loco.networks.dense import Dense
+from jaxrl_loco.networks.activations import ACTIVATIONS
+from jaxrl_loco.networks.dense import Arithmetic, Dense
 from jaxrl_loco.networks.memory import Memory, Recurrent
 from jaxrl_loco.networks.settings import Convolutions
 
@@ -17,17 +19,6 @@ from jaxrl_loco.networks.settings import Convolutions
 Extras = dict[str, jax.Array]
 
 _ENCODER_FIX = "Give a Flax linen class, or a function of no arguments that makes such a module."
-
-
-@jax.custom_jvp
-def _elu(x: jax.Array) -> jax.Array:
-    """Flax's ELU and its derivative branch on each element, which a CPU cannot vectorise."""
-    return jnp.maximum(x, 0) + jnp.exp(jnp.minimum(x, 0)) - 1
-
-
-_elu.defjvps(lambda tangent, y, x: tangent * (jnp.minimum(y, 0) + 1))
-
-ACTIVATIONS: dict[str, Any] = {"elu": _elu, "relu": nn.relu, "silu": nn.silu, "tanh": nn.tanh}
 
 
 class Inputs(NamedTuple):
@@ -46,7 +37,7 @@ class Torso(nn.Module):
     memory_sizes: tuple[int, ...]
     sizes: tuple[int, ...]
     activation: str
-    mixed_precision: bool
+    arithmetic: Arithmetic
     outputs: int
     output_gain: float
     layer_norm: bool = False
@@ -63,10 +54,13 @@ class Torso(nn.Module):
         if inputs.action is not None:
             x = jnp.concatenate([x, inputs.action], axis=-1)
         for index, size in enumerate(self.sizes):
-            x = Dense(size, mixed_precision=self.mixed_precision, name=f"hidden_{index}")(x)
+            layer = functools.partial(
+                Dense, size, arithmetic=self.arithmetic, name=f"hidden_{index}"
+            )
             if self.layer_norm:
-                x = nn.LayerNorm(name=f"norm_{index}")(x)
-            x = ACTIVATIONS[self.activation](x)
+                x = ACTIVATIONS[self.activation](nn.LayerNorm(name=f"norm_{index}")(layer()(x)))
+            else:
+                x = layer(activation=self.activation)(x)
         # The output layer stays in float32, since a probability ratio would magnify its rounding.
         return memories, Dense(self.outputs, self.output_gain, name="output")(x), extras
 

@@ -158,6 +158,7 @@ def compiler_options(runs_once: bool = False) -> dict[str, Any]:
         "xla_llvm_disable_expensive_passes": True,
         # Eigen multiplies small matrices sooner than YNNPACK does.
         "xla_cpu_experimental_ynn_fusion_type": "",
+        "xla_cpu_prefer_vector_width": 512,  # where the CPU has it
     }
     if jax.__version_info__ < (0, 11):
         options[_FUSION_EMITTERS] = False

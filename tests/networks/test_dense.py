@@ -29,7 +29,7 @@ def test_mixed_precision_rounds_the_operands_and_accumulates_in_float32():
     # With eight bits, bfloat16 cannot hold 1 + 2^-10, and a running sum of ones would stop at 256.
     params = {"kernel": jnp.ones((300, 1)), "bias": jnp.zeros(1)}
     x = jnp.full((2, 300), 1 + 2**-10)
-    y, gradient = output_and_gradient(Dense(1, mixed_precision=True), {"params": params}, x)
+    y, gradient = output_and_gradient(Dense(1, arithmetic="bfloat16"), {"params": params}, x)
     np.testing.assert_array_equal(y, 300)
     chex.assert_type(jax.tree.leaves((y, gradient)), jnp.float32)
 

@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 import mujoco
 
-from jaxrl_loco.physics.simd.library import find_library, register
+from jaxrl_loco.physics.simd.support import Unsupported
 from jaxrl_loco.physics.simd.tables import make_tables
 from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
 from jaxrl_loco.runtime.machine import has_accelerator, usable_cores
+from jaxrl_loco.simd import library
 
 # In the order of `Batch`, in cpp/batch.h.
 _INERTIALS = (
@@ -24,7 +25,10 @@ class SimdEngine:
 
     def __init__(self, model: mujoco.MjModel, grips: Collection[int], threads: int = 0) -> None:
         self._tables = make_tables(model, grips, threads or usable_cores())
-        self._handler = register(find_library())
+        try:
+            self._handler = library.register("step")
+        except ImportError as error:
+            raise Unsupported(str(error)) from None
         self._widths = (model.nq, model.nv, model.nv, model.nsensordata, model.nu)
         self._step = jax.custom_batching.custom_vmap(self._call)
         self._step.def_vmap(self._step_batches)

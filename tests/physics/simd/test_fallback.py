@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import InputError, Physics, Terrain, fit, load_config
-from jaxrl_loco.physics.simd import build, library
 from jaxrl_loco.physics.simd.engine import SimdEngine
+from jaxrl_loco.simd import build, library
 from tests.physics.simd.trees import GEOM, add_floor, random_tree
 from tests.small import BATCH, simulator_of, small_config
 
@@ -64,10 +64,8 @@ def test_the_hand_trains_on_mujoco_and_the_banner_says_why(capsys):
 
 
 def test_a_library_that_is_missing_stale_or_broken_leaves_mujoco(monkeypatch, tmp_path):
-    sources = tmp_path / "cpp"
-    sources.mkdir()
-    (sources / "handler.cc").write_text("// edited")
-    monkeypatch.setattr(build, "SOURCES", sources)
+    (tmp_path / "handler.cc").write_text("// edited")
+    monkeypatch.setattr(build, "SOURCES", [tmp_path / "handler.cc"])
     assert "has not been built" in simulator_of(Physics()).fallback_reason
 
     (tmp_path / "other_builds").mkdir()

@@ -4,8 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from jaxrl_loco.physics.simd import engine, library
+from jaxrl_loco.physics.simd import engine
 from jaxrl_loco.physics.simd.engine import SimdEngine
+from jaxrl_loco.simd import library
 from tests.physics.simd.test_against_mujoco import with_boxes, with_height_field
 from tests.physics.simd.trees import (
     GEOM,

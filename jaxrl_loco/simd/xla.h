@@ -1,4 +1,4 @@
-// The part of XLA's foreign function interface that the engine uses, version 0.3. It is a stable C
+// The part of XLA's foreign function interface that the library uses, version 0.3. It is a stable C
 // ABI, which jaxlib describes in xla/ffi/api/c_api.h. Declaring it here spares the build a
 // dependency on jaxlib. Each struct stops at the last field that is used.
 #pragma once

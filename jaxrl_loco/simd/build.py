@@ -1,12 +1,13 @@
-"""Compiling the engine, with the C++ compiler in PyPI's `ziglang`.
+"""Compiling the library, with the C++ compiler in PyPI's `ziglang`.
 
 Installing the package runs this. After editing the C++ in a clone, run it again:
 
-    python -m jaxrl_loco.physics.simd.build
+    python -m jaxrl_loco.simd.build
 
 It imports only the standard library, since a wheel is built before anything else is installed.
 """
 
+import functools
 import hashlib
 import platform
 import shutil
@@ -17,7 +18,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-SOURCES = Path(__file__).parent / "cpp"
+_HERE = Path(__file__).parent
+SOURCES = [
+    path
+    for folder in (_HERE, _HERE.parent / "physics/simd/cpp", _HERE.parent / "networks")
+    for path in sorted(folder.iterdir())
+    if path.suffix in (".cc", ".h")
+]
 
 # The libraries are a package of their own. In a clone, `python -m` imports the source tree and
 # not the installed copy, and this way it still finds them.
@@ -44,9 +51,13 @@ def architecture() -> str:
 
 def library_name(instruction_set: str) -> str:
     """It has a digest of the sources, so that a library built from others is never loaded."""
-    texts = (path.read_text(encoding="utf-8") for path in sorted(SOURCES.iterdir()))
-    digest = hashlib.sha256("".join(texts).encode()).hexdigest()[:12]
-    return f"{instruction_set.lower()}-{digest}.lib"
+    return f"{instruction_set.lower()}-{_digest(*SOURCES)}.lib"
+
+
+@functools.cache
+def _digest(*sources: Path) -> str:
+    text = "".join(path.read_text(encoding="utf-8") for path in sources)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def compile_library(
@@ -58,7 +69,8 @@ def compile_library(
     with tempfile.TemporaryDirectory() as scratch:
         built = Path(scratch, "engine.dll" if sys.platform == "win32" else "engine.so")
         command = [sys.executable, "-m", "ziglang", "c++", *target, *FLAGS, "-s", *flags]
-        subprocess.run([*command, SOURCES / "handler.cc", "-o", built], check=True)
+        units = [path for path in SOURCES if path.suffix == ".cc"]
+        subprocess.run([*command, f"-I{_HERE}", *units, "-o", built], check=True)
         shutil.move(built, output)
 
 
@@ -78,4 +90,4 @@ def build(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    build(Path(__file__).parents[3] / PACKAGE)
+    build(_HERE.parents[1] / PACKAGE)

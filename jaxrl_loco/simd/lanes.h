@@ -39,6 +39,11 @@ INLINE Real sign(Real x) { return __builtin_elementwise_copysign(splat(1.f), x);
 INLINE Int truncated(Real x) { return __builtin_convertvector(x, Int); }
 INLINE Real to_real(Int x) { return __builtin_convertvector(x, Real); }
 
+INLINE Real rounded(Real x) {
+  constexpr float ROUNDER = 1.5f * (1 << 23);  // A float this large has no fraction.
+  return (x + ROUNDER) - ROUNDER;
+}
+
 inline Real pow(Real x, float power) {
   for (int lane = 0; lane < LANES; ++lane) x[lane] = __builtin_powf(x[lane], power);
   return x;
@@ -57,8 +62,7 @@ struct SinCos {
 // Taylor series of the half angle, reduced to within a quarter turn, and then doubled.
 INLINE SinCos sincos(Real angle) {
   constexpr float PI = 3.14159265f;
-  constexpr float ROUNDER = 1.5f * (1 << 23);  // A float this large has no fraction.
-  Real turns = (angle * (0.5f / PI) + ROUNDER) - ROUNDER;
+  Real turns = rounded(angle * (0.5f / PI));
   Real half = 0.5f * angle - PI * turns;
   Real square = half * half;
   Real sinc = splat(1.f / 6227020800);

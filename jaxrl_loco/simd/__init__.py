@@ -1,0 +1,1 @@
+"""Building and loading the vectorised C++: the physics engine, and the networks' products."""
