@@ -89,12 +89,9 @@ def time_to_walk(changes: Changes) -> Cells:
     with tempfile.TemporaryDirectory() as folder:
         trained = train(CONFIG, Path(folder, "run"), Path(folder, "cache"), flags)
         verdict = judge(Path(folder, "run"))
-    first = trained.rows[0]
-    last = trained.rows[-1]
-    pace = (last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"])
     return {
-        "start-up, s": f"{first['seconds']:.0f}",
-        "steps a second": f"{pace:,.0f}",
+        "start-up, s": f"{trained.rows[0]['seconds']:.0f}",
+        "steps a second": f"{trained.pace:,.0f}",
         "result": f"after {trained.seconds:.0f} s it {verdict}",
     }
 
@@ -115,16 +112,16 @@ def jobs(small: bool) -> Iterator[Job]:
     yield Job("time to a walk", functools.partial(time_to_walk, walk))
     yield speed("gpu", "mjx", usual)
     yield speed("gpu", "warp", usual)
-    yield speed("hybrid", "native", usual)
-    peer = sized("gpu", "native" if small else "mjx", usual)
+    yield speed("hybrid", "simd", usual)
+    peer = sized("gpu", "simd" if small else "mjx", usual)
     label = f"Brax's PPO, {peer['physics.backend']}, {usual:,} robots"
     yield Job(label, functools.partial(brax_throughput, peer))
     for backend in ("warp",) if small else ("mjx", "warp"):
         measure = functools.partial(agreement, backend, min(usual, 128))
         yield Job(f"{backend} against native", measure)
-    yield speed("cpu", "native", min(usual, 256))
+    yield speed("cpu", "simd", min(usual, 256))
     for robots in others:
-        yield speed("hybrid", "native", robots)
+        yield speed("hybrid", "simd", robots)
         yield speed("gpu", "mjx", robots)
         yield speed("gpu", "warp", robots)
 

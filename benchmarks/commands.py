@@ -17,6 +17,12 @@ class Trained(NamedTuple):
     peak_megabytes: float
     rows: list[dict[str, float]]
 
+    @property
+    def pace(self) -> float:
+        """Steps a second, after the first iteration."""
+        first, last = self.rows[0], self.rows[-1]
+        return (last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"])
+
 
 def train(config: str, run: Path, cache: Path, flags: Sequence[str]) -> Trained:
     command = [sys.executable, "-m", "jaxrl_loco.train", f"--config={config}", f"--run_dir={run}"]

@@ -35,6 +35,7 @@ _ROBOTS = 1024
 _SAMPLES = 6
 _STEPS_APART = 15
 _REPEATS = 3
+_ROLLOUT_STEPS = 12
 
 
 class Problem(NamedTuple):
@@ -79,10 +80,18 @@ def on_mujoco(batch: Batch, scene: Scene, problem: Problem) -> float:
     return seconds_of(lambda: batch.rollout(problem.targets.shape[1], problem.targets))
 
 
-def on_simd(scene: Scene, threads: int) -> Callable[[Problem], Any]:
-    """The whole call from Python, with loading the robots."""
-    step = jax.jit(SimdEngine(scene.model, scene.grips, threads))
-    return lambda problem: jax.block_until_ready(step(*problem))
+def on_simd(scene: Scene, threads: int, steps: int = 1) -> Callable[[Problem], Any]:
+    """The whole call from Python, with loading the robots for each of its control steps."""
+    engine = SimdEngine(scene.model, scene.grips, threads)
+
+    @jax.jit
+    def roll_out(problem: Problem) -> PhysicsState:
+        def step(_: int, state: PhysicsState) -> PhysicsState:
+            return engine(state, *problem[1:]).state
+
+        return jax.lax.fori_loop(0, steps, step, problem.state)
+
+    return lambda problem: jax.block_until_ready(roll_out(problem))
 
 
 def seconds_of(function: Callable[..., Any], *arguments: Any) -> float:
@@ -106,7 +115,7 @@ def compare(name: str) -> list[str]:
     for problem in problems:
         placed = jax.device_put(problem)
         on_mujoco(exact, scene, problem)
-        gaps.append(np.abs(simd(placed).state.qvel - exact.qvel).max(axis=1))
+        gaps.append(np.abs(simd(placed).qvel - exact.qvel).max(axis=1))
         times = [
             (seconds_of(simd, placed), on_mujoco(usual, scene, problem)) for _ in range(_REPEATS)
         ]
@@ -119,7 +128,10 @@ def compare(name: str) -> list[str]:
 
 
 def growth(name: str) -> Iterator[list[str]]:
-    """Larger batches repeat the same robots. The cases take turns, and each keeps its best time."""
+    """Time a rollout's worth of control steps, as training makes them.
+
+    Larger batches repeat the same robots. The cases take turns, and each keeps its best time.
+    """
     scene, problems = explore(jaxrl_loco.load_config(name, {"layout": "cpu"}), _ROBOTS)
     cases = [(_ROBOTS, 1), (16 * _ROBOTS, 1), (_ROBOTS, usable_cores())]
     cases += [(16 * _ROBOTS, usable_cores())]
@@ -127,9 +139,10 @@ def growth(name: str) -> Iterator[list[str]]:
     for robots, threads in cases:
         picks = np.arange(robots) % _ROBOTS
         problem = jax.device_put(jax.tree.map(lambda x, picks=picks: x[picks], problems[-1]))
-        timers.append((on_simd(scene, threads), problem))
-    best = np.min([[seconds_of(*timer) for timer in timers] for _ in range(30)], axis=0)
-    costs = best / [robots * problems[0].targets.shape[1] for robots, _ in cases]
+        timers.append((on_simd(scene, threads, _ROLLOUT_STEPS), problem))
+    best = np.min([[seconds_of(*timer) for timer in timers] for _ in range(10)], axis=0)
+    steps = _ROLLOUT_STEPS * problems[0].targets.shape[1]
+    costs = best / [robots * steps for robots, _ in cases]
     for (robots, threads), cost in zip(cases, costs, strict=True):
         yield [
             f"`{name}`",

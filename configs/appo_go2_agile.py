@@ -15,7 +15,6 @@ from jaxrl_loco import (
     Networks,
     ObservationGroup,
     ObservationTerm,
-    Physics,
     Randomisation,
     Reward,
     Termination,
@@ -25,7 +24,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 11_000_000
+STEPS = 11_500_000
 HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
 
 USUAL = Joystick().observations
@@ -57,12 +56,12 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 REWARDS = {
     "track_speed": Reward(rewards.track_speed, 3.0, {"width": 0.6, "growth": 0.22}),
     "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.08}),
-    "track_mean_speed": Reward(rewards.track_mean_speed, 2.2, {"width": 0.1}),
+    "track_mean_speed": Reward(rewards.track_mean_speed, 2.6, {"width": 0.1}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
-    "track_mean_turn": Reward(rewards.track_mean_turn, 1.2, {"width": 0.12}),
+    "track_mean_turn": Reward(rewards.track_mean_turn, 1.6, {"width": 0.12}),
     "upright": Reward(rewards.upright, 2.0, {"width": 0.5}),
     "alive": Reward(rewards.alive, 1.0),
-    "joint_limits": Reward(rewards.joint_limits, -3.0, {"soft": 0.9}),
+    "joint_limits": Reward(rewards.joint_limits, -8.0, {"soft": 0.9}),
     "foot_lift": style(rewards.foot_lift, 2.5, height=0.07, width=0.05),
     "low_swing": style(rewards.low_swing, -4.0, height=0.06),
     "gait_contacts": style(rewards.gait_contacts, 1.0),
@@ -120,8 +119,7 @@ def get_config(layout: Layout) -> Config:
             "sunk": Termination(terminations.sunk, {"share": 0.43}),
         },
         events={
-            "kick": Event(events.kick, {"speed": 5.4, "least_share": 0.3}, every_seconds=3.0),
-            "drag": Event(events.drag, {"force": 16.0, "torque": 4.5}),
+            "kick": Event(events.kick, {"speed": 5.0, "least_share": 0.3}, every_seconds=3.0),
         },
         curricula={
             "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4.5e6),
@@ -135,17 +133,16 @@ def get_config(layout: Layout) -> Config:
         task=task,
         total_steps=STEPS,
         num_envs=512,
-        physics=Physics(friction_cone="pyramidal", warm_start=False),
         networks=Networks(
             actor_sizes=(128, 64), critic_inputs=("privileged", "mean_velocity"), initial_std=0.4
         ),
         algorithm=APPO(
             advantage_knee=6.0,
             rollout_steps=16,
-            learning_rate=1.3e-3,
+            learning_rate=2.6e-3,
             soap=True,
             decay_steps=STEPS,
-            decay_to=0.08,
+            decay_to=0.05,
             entropy_weight=0.004,
             smoothness_weight=0.025,
             decay_entropy=True,
@@ -153,7 +150,7 @@ def get_config(layout: Layout) -> Config:
             gamma=0.985,
             gamma_steps=1_500_000,
             lam=0.9,
-            epochs=3,
+            epochs=1,
         ),
     )
     return scale_recipe(recipe, layout)

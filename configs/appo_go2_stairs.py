@@ -16,7 +16,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, rewards
 
-STEPS = 8_000_000
+STEPS = 12_000_000
 
 SCAN = HeightScan(
     ahead=(-0.3, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6),
@@ -31,7 +31,7 @@ GROUND = ObservationGroup({"height_scan": ObservationTerm(observations.height_sc
 def get_config(layout: Layout) -> Config:
     algorithm = APPO(
         soap=True,
-        learning_rate=1.3e-3,
+        learning_rate=2.4e-3,
         decay_steps=STEPS,
         decay_to=0.1,
         entropy_weight=0.005,
@@ -40,11 +40,12 @@ def get_config(layout: Layout) -> Config:
         gamma=0.98,
         lam=0.9,
         rollout_steps=16,
-        epochs=3,
+        epochs=1,
     )
     changes = {
         "layout": "cpu",
         "total_steps": STEPS,
+        "num_envs": 512,
         "algorithm": algorithm,
         "networks.actor_sizes": (128, 64),
         "physics": Physics(

@@ -15,7 +15,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, rewards
 
-STEPS = 8_000_000
+STEPS = 10_000_000
 
 
 def get_config(layout: Layout) -> Config:
@@ -30,10 +30,10 @@ def get_config(layout: Layout) -> Config:
         "total_steps": STEPS,
         "num_envs": 512,
         "networks.actor_sizes": (128, 64),
-        "algorithm.soap": True,
-        "algorithm.learning_rate": 1.5e-3,
+        "algorithm.learning_rate": 3e-3,
         "algorithm.rollout_steps": 16,
-        "algorithm.epochs": 3,
+        "algorithm.epochs": 1,
+        "algorithm.minibatches": 8,
         "algorithm.advantage_knee": 6.0,
         "algorithm.first_gamma": 0.95,
         "algorithm.decay_steps": STEPS,
@@ -60,6 +60,7 @@ def get_config(layout: Layout) -> Config:
         # Standing is safer than stepping, so a biped must be rewarded well to step.
         "task.rewards.gait_contacts.weight": 3.0,
         "task.rewards.foot_lift.weight": 2.5,
+        "task.rewards.low_swing": Reward(rewards.low_swing, -20.0, gate="track_speed"),
         # Gated, they leave it free to step out of turn after a shove.
         "task.rewards.gait_contacts.gate": "track_speed",
         "task.rewards.foot_lift.gate": "track_speed",

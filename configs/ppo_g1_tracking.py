@@ -20,10 +20,10 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, rewards
 
-STEPS = 7_000_000  # for the built-in clip
-STEPS_A_SECOND = 1_400_000  # of a clip from a file
-FEWEST_STEPS = 3_000_000
-MOST_STEPS = 16_000_000
+STEPS = 8_000_000  # for the built-in clip
+STEPS_A_SECOND = 1_600_000  # of a clip from a file
+FEWEST_STEPS = 3_500_000
+MOST_STEPS = 18_000_000
 
 # The legs and the waist keep the balance. The arms need only play the clip.
 STEERED = g1().joint_names[:15]
@@ -61,7 +61,7 @@ STRESSES = {
     "task.rewards.match_joint_pos.gate": "match_base_vel",
     "task.rewards.alive": Reward(rewards.alive, 5.0),
     # Keeping both feet down is safest, so each of the clip's steps must be worth its risk.
-    "task.rewards.match_foot_lift": Reward(rewards.match_foot_lift, 10.0, gate="match_base_vel"),
+    "task.rewards.match_foot_lift": Reward(rewards.match_foot_lift, 13.0, gate="match_base_vel"),
     "task.rewards.match_joint_vel.weight": 0.2,
     "task.rewards.match_body_pos.weight": 0.8,
     "task.rewards.match_body_quat.weight": 0.5,
@@ -97,7 +97,7 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
         networks=Networks(actor_sizes=(128, 64), initial_std=0.5),
         algorithm=PPO(
             soap=True,
-            learning_rate=1.3e-3,
+            learning_rate=1.8e-3,
             decay_to=0.1,
             entropy_weight=0.007,  # With less, some joints stop exploring, and learning stalls.
             decay_entropy=True,
@@ -106,8 +106,8 @@ def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
             gamma=0.985,
             lam=0.94,
             rollout_steps=24,
-            epochs=4,
-            minibatches=3,
+            epochs=2,
+            minibatches=4,
         ),
     )
     recipe = override(recipe, STRESSES)

@@ -2,8 +2,11 @@
 
 from jaxrl_loco import PPO, Config, Layout, go1, scale_recipe
 
+STEPS = 500_000
+
 
 def get_config(layout: Layout) -> Config:
     # The defaults are sized for a CPU, where small networks and frequent updates win.
-    recipe = Config(robot=go1(), total_steps=500_000, algorithm=PPO(decay_steps=500_000))
+    algorithm = PPO(soap=True, epochs=2, learning_rate=2.5e-3, decay_steps=STEPS)
+    recipe = Config(robot=go1(), total_steps=STEPS, algorithm=algorithm)
     return scale_recipe(recipe, layout)

@@ -2,24 +2,28 @@
 
 from jaxrl_loco import PPO, Config, Networks, Physics, go1, override
 
-STEPS = 130_000
+STEPS = 210_000
 
 
 def get_config() -> Config:
     config = Config(
         robot=go1(),
         total_steps=STEPS,
-        num_envs=128,
         checkpoint_every=200,
-        physics=Physics(timestep=0.015, friction_cone="pyramidal", warm_start=False),
+        physics=Physics(timestep=0.015),
         networks=Networks(critic_sizes=(64, 64), initial_std=0.5),
-        algorithm=PPO(rollout_steps=8, gamma=0.93, decay_steps=STEPS, decay_to=0.05),
+        algorithm=PPO(
+            soap=True,
+            rollout_steps=6,
+            epochs=2,
+            minibatches=3,
+            gamma=0.93,
+            decay_steps=STEPS,
+            decay_to=0.05,
+        ),
     )
     changes = {
         "task.control_dt": 0.03,
-        # Pyramidal feet slide and roll more freely than rubber does. More friction makes up for it.
-        "task.randomisation.friction": (0.6, 1.6),
-        "task.randomisation.joint_friction_scale": (1.0, 3.0),
         # Speed is the last thing to be learned, so it is rewarded more, and from further off.
         "task.rewards.track_speed.weight": 4.0,
         "task.rewards.track_speed.params.width": 0.5,

@@ -18,6 +18,7 @@ def get_config() -> Config:
         "task.randomisation.push_speed": 0.3,
         "task.rewards.track_turn.weight": 4.0,
         "task.rewards.track_turn.params.width": 0.6,
+        "task.rewards.low_swing": None,
         "algorithm.decay_steps": STEPS,
         "algorithm.replay_size": STEPS,
         "algorithm.learning_rate": 1.5e-3,

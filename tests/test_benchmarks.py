@@ -25,5 +25,5 @@ def test_a_row_that_hangs_is_stopped(capsys):
 
 def test_the_full_benchmark_has_each_back_end_at_each_size():
     labels = {job.label for job in jobs(small=False)}
-    for engine in ("gpu layout, mjx", "gpu layout, warp", "hybrid layout, native"):
+    for engine in ("gpu layout, mjx", "gpu layout, warp", "hybrid layout, simd"):
         assert {f"{engine}, {robots} robots" for robots in ("1,024", "4,096", "16,384")} <= labels

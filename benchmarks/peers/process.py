@@ -20,8 +20,8 @@ class Snapshot(NamedTuple):
     actor: Any
 
 
-def run_peer(peer: str, config: jaxrl_loco.Config, cap: float) -> list[Snapshot]:
-    """In a process of its own, which is stopped after `cap` seconds."""
+def run_peer(peer: str, config: jaxrl_loco.Config) -> list[Snapshot]:
+    """In a process of its own."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_train_peer, args=(peer, config, sender))
@@ -30,7 +30,7 @@ def run_peer(peer: str, config: jaxrl_loco.Config, cap: float) -> list[Snapshot]
     process.start()
     sender.close()
     try:
-        while receiver.poll(max(0, start + cap - time.perf_counter())):
+        while receiver.poll(None):
             snapshots.append(Snapshot(time.perf_counter() - start, *receiver.recv()))
     except EOFError:
         process.join()

@@ -11,7 +11,7 @@ from jaxrl_loco.runs.recipes import load_config
 _RECIPES = {
     (False, False): ("appo_go1", 1_000_000),
     (False, True): ("appo_go2_agile", None),
-    (True, False): ("appo_g1", 4_000_000),
+    (True, False): ("appo_g1", None),
     (True, True): ("appo_g1_agile", None),
 }
 _COMMENTS = {

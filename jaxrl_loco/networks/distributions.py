@@ -45,7 +45,7 @@ class Gaussian(struct.PyTreeNode):
         """KL(self || other). Squashing both leaves it as it is."""
         log_ratio = self.log_std - other.log_std
         z = (self.mean - other.mean) * jnp.exp(-other.log_std)
-        return jnp.sum(0.5 * (jnp.expm1(2 * log_ratio) + z**2) - log_ratio, axis=-1)
+        return jnp.sum(0.5 * (jnp.exp(2 * log_ratio) - 1 + z**2) - log_ratio, axis=-1)
 
 
 class SquashedGaussian(Gaussian):

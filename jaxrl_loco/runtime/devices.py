@@ -32,6 +32,8 @@ def choose(platform: str) -> None:
 def fit_thread_pool() -> None:
     """XLA counts cores by affinity alone. It must be called before JAX has used any device."""
     os.environ.setdefault("PJRT_NPROC", str(usable_cores()))
+    # SOAP's eigendecompositions are small, and BLAS's threads would spin on XLA's cores after each.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def cache_compilations() -> None:

@@ -2,7 +2,7 @@
 
 Installing the package runs this. After editing the C++ in a clone, run it again:
 
-    python -m jaxrl_loco.simd.build
+    python -m jaxrl_loco.simd.build [--check]
 
 It imports only the standard library, since a wheel is built before anything else is installed.
 """
@@ -89,5 +89,13 @@ def build(folder: Path) -> None:
         list(pool.map(compile_for, INSTRUCTION_SETS[machine]))
 
 
+def check() -> None:
+    """Compile for every architecture and instruction set, with warnings as errors."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for machine, names in INSTRUCTION_SETS.items():
+            for name in names:
+                compile_library(Path(scratch, name), machine, name, ("-Wall", "-Wextra", "-Werror"))
+
+
 if __name__ == "__main__":
-    build(_HERE.parents[1] / PACKAGE)
+    check() if sys.argv[1:] == ["--check"] else build(_HERE.parents[1] / PACKAGE)

@@ -32,12 +32,17 @@ class Legs:
     def sole_points(self, joint_offsets: jax.Array) -> jax.Array:
         """[P, 3]: each foot sphere's centre in the base's frame, by a product of exponentials."""
         points, levels = self._at_home
+        # All the points make one vector, since a CPU is slow at many cross products of size 3.
+        flat = jnp.ravel(points)
+        sines, versines = jnp.sin(joint_offsets), 1 - jnp.cos(joint_offsets)
         for joints, axes, anchors in levels:
-            angles = joint_offsets[joints, None]
-            across = jnp.cross(axes, points - anchors)
-            inward = jnp.cross(axes, across)
-            points = points + jnp.sin(angles) * across + (1 - jnp.cos(angles)) * inward
-        return jnp.asarray(points)
+            blocks = np.cross(axes[:, None], np.eye(3))
+            crossing = np.einsum("pq,pij->piqj", np.eye(len(axes)), blocks).reshape(flat.size, -1)
+            across = jnp.dot(flat - anchors.ravel(), crossing, precision="highest")
+            inward = jnp.dot(across, crossing, precision="highest")
+            each = np.repeat(joints, 3)
+            flat = flat + sines[each] * across + versines[each] * inward
+        return flat.reshape(-1, 3)
 
     @functools.cached_property
     def soles(self) -> np.ndarray:
