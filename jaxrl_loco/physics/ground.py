@@ -15,6 +15,7 @@ _EDGE = 1.0  # m: further than a foot is from its base
 _OPEN_GROUND = 60.0  # m from the tiles: further than a robot runs in an episode
 _MJX_CONTACTS = 16  # It would otherwise solve for every pair of a foot and a box.
 _FOOTING = -0.5  # m: where boxes begin
+_BUCKET = 2  # cells along a side
 
 
 class FlatGround:
@@ -44,12 +45,7 @@ class RoughGround:
         self._is_plane = set(terrain.kinds) <= set(ON_THE_FLOOR)
         self._is_flat = np.array(terrain.kinds) == "flat"
         self._boxes = list(self._placed_boxes())
-        self._heights = self._relief.copy()
-        for low, high in self._boxes:
-            corners = np.stack([low[:2], high[:2]]) + self._half_size
-            first, last = np.rint(corners / terrain.cell_size).astype(int)
-            under = self._heights[*map(slice, first, last + 1)]
-            np.maximum(under, high[2], out=under)
+        self._box_index = _BoxIndex(self._boxes, self._half_size, _BUCKET * terrain.cell_size)
 
     def middle(self, level: jax.Array, kind: jax.Array) -> jax.Array:
         """Of a tile, [2]."""
@@ -60,9 +56,9 @@ class RoughGround:
         return middle
 
     def height(self, xy: jax.Array) -> jax.Array:
-        """From the grid, since MJX cannot cast rays at a height field."""
-        places = jnp.moveaxis((xy + self._half_size) / self._terrain.cell_size, -1, 0)
-        return jax.scipy.ndimage.map_coordinates(self._heights, list(places), 1, mode="nearest")
+        """Look up what a ray would find, since MJX cannot cast one at a height field."""
+        height = jnp.zeros(xy.shape[:-1]) if self._is_plane else self._relief_height(xy)
+        return jnp.maximum(height, self._box_index.top(xy)) if self._boxes else height
 
     def is_at_edge(self, xy: jax.Array) -> jax.Array:
         """Of the whole field, past which there is nothing to stand on."""
@@ -78,6 +74,16 @@ class RoughGround:
             spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, **box)
         if self._boxes:
             spec.add_numeric(name="max_contact_points", data=[_MJX_CONTACTS], size=1)
+
+    def _relief_height(self, xy: jax.Array) -> jax.Array:
+        """MuJoCo splits each cell into two triangles, along the diagonal on which x = y."""
+        last = np.array(self._relief.shape) - 1
+        place = jnp.clip((xy + self._half_size) / self._terrain.cell_size, 0, last)
+        corner = jnp.minimum(place.astype(int), last - 1)
+        (i, j), (u, v) = jnp.unstack(corner, axis=-1), jnp.unstack(place - corner, axis=-1)
+        relief = jnp.asarray(self._relief)
+        near, side, far = relief[i, j], relief[i + (u > v), j + (u <= v)], relief[i + 1, j + 1]
+        return near + jnp.maximum(u, v) * (side - near) + jnp.minimum(u, v) * (far - side)
 
     def _add_height_field(self, spec: mujoco.MjSpec) -> None:
         columns, rows = self._relief.shape
@@ -103,3 +109,37 @@ class RoughGround:
             middle = self._tile_middle(np.array([level, kind]))
             for x, y, top in boxes(terrain, terrain.kinds[kind], (level + 1) / terrain.levels, rng):
                 yield np.column_stack([middle + np.transpose([x, y]), (_FOOTING, top)])
+
+
+class _BoxIndex:
+    """A grid of square buckets, each listing the few boxes that can be seen in it from above."""
+
+    def __init__(self, boxes: list[np.ndarray], half_size: np.ndarray, width: float) -> None:
+        self._half_size = half_size
+        self._width = width
+        # Box 0 is empty, and pads the lists. The rest go from the highest down.
+        ordered = [np.full((2, 3), -np.inf), *sorted(boxes, key=lambda box: -box[1, 2])]
+        self._boxes = np.array([[*low[:2], *high] for low, high in ordered], np.float32)
+
+        is_covered = np.zeros((2 * half_size // width).astype(int) + 1, bool)
+        counts = np.zeros(is_covered.shape, int)
+        layers = []
+        for number, box in enumerate(ordered[1:], start=1):
+            low, high = (box[:, :2] + half_size) / width
+            first = np.floor(low - 1e-3).astype(int)
+            touched = tuple(map(slice, first, np.ceil(high + 1e-3).astype(int)))
+            i, j = (np.argwhere(~is_covered[touched]) + first).T
+            layers.append((i, j, counts[i, j], number))
+            counts[i, j] += 1
+            is_covered[*map(slice, np.ceil(low + 1e-3).astype(int), (high - 1e-3).astype(int))] = 1
+        self._lists = np.zeros((*counts.shape, counts.max()), np.int32)
+        for i, j, slot, number in layers:
+            self._lists[i, j, slot] = number
+
+    def top(self, xy: jax.Array) -> jax.Array:
+        """Returns the top of the highest box at points [..., 2], or -inf where there is none."""
+        last = np.array(self._lists.shape[:2]) - 1
+        bucket = jnp.clip((xy + self._half_size) / self._width, 0, last).astype(int)
+        near = jnp.asarray(self._boxes)[jnp.asarray(self._lists)[bucket[..., 0], bucket[..., 1]]]
+        is_inside = (near[..., :2] <= xy[..., None, :]) & (xy[..., None, :] <= near[..., 2:4])
+        return jnp.where(is_inside.all(axis=-1), near[..., 4], -jnp.inf).max(axis=-1)

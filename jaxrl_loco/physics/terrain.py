@@ -64,6 +64,11 @@ class Terrain:
             return self
         try:
             heights = read_height_map(expand_home(self.height_map), self.map_height)
+            if (rise := np.ptp(heights)) > self.tile_size / 2:
+                raise InputError(
+                    f"rises by {rise:g} m across a tile of {self.tile_size:g} m. Give metres, with "
+                    "no value that marks missing data, or a larger task.terrain.tile_size."
+                )
         except InputError as error:
             raise InputError(f"task.terrain.height_map: {self.height_map} {error}") from None
         np.savetxt(text := io.StringIO(), heights, "%.4g", ",", header=source)

@@ -33,7 +33,7 @@ def test_looked_up_heights_are_those_that_mujoco_collides_with():
     floor, down = scene.model.geom("floor").id, np.array([0.0, 0, -1])
     cast = [5 - mujoco.mj_rayHfield(scene.model, data, floor, np.r_[xy, 5], down) for xy in points]
     misses = np.abs(scene.ground.height(points) - np.array(cast))
-    assert np.ptp(cast) > 1 and np.median(misses) < 1e-4 and misses.max() < 0.03
+    assert np.ptp(cast) > 1 and misses.max() < 1e-4
 
 
 @pytest.mark.parametrize(
