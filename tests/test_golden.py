@@ -1,6 +1,8 @@
 """The runs of format 1 see, earn and do, step by step, what they did when they were stored.
 
-formats/1.npz was recorded by the release that wrote formats/1.zip, and never changes.
+formats/1.npz was recorded by the release that wrote formats/1.zip, and never changes. Two of that
+release's faults are left out of the comparison: the critic's first observation had no true poses,
+and a motor's PD loop did not read the encoder's bias.
 """
 
 import shutil
@@ -13,6 +15,7 @@ from jaxrl_loco import override
 from jaxrl_loco.envs.episodes import advance, begin
 from jaxrl_loco.networks.actor_critic import Actor
 from jaxrl_loco.runs.folders import actor_in, newest_agent, open_run
+from jaxrl_loco.tasks.robot.randomisation import Randomiser
 from tests.small import ROOT
 
 FORMATS = ROOT / "tests/formats"
@@ -54,6 +57,7 @@ def trajectory(name, changes):
         row = {f"observation/{group}": x for group, x in episodes.observation.items()}
         row |= {tag: x for tag, x in stats.per_step.items() if not tag.startswith("physics/")}
         row |= {"action": action, "reward": result.reward, "terminated": result.terminated}
+        row["is_first"] = episodes.length == 0
         return (after, output.memory), row
 
     def play(env_params):
@@ -64,7 +68,8 @@ def trajectory(name, changes):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_a_stored_run_follows_its_golden_trajectory(case):
+def test_a_stored_run_follows_its_golden_trajectory(case, monkeypatch):
+    monkeypatch.setattr(Randomiser, "true_targets", lambda self, sensors, targets: targets)
     shutil.unpack_archive(FORMATS / "1.zip")
     found = trajectory(*CASES[case])
     with np.load(FORMATS / "1.npz") as file:
@@ -74,5 +79,7 @@ def test_a_stored_run_follows_its_golden_trajectory(case):
         expected = np.float32(expected)
         # Of each number's own size, so that a small reward term is held as closely as a large one.
         error = np.abs(found[tag] - expected) / (np.abs(expected).max(axis=(0, 1)) + 1e-4)
+        if tag == "observation/privileged":
+            error = error[~found["is_first"]]
         # Rounding can change when the solver stops, which has moved a G1 by 0.3%.
         assert np.median(error) < 1e-4 and error.max() < 1e-2, tag

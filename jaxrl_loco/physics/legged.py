@@ -36,7 +36,7 @@ class LeggedScene(Scene):
         self.feet = self.grips  # every foot's spheres
         self._foot_radius = self.model.geom_size[self.feet, 0]
         self._rolls = np.isin(self.feet, [self.model.geom(name).id for name in self.wheel_spheres])
-        self._robot_model = robot.model
+        self.robot = robot
 
         sizes = [len(sole) for sole in self._soles]
         self.soles = sole_places(sizes)
@@ -72,7 +72,7 @@ class LeggedScene(Scene):
         return spheres
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
-        show_visuals(spec, self._robot_model)
+        show_visuals(spec, self.robot.model)
 
     def read(self, output: EngineOutput) -> Readings:
         readings = super().read(output)
@@ -112,8 +112,9 @@ class LeggedScene(Scene):
 
     def read_state(self, state: PhysicsState) -> Readings:
         readings = super().read_state(state)
-        level = jnp.zeros(len(self.soles))
-        return readings.replace(truth=readings.truth.replace(foot_height=level, ground_rise=level))
+        truth = readings.truth
+        assert truth.foot_height is not None
+        return readings.replace(truth=truth.replace(foot_contact=truth.foot_height < 0))
 
 
 def is_of_foot(geom: str, foot: str) -> bool:

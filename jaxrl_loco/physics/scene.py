@@ -3,11 +3,13 @@
 import abc
 from collections.abc import Collection
 
+import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.physics.frame_sensors import FrameSensors
 from jaxrl_loco.physics.ground import FlatGround, RoughGround
 from jaxrl_loco.physics.sensors import Sensors
 from jaxrl_loco.physics.settings import Physics
@@ -65,6 +67,7 @@ class Scene(abc.ABC):
         # MuJoCo skips frames that coincide, and the base's centre of mass moves in each robot.
         model.body_sameframe[FREE_BODY] = model.geom_sameframe[model.geom_bodyid == FREE_BODY] = 0
         self.sensors.locate(model)
+        self._frame_sensors = jax.jit(FrameSensors(model))
 
         joints = [model.joint(name).id for name in driven.joint_names]
         self.joint_qpos = model.jnt_qposadr[joints]
@@ -109,9 +112,9 @@ class Scene(abc.ABC):
         return Readings(signals, truth, failed=~sound, troubles=output.troubles)
 
     def read_state(self, state: PhysicsState) -> Readings:
-        """From a state alone. What needs a step, such as feet and torques, reads zero."""
-        model = self.model
-        return self.read(EngineOutput(state, jnp.zeros(model.nsensordata), jnp.zeros(model.nu), {}))
+        """Compute readings from qpos and qvel, without stepping. Forces and torques read zero."""
+        sensor_data = self._frame_sensors(state.qpos, state.qvel)
+        return self.read(EngineOutput(state, sensor_data, jnp.zeros(self.model.nu), {}))
 
 
 def at_home(model: mujoco.MjModel, robot: Robot) -> mujoco.MjData:

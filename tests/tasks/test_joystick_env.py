@@ -4,6 +4,7 @@ import functools
 import chex
 import jax
 import jax.numpy as jnp
+import mujoco
 import numpy as np
 import pytest
 
@@ -179,6 +180,38 @@ def test_sensors_can_be_biased_and_half_a_step_more_than_one_late():
     bias = state.measured.joint_pos[2:] - (angles[1:-1] + angles[:-2]) / 2
     assert np.ptp(bias, axis=0).max() < 1e-5
     np.testing.assert_allclose([bias.min(), bias.max()], [-0.1, 0.1], atol=0.005)
+
+
+def test_a_wrong_encoder_zero_moves_the_joint_and_hardly_the_reading():
+    """In free fall no load bends a joint, so each settles where its encoder reads its target."""
+    biased = dataclasses.replace(NOMINAL, joint_pos_bias=0.1)
+    env = make_env({"task.randomisation": biased, "task.gait_assist": 0, "robot.joint_friction": 0})
+    env_params = env.draw_params(0, 2)
+    state, _ = jax.jit(env.reset)(env_params, KEY)
+    state = state.replace(physics=state.physics.replace(qpos=state.physics.qpos.at[:, 2].set(9)))
+    step = jax.jit(env.step)
+    for _ in range(40):
+        state, _ = step(env_params, state, jnp.zeros((2, 12)), KEY)
+    assert np.abs(state.measured.joint_pos - env.pipeline.home).max() < 0.005
+    assert np.abs(state.physics.qpos[:, 7:] - env.pipeline.home).max() > 0.08
+
+
+def test_a_first_observation_has_the_true_poses_of_bodies_and_feet():
+    def poses(s):
+        return jnp.concatenate([s.body_poses("FR_calf").pos[0, 2:], s.foot_height, s.foot_contact])
+
+    group = ObservationGroup({"poses": ObservationTerm(poses)}, privileged=True)
+    env = make_env({"task.observations.poses": group, "task.randomisation.start_pose_offset": 0.3})
+    state, observation = jax.jit(env.reset)(env.draw_params(0, 4), KEY)
+    model = env.scene.model
+    data = mujoco.MjData(model)
+    for qpos, seen in zip(state.physics.qpos, observation["poses"], strict=True):
+        data.qpos = qpos
+        mujoco.mj_forward(model, data)
+        soles = data.geom_xpos[env.scene.feet, 2] - model.geom_size[env.scene.feet, 0]
+        touching = np.isin(env.scene.feet, data.contact.geom)
+        expected = [data.body("FR_calf").xpos[2], *soles, *touching]
+        np.testing.assert_allclose(seen, expected, atol=1e-5)
 
 
 def test_a_motors_torque_falls_to_nothing_at_its_top_speed():

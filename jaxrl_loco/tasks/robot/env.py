@@ -77,7 +77,7 @@ class RobotEnv(Env):
         return readings
 
     def complete(self, situation: Situation, state: RobotState, is_first: bool) -> Situation:
-        """With the fields that are the task's own. Before a first step, sensors read zero."""
+        """Add the task's own fields. Before a first step, forces and torques read zero."""
         return situation
 
     def follow(self, state: RobotState, situation: Situation, drawn: Drawn) -> RobotState:
@@ -244,7 +244,7 @@ class RobotEnv(Env):
             pipeline=pipeline,
             action_change=pipeline.last_action - state.pipeline.last_action,
         )
-        return state, targets, wrench
+        return state, self.randomiser.true_targets(state.sensors, targets), wrench
 
     def _after_physics(
         self,

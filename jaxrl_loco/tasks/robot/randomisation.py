@@ -53,7 +53,9 @@ class Randomisation:
     joint_vel_noise: float = setting(1.0, "rad/s.", at_least=0, tunable=True)
     gyro_bias: float = setting(0.0, "Lasts for an episode, rad/s.", at_least=0)
     gravity_bias: float = setting(0.0, "Likewise, as from a crooked IMU.", at_least=0)
-    joint_pos_bias: float = setting(0.0, "Likewise, as from a wrong zero, rad.", at_least=0)
+    joint_pos_bias: float = setting(
+        0.0, "A wrong encoder zero, which the motor's PD loop reads too, rad.", at_least=0
+    )
     sensor_delay: Range = setting(
         (0.0, 0.0), "The age of every signal, s, between control steps.", at_least=0, at_most=1
     )
@@ -184,6 +186,12 @@ class Randomiser:
         errors = {name: x + sensors.bias.get(name, 0) for name, x in noise.items()}
         errors = {name: x for name, x in errors.items() if getattr(signals, name) is not None}
         return sensors, jax.tree.map(jnp.add, signals, Signals(**errors))
+
+    def true_targets(self, sensors: Sensors, targets: jax.Array) -> jax.Array:
+        """A motor's PD loop reads the same biased encoder, so it aims off by the bias."""
+        if "joint_pos" not in sensors.bias:
+            return targets
+        return targets - sensors.bias["joint_pos"] * ~self.scene.is_wheel
 
     def push(self, state: PhysicsState, drawn: dict[str, jax.Array], dt: float) -> PhysicsState:
         pushed = drawn["when"] < dt / self.config.push_seconds

@@ -117,9 +117,6 @@ class TrackingEnv(RobotEnv):
     def complete(self, situation: Situation, state: RobotState, is_first: bool) -> Situation:
         if situation.reference is None:  # Its clip has not yet been chosen.
             return situation
-        if is_first:
-            clip = situation.reference
-            return situation.replace(bodies=clip.bodies, foot_height=clip.foot_height)
         return situation.replace(bodies=situation.body_poses(self.pipeline.bodies))
 
     def follow(self, state: RobotState, situation: Situation, drawn: Drawn) -> RobotState:
