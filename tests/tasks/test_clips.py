@@ -1,6 +1,8 @@
 import io
+import json
 import pickle
 import warnings
+import zlib
 from pathlib import Path
 
 import mujoco
@@ -86,6 +88,31 @@ Y_UP = Rotation.from_euler("x", -np.pi / 2)
 def with_bodies(bodies, joints=slice(None), **more):
     poses = {"body_pos_w": POSES[:, bodies, :3], "body_quat_w": POSES[:, bodies, 3:]}
     return {"joint_pos": ANGLES[:, joints], "fps": [30]} | poses | more
+
+
+def as_joblib(arrays, name="take"):
+    """Each array is a pickled description, some padding, and then its bytes."""
+
+    def pickled(value):
+        return pickle.dumps(value, protocol=2)[2:-1]
+
+    content = b"\x80\x02}" + pickled(name) + b"}"
+    for key, array in arrays.items():
+        state = {"shape": array.shape, "order": "F", "dtype": array.dtype}
+        content += pickled(key) + b"cjoblib.numpy_pickle\nNumpyArrayWrapper\n)\x81"
+        content += pickled(state | {"numpy_array_alignment_bytes": 16}) + b"b\x02\xff\xff"
+        content += array.tobytes("F") + b"s"
+    return content + b"s."
+
+
+def changed(frames, column, change):
+    rows = ROWS.copy()
+    rows[frames, column] += change
+    return text(rows), {}
+
+
+PHC = {"root_trans_offset": ROWS[:, :3], "root_rot": ROWS[:, 3:7], "dof": np.float32(ANGLES)}
+MOTION_IMITATION = {"LoopMode": "Wrap", "FrameDuration": 1 / 60, "Frames": walk(60).tolist()}
 
 
 def spelt(spell):
@@ -196,6 +223,13 @@ FORMS = {
     "GMR, with bodies": (pickle.dumps(GMR | {"dof_pos": ANGLES[:, ISAAC]}, protocol=5), {}),
     "GMR, as old lists": (pickle.dumps(GMR | {"dof_pos": ANGLES.tolist()}, protocol=2), {}),
     "GMR, saved by numpy": (GMR | NONES, {}),
+    "PHC, by joblib": (as_joblib(PHC), {}),
+    "PHC, compressed": (zlib.compress(as_joblib(PHC)), {}),
+    "motion_imitation": (json.dumps(MOTION_IMITATION, indent=1).encode("utf-8-sig"), {}),
+    "angles from 0 to a whole turn": (text(np.c_[ROWS[:, :7], ANGLES % (2 * np.pi)]), {}),
+    "an angle that wraps for a frame": changed(9, 10, -2 * np.pi),
+    "a glitch in a joint": changed(slice(9, 11), 10, 1.7),
+    "a glitch in the base": changed(9, 0, 2.0),
 }
 
 
@@ -269,6 +303,45 @@ def test_a_quadrupeds_joints_are_put_back_from_breadth_first():
     Path("dog.csv").write_text(text([[0, 0, 0.3, 0, 0, 0, 1, *theirs]] * 2))
     rows = read_clip(Clip("dog.csv", joint_order="breadth_first"), robot, 0.02)
     np.testing.assert_allclose(rows[0, 7:], angles, atol=1e-5)
+
+
+STANDING = np.tile(ROWS[0], (90, 1))
+
+
+def test_a_drifting_floor_is_levelled_and_a_leap_is_kept():
+    rows = np.tile(ROWS[0], (300, 1))
+    rows[:, 2] += np.linspace(0, 0.2, 300)
+    rows[140:155, 2] += 0.3 * np.sin(np.linspace(0, np.pi, 15))
+    heights = load(text(rows))[:, 2]
+    assert np.ptp(np.r_[heights[:220], heights[270:]]) < 0.03
+    assert heights.max() - np.median(heights) == pytest.approx(0.3, abs=0.02)
+
+
+def test_a_first_frame_of_calibration_is_left_out_and_joints_keep_to_their_limits():
+    rows = STANDING.copy()
+    rows[0, 7 + JOINTS.index("left_shoulder_roll_joint")] += 1.5
+    rows[:, 7 + 3] = -0.3
+    expected = np.tile(ROBOT.home, (149, 1))
+    expected[:, 3] = robot_spec("g1").joint("left_knee_joint").range[0]
+    np.testing.assert_allclose(load(text(rows))[:, 7:], expected, atol=1e-5)
+
+
+def test_a_robot_may_lie_on_its_side():
+    rows = STANDING.copy()
+    rows[:, 2:7] = 0.2, 0.5**0.5, 0, 0, 0.5**0.5
+    np.testing.assert_allclose(load(text(rows))[0, 3:7], [0.5**0.5, 0.5**0.5, 0, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("legs", [("FR", "FL", "RR", "RL"), ("FL", "FR", "RL", "RR")])
+def test_an_amp_frame_has_its_legs_in_the_order_of_its_toes(legs):
+    robot = go2()
+    angles = dict(zip(robot.joint_names, np.add(robot.home, 0.01 * np.arange(12)), strict=True))
+    theirs = [angles[f"{leg}_{part}_joint"] for leg in legs for part in ("hip", "thigh", "calf")]
+    toes = [(0.2 if x == "F" else -0.2, 0.13 if y == "L" else -0.13, -0.3) for x, y in legs]
+    frame = [0, 0, 0.3, 0, 0, 0, 1, *theirs, *np.ravel(toes), *[0.5] * 30]
+    Path("trot.txt").write_text(json.dumps({"FrameDuration": 0.02, "Frames": [frame] * 3}))
+    rows = read_clip("trot.txt", robot, 0.02)
+    np.testing.assert_allclose(rows[:, 7:], [list(angles.values())] * 3, atol=1e-5)
 
 
 class Toucher:
@@ -347,6 +420,11 @@ FAULTS = {
     "fewer than two frames": ("", {}),
     "lasts 1.00 s": (text(), {"start_seconds": 3.0}),
     "the limit is 30,000": (text(np.tile(ROWS[:1], (700, 1))), {"fps": 1.0}),
+    "base jump at 0.500 s": changed(slice(15, None), 0, 2.0),
+    "holds 2 motions .a, b.": (pickle.dumps({"a": PARTS, "b": PARTS}), {}),
+    "no JSON file.*line 1": ('{"Frames": [[0, 1],]}', {}),
+    "lying in the air": (text(np.c_[ROWS[:, :3], np.full((31, 4), 0.5), ANGLES]), {}),
+    "stands 0.50 m higher": (text(np.vstack([STANDING, STANDING + 0.5 * np.eye(36)[2]])), {}),
     "plain arrays": ({"qpos": np.array([print])}, {}),
     "needs `qpos`": ({"joint_pos": ROWS[:, 7:], "joint_vel": ROWS[:, 7:]}, {}),
 }

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxrl_loco import load_config
+from jaxrl_loco import InteractiveEnv, g1, load_config
 from jaxrl_loco.tasks.robot.conditions import NOMINAL
 
 KEY = jax.random.key(0)
@@ -63,3 +63,24 @@ def test_a_robot_on_the_clip_matches_it_and_its_end_is_a_time_out_and_drifting_a
     np.testing.assert_allclose(s.bodies.pos, s.reference.bodies.pos, atol=0.02)
     weight = env().task.rewards["match_body_quat"].weight
     assert (outcome.metrics["reward/match_body_quat"] > 0.9 * weight).all()
+
+
+def test_only_the_feet_collide_for_an_upright_clip():
+    assert env().scene.model.ngeom == 1 + 8
+
+
+@pytest.mark.parametrize("hip", [0, -0.6])
+def test_a_robot_that_lies_on_its_back_rests_on_the_floor_as_its_clip_does(hip):
+    rows = np.tile([0, 0, 0.3, 0, -(0.5**0.5), 0, 0.5**0.5, *g1().home], (30, 1))
+    rows[:, 7:19] = 0
+    rows[:, [7, 13]] = hip
+    np.savetxt("lying.csv", rows, delimiter=",")
+    changes = {
+        "task.clip.file": "lying.csv",
+        "task.opening_share": 1,
+        "task.randomisation": NOMINAL,
+    }
+    lying = InteractiveEnv(load_config("ppo_g1_tracking", changes))
+    s = [lying.step() for _ in range(25)][-1].situation
+    assert 0.03 < s.reference.base_pos[2] < 0.15
+    assert s.base_pos[2] == pytest.approx(s.reference.base_pos[2], abs=0.05)

@@ -15,7 +15,9 @@ from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError, printable, warn
 from jaxrl_loco.paths import PathLike, expand_home
 from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks.clips.files.kinematics import Kinematics
 from jaxrl_loco.tasks.clips.files.reading import read_poses
+from jaxrl_loco.tasks.clips.files.repairs import mended_stretch
 from jaxrl_loco.tasks.clips.files.timing import Timing, resample
 from jaxrl_loco.tasks.clips.routine import routine
 
@@ -23,7 +25,7 @@ from jaxrl_loco.tasks.clips.routine import routine
 @settings
 class Clip:
     file: str | None = setting(
-        None, "CSV, NPZ, NPY or pickle; None is a built-in squat, wave and march.", positional=True
+        None, "CSV, NPZ, NPY, JSON or pickle; None is a built-in routine.", positional=True
     )
     fps: float | None = setting(
         None, "Its frames a second; None is what it says, or else 30.", at_least=1, at_most=10_000
@@ -86,18 +88,19 @@ class Clip:
         return resample(rows, timing, timing.stretch(self.start_seconds, self.end_seconds, dt))
 
     def _read(self, file: str, robot: Robot, dt: float) -> np.ndarray:
+        kinematics = Kinematics(robot)
         poses = read_poses(
-            expand_home(file), robot, self.fps, self.quaternion_order, self.joint_order
+            expand_home(file), kinematics, self.fps, self.quaternion_order, self.joint_order
         )
         times = poses.timing.stretch(self.start_seconds, self.end_seconds, dt)
         notices = [*poses.notices, *poses.timing.check_gaps(times)]
-        rows = resample(poses.rows, poses.timing, times)
+        rows, repairs = mended_stretch(poses.rows, poses.timing, times, kinematics)
 
         start = f" from {times[0]:g} s on" if times[0] else ""
         distance = np.linalg.norm(np.diff(rows[:, :2], axis=0), axis=1).sum()
         extent = f"{times[-1] - times[0]:.2f} s{start}, {distance:.2f} m travelled"
         print(printable(f"Clip {file}: {poses.description}; {extent}."), file=sys.stderr)
-        for notice in notices:
+        for notice in notices + repairs:
             warn(f"{file} {notice}")
         return rows
 

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.state import Bodies
+from jaxrl_loco.tasks.clips.files.kinematics import Kinematics
 from jaxrl_loco.tasks.robot.views import Reference
 
 _STANCE_PERCENTILE = 30
@@ -19,9 +20,17 @@ LIFTED = 0.04  # m: a foot this high is in the middle of a step
 _SWINGING = 0.25  # m/s: so is one that rises or falls this fast
 _UPRIGHT = np.cos(0.6)
 _SETTLING_SECONDS = 0.5
+_NEAR_THE_FLOOR = 0.1  # of the standing height
 
 
 class Motion:
+    """The reference at each control step.
+
+    Attributes:
+        last_frame: the number of the last row.
+        lies_down: whether anything but the feet comes near the floor.
+    """
+
     def __init__(
         self,
         rows: np.ndarray,
@@ -36,8 +45,10 @@ class Motion:
         qpos[:, scene.joint_qpos] = rows[:, 7:]
 
         # A retargeted clip's floor is seldom quite ours.
-        soles = _place(scene, qpos, ())[0]
-        qpos[:, 2] -= np.percentile(soles.min(axis=1), _STANCE_PERCENTILE)
+        lowest = _lowest_points(scene, qpos)
+        floor = np.percentile(lowest.min(axis=1), _STANCE_PERCENTILE)
+        qpos[:, 2] -= floor
+        self.lies_down = bool(lowest[:, 1].min() - floor < _NEAR_THE_FLOOR * scene.home_qpos[2])
 
         qpos = np.vstack([qpos, _hold(scene, qpos[-2:], round(hold_seconds / dt), dt)])
         soles, pos, quat = _place(scene, qpos, bodies)
@@ -65,7 +76,9 @@ class Motion:
         self._shapes = [leaf.shape[1:] for leaf in leaves]
         self._table = np.hstack([np.reshape(x, (len(qpos), -1)) for x in leaves], dtype=np.float32)
 
-        qpos[:, 2] -= np.minimum(soles.min(axis=1), 0)  # No episode may start in the floor.
+        # No episode may start in the floor.
+        body = np.pad(lowest[:, 1] - floor, (0, len(qpos) - len(rows)), "edge")
+        qpos[:, 2] -= np.minimum(np.minimum(soles.min(axis=1), body), 0)
         self._states = qpos.astype(np.float32), qvel.astype(np.float32)
 
     @classmethod
@@ -75,6 +88,7 @@ class Motion:
         whole._table = np.vstack([x._table for x in motions])
         whole._states = np.vstack([x.qpos for x in motions]), np.vstack([x.qvel for x in motions])
         whole.last_frame = len(whole._table) - 1
+        whole.lies_down = any(x.lies_down for x in motions)
         return whole
 
     @property
@@ -119,6 +133,14 @@ def _hold(scene: LeggedScene, ending: np.ndarray, steps: int, dt: float) -> np.n
         share = min(step * dt / _SETTLING_SECONDS, 1)
         mujoco.mj_integratePos(scene.model, frame, change, np.sin(np.pi / 2 * share) ** 2)
     return frames
+
+
+def _lowest_points(scene: LeggedScene, qpos: np.ndarray) -> np.ndarray:
+    """A scene may keep only the feet's shapes, so the robot's own model is asked."""
+    robot = scene.robot
+    angles = np.tile(np.array(robot.home, float), (len(qpos), 1))
+    angles[:, robot.driven_indices()] = qpos[:, scene.joint_qpos]
+    return Kinematics(robot).lowest_points(np.hstack([qpos[:, :7], angles]))
 
 
 def _place(scene: LeggedScene, qpos: np.ndarray, bodies: tuple[str, ...]) -> list[np.ndarray]:

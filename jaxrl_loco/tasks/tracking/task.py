@@ -33,7 +33,10 @@ class Tracking(TrackingSettings):
         return ClipPipeline(self.resolved(robot), robot)
 
     def make_env(self, robot: Robot, physics: Physics) -> TrackingEnv:
-        return TrackingEnv(self.make_pipeline(robot), physics)
+        pipeline = self.make_pipeline(robot)
+        if pipeline.motion.lies_down:
+            physics = dataclasses.replace(physics, contacts="all")
+        return TrackingEnv(pipeline, physics)
 
     def for_evaluation(self, scenario: Scenario) -> Self:
         if scenario.command is not None:

@@ -1,6 +1,7 @@
-"""The named arrays in an NPZ, NPY or pickle file."""
+"""The named arrays in an NPZ, NPY, JSON or pickle file."""
 
 import io
+import json
 import re
 import zipfile
 
@@ -9,10 +10,12 @@ import numpy as np
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.tables import LARGEST_FILE
 from jaxrl_loco.tasks.clips.files.names import words
-from jaxrl_loco.tasks.clips.files.pickles import read_pickle
+from jaxrl_loco.tasks.clips.files.pickles import COMPRESSED, from_lists, read_pickle, single_motion
 
 _KINDS = {b"PK\x03\x04": "NPZ", b"\x93NUMPY": "NPY", b"\x80": "pickle"}
+_KINDS |= dict.fromkeys(COMPRESSED, "pickle")
 _SUFFIXES = {".npz": "NPZ", ".npy": "NPY", ".pkl": "pickle", ".pickle": "pickle"}
+_JSON = re.compile(r"\s*(\{\s*\"|\[\s*\[)")
 
 
 class NamedArrays:
@@ -52,12 +55,14 @@ class NamedArrays:
 
 
 def archive_kind(content: bytes, suffix: str) -> str | None:
+    if _JSON.match(content[:1000].decode(json.detect_encoding(content), "replace")):
+        return "JSON"
     kinds = (kind for start, kind in _KINDS.items() if content.startswith(start))
     return next(kinds, _SUFFIXES.get(suffix.lower()))
 
 
 def read_archive(content: bytes, kind: str) -> NamedArrays:
-    reader = {"NPZ": _read_npz, "NPY": _read_npy, "pickle": read_pickle}[kind]
+    reader = {"NPZ": _read_npz, "NPY": _read_npy, "JSON": _read_json, "pickle": read_pickle}[kind]
     try:
         found = reader(content)
     except InputError:
@@ -68,6 +73,13 @@ def read_archive(content: bytes, kind: str) -> NamedArrays:
             "`root_pos`, `root_rot`, `dof_pos` and `fps` with numpy.savez."
         ) from None
     return NamedArrays(found if isinstance(found, dict) else {"rows": found})
+
+
+def _read_json(content: bytes) -> np.ndarray | dict[str, np.ndarray]:
+    value = single_motion(json.loads(content))
+    if not isinstance(value, dict):
+        return from_lists(value)
+    return {name: from_lists(x) for name, x in value.items()}
 
 
 def _read_npz(content: bytes) -> dict[str, np.ndarray]:

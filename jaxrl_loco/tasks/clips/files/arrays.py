@@ -1,7 +1,5 @@
 """A clip as named arrays, in the layouts that other projects write."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from jaxrl_loco.errors import InputError
@@ -9,6 +7,7 @@ from jaxrl_loco.tables import TIME
 from jaxrl_loco.tasks.clips.files import columns
 from jaxrl_loco.tasks.clips.files.archives import NamedArrays
 from jaxrl_loco.tasks.clips.files.frames import BodyPositions, Clock, Frames, wrong_width
+from jaxrl_loco.tasks.clips.files.kinematics import Kinematics
 from jaxrl_loco.tasks.clips.files.names import (
     find_base,
     find_joints,
@@ -28,12 +27,14 @@ _BODY_QUATERNIONS = "bodyquatw?|bodyrotations|xquat"
 _BODY_NAMES = "(body|link)names?|linkbodylist"
 
 
-def from_arrays(
-    kind: str, arrays: NamedArrays, joint_names: Sequence[str], base_name: str
-) -> Frames:
+def from_arrays(kind: str, arrays: NamedArrays, kinematics: Kinematics) -> Frames:
+    joint_names = kinematics.robot.joint_names
+    base_name = kinematics.body_names[0]
     names = arrays.names(_JOINT_NAMES)
     layout, rows, order = _read_poses(arrays, len(names) or len(joint_names), base_name)
     rows, notices = _without_object(rows, len(names) or len(joint_names))
+    if not names:
+        rows = _without_amp_columns(rows, kinematics, notices)
     if len(names) == rows.shape[1] - 6:  # The base's free joint is named too.
         names = names[1:]
     if names and len(names) != rows.shape[1] - 7:
@@ -110,6 +111,32 @@ def _without_object(rows: np.ndarray, joints: int) -> tuple[np.ndarray, list[str
     if rows.shape[1] == 14 + joints and np.allclose(np.square(rows[:, -4:]).sum(1), 1, atol=0.01):
         return rows[:, :-7], ["ends each frame with an object's pose, which is left out."]
     return rows, []
+
+
+def _without_amp_columns(
+    rows: np.ndarray, kinematics: Kinematics, notices: list[str]
+) -> np.ndarray:
+    """AMP's data sets go on with the toes' places, the base's and joints' speeds, and the toes'.
+
+    Their legs are in the order of their toes, which need not be the robot's.
+    """
+    robot = kinematics.robot
+    joints, feet = len(robot.joint_names), len(robot.feet)
+    widths = 7 + joints + np.cumsum([3 * feet, 6 + joints, 3 * feet])
+    if rows.shape[1] not in widths or not len(rows):
+        return rows
+    poses = rows[:, : 7 + joints]
+    toes = rows[:, 7 + joints : widths[0]].reshape(-1, feet, 3).mean(axis=0)
+    apart = np.linalg.norm(kinematics.feet_at_home()[:, None, :2] - toes[:, :2], axis=-1)
+    legs = apart.argmin(axis=1)
+    is_leg_by_leg = np.array_equal(robot.joint_feet, np.repeat(range(feet), joints // feet))
+    if sorted(legs) != list(range(feet)) or not is_leg_by_leg:
+        if rows.shape[1] == widths[0]:  # That may as well be another robot's joints.
+            return rows
+        notices.append("has toes that do not show its legs' order, so the robot's is assumed.")
+        return poses
+    angles = poses[:, 7:].reshape(len(rows), feet, -1)[:, legs]
+    return np.hstack([poses[:, :7], angles.reshape(len(rows), -1)])
 
 
 def _body_names(arrays: NamedArrays, pos: np.ndarray) -> list[str]:

@@ -8,6 +8,7 @@ from jaxrl_loco.tasks.clips.files.kinematics import Kinematics, sampled
 from jaxrl_loco.tasks.clips.files.orders import other_order, scalar_first
 
 _LIMIT_MARGIN = 0.5  # rad
+_LYING = 0.5  # of a leg's length: a base this low is not that of a standing robot
 
 
 def check_numbers(rows: np.ndarray, kinematics: Kinematics) -> None:
@@ -62,12 +63,27 @@ def check_up_axis(rows: np.ndarray, kinematics: Kinematics) -> None:
         )
 
 
-def check_upright(quaternions: np.ndarray, order: str) -> None:
+def check_upright(
+    rows: np.ndarray, quaternions: np.ndarray, order: str, kinematics: Kinematics
+) -> None:
+    """A robot may lie down, but only on the floor. `quaternions` are as the file has them."""
+    some = rows[sampled(len(rows))]
+    if np.median(some[:, 2]) < _LYING * kinematics.leg_length:
+        return
     other = other_order(order)
-    if _uprightness(quaternions, other) > max(_uprightness(quaternions, order) + 0.1, 0.8):
+    uprightness = _uprightness(quaternions, order)
+    if _uprightness(quaternions, other) > max(uprightness + 0.1, 0.8):
         raise InputError(
             f"has the robot on its side or head when its quaternions are read as {order}, and "
             f"upright as {other}. Set task.clip.quaternion_order={other}."
+        )
+    if (
+        abs(uprightness) < 0.3
+        and kinematics.lowest_points(some).min() > 0.25 * kinematics.leg_length
+    ):
+        raise InputError(
+            "has the robot lying in the air throughout, so its base has other axes. Turn its "
+            "quaternions so that the base's x is forward and its z is up."
         )
 
 

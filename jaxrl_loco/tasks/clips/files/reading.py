@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.tables import read_bytes
 from jaxrl_loco.tasks.clips.files import checks
 from jaxrl_loco.tasks.clips.files.archives import archive_kind, read_archive
@@ -14,6 +13,7 @@ from jaxrl_loco.tasks.clips.files.arrays import from_arrays
 from jaxrl_loco.tasks.clips.files.frames import Frames
 from jaxrl_loco.tasks.clips.files.kinematics import Kinematics
 from jaxrl_loco.tasks.clips.files.orders import find_orders, scalar_first
+from jaxrl_loco.tasks.clips.files.repairs import unwrap_angles
 from jaxrl_loco.tasks.clips.files.text import from_text
 from jaxrl_loco.tasks.clips.files.timing import Timing, find_timing
 
@@ -27,20 +27,19 @@ class Poses(NamedTuple):
 
 @np.errstate(all="ignore")  # Infinities get a message of their own.
 def read_poses(
-    path: Path, robot: Robot, fps: float | None, quaternion_order: str, joint_order: str
+    path: Path, kinematics: Kinematics, fps: float | None, quaternion_order: str, joint_order: str
 ) -> Poses:
-    kinematics = Kinematics(robot)
     frames = _read_frames(path, kinematics)
     checks.check_numbers(frames.rows, kinematics)
     timing = find_timing(frames.clock, len(frames.rows), path.stem, fps)
     orders = find_orders(frames, kinematics, quaternion_order, joint_order)
 
     position, quaternion, angles = np.split(frames.rows, [3, 7], axis=1)
-    angles = angles[:, orders.joints]
+    angles = unwrap_angles(angles[:, orders.joints], kinematics.limits)
     rows = np.hstack([position, scalar_first(quaternion, orders.quaternion), angles])
     checks.check_up_axis(rows, kinematics)
     if not (orders.is_checked and frames.bodies and frames.bodies.in_world):
-        checks.check_upright(quaternion, orders.quaternion)
+        checks.check_upright(rows, quaternion, orders.quaternion, kinematics)
     checks.check_limits(angles, kinematics)
 
     notices = [*frames.notices, *orders.notices]
@@ -60,7 +59,6 @@ def _read_frames(path: Path, kinematics: Kinematics) -> Frames:
     content = read_bytes(path)
     if content.startswith(b"version https://git-lfs"):
         raise InputError("is a Git LFS pointer, not the clip. In its repository, run: git lfs pull")
-    joint_names = kinematics.robot.joint_names
     if kind := archive_kind(content, path.suffix):
-        return from_arrays(kind, read_archive(content, kind), joint_names, kinematics.body_names[0])
-    return from_text(content, joint_names)
+        return from_arrays(kind, read_archive(content, kind), kinematics)
+    return from_text(content, kinematics.robot.joint_names)
