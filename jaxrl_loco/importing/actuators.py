@@ -19,6 +19,7 @@ class Motor:
     top_speed: float = 0.0
     armature: float = 0.0
     damping: float = 0.0  # the joint's and the actuator's, which no torque limit clamps
+    friction: float = 0.0
     kp: float = 0.0  # a servo's own
     kd: float = 0.0
 
@@ -58,6 +59,7 @@ def _motor(model: mujoco.MjModel, joint: int) -> Motor:
         raise InputError(f"The joint {name!r} is a ball with a motor. Replace it with hinges.")
     dof = model.jnt_dofadr[joint]
     motor = Motor(armature=float(model.dof_armature[dof]), damping=float(model.dof_damping[dof]))
+    motor.friction = float(model.dof_frictionloss[dof])
     limits = [model.jnt_actfrcrange[joint, 1]]
     for index in np.flatnonzero(model.actuator_trnid[:, 0] == joint):
         gear = abs(float(model.actuator_gear[model.actuator_outadr[index], 0]))

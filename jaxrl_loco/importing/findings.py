@@ -77,6 +77,8 @@ def of_motors(given: dict[str, Motor], tuned: dict[str, Motor]) -> list[str]:
             "Raised a servo's gains, too soft to stand on,": 0 < motor.kp < tuned[name].kp,
             "Guessed a torque limit, as the file has none,": not motor.effort,
             "Guessed a rotor inertia (armature)": not motor.armature,
+            "Guessed a dry friction, from the motor's effort,": tuned[name].friction
+            > motor.friction,
             "Left damping to the motor's kd": motor.damping and not tuned[name].damping,
         }
         for change in filter(changes.get, changes):

@@ -18,6 +18,38 @@ _OTHERS_STIFFNESS = 3.6
 _DAMPING_SECONDS = 0.027  # kd over kp
 _ARMATURE_SECONDS = 0.016  # The root of rotor inertia over kp, on the Go1.
 _WHEEL_SECONDS = 0.07  # in which the wheels bring the robot to their speed
+_FRICTION_SHARE = 0.005  # of a motor's effort: between the G1's legs' and the Go1's
+_MOST_EFFORT = 15  # times the robot's weight at a leg's length; the Go1's knees have 0.7
+_LEAST_SPEED = 1.0  # rad/s
+
+
+def drop_placeholders(
+    model: mujoco.MjModel, limbs: list[Limb], motors: dict[str, Motor]
+) -> list[str]:
+    """Forget the limits that exporters write when they know none. Returns a doubt of each kind."""
+    weight = model.body_subtreemass[1] * GRAVITY
+    torque = _MOST_EFFORT * weight * max(limb.length for limb in limbs)
+    of_legs = {name for limb in limbs for name in limb.leg.joints}
+    strong, slow = {}, {}
+    for name, motor in motors.items():
+        is_hinge = model.joint(name).type[0] == mujoco.mjtJoint.mjJNT_HINGE.value
+        if motor.effort > (torque if is_hinge else _MOST_EFFORT * weight):
+            strong[name], motor.effort = motor.effort, 0.0
+        if is_hinge and name in of_legs and 0 < motor.top_speed <= _LEAST_SPEED:
+            slow[name], motor.top_speed = motor.top_speed, 0.0
+    doubts = []
+    if strong:
+        doubts.append(
+            f"An effort of {max(strong.values()):g}, on {len(strong)} joints such as "
+            f"{min(strong)}, is no real motor's, so their limits are guessed from the robot's "
+            "size. Put the real efforts in the file."
+        )
+    if slow:
+        doubts.append(
+            f"A velocity of {max(slow.values()):g} rad/s, on {len(slow)} joints such as "
+            f"{min(slow)}, is too slow to walk, so is left out. Put the real ones in the file."
+        )
+    return doubts
 
 
 def find_stiffness(
@@ -60,7 +92,9 @@ def tune(motor: Motor, stiffness: float, keeps_gains: bool) -> Motor:
         kd = max(motor.kd, _tidy(_DAMPING_SECONDS * stiffness))
         damping = motor.damping if motor.kp else 0.0
         motor = dataclasses.replace(motor, kp=_tidy(stiffness), kd=kd, damping=damping)
-    return _complete(motor, stiffness)
+    motor = _complete(motor, stiffness)
+    friction = motor.friction or _tidy(_FRICTION_SHARE * motor.effort)
+    return dataclasses.replace(motor, friction=friction)
 
 
 def tune_wheel(motor: Motor, stiffness: float, inertia: float) -> Motor:

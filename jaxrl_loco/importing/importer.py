@@ -14,7 +14,7 @@ from jaxrl_loco.importing import findings
 from jaxrl_loco.importing.actuators import Motor
 from jaxrl_loco.importing.checks import Checker, sag
 from jaxrl_loco.importing.facing import YAWS
-from jaxrl_loco.importing.gains import find_stiffness, tune, tune_wheel
+from jaxrl_loco.importing.gains import drop_placeholders, find_stiffness, tune, tune_wheel
 from jaxrl_loco.importing.legs import Leg, find_legs
 from jaxrl_loco.importing.limb import Limb
 from jaxrl_loco.importing.reading import read_source
@@ -38,6 +38,7 @@ class Imported:
     lift_height: float
     legs_meet: bool  # within the reach of a gait, so training must let them collide
     has_servos: bool  # in its legs, with the file's own gains
+    has_friction: bool  # in its legs, as the file gives it
     findings: list[str]
     repairs: list[str]
     checks: list[str]  # those that hold, ending in "It stands" if there are no doubts
@@ -83,8 +84,11 @@ def _import(
     model = skeleton.spec.compile()
     limbs = [Limb(model, skeleton, leg) for leg in legs]
     doubts = findings.doubts_of_legs(skeleton, limbs, forward)
+    doubts += drop_placeholders(model, limbs, skeleton.motors)
 
     stance = find_stance(model, skeleton, limbs, asked_height)
+    if turned := ", ".join(stance.turned):
+        repairs.append(f"Turned {turned}, so that arms and tails hang clear of the body and floor.")
     stiffness = find_stiffness(model, limbs, stance, skeleton.motors)
     standing = _make_stand(skeleton, legs, stance, stiffness, repairs)
     if standing is None:
@@ -168,6 +172,7 @@ def _finish(
         stance.lift_height,
         legs_meet,
         has_servos=any(0 < skeleton.motors[x].kp == standing.motors[x].kp for x in driven),
+        has_friction=all(skeleton.motors[x].friction for x in driven),
         findings=found,
         repairs=repairs,
         checks=passed,

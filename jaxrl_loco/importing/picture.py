@@ -5,14 +5,13 @@ import io
 import mujoco
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from scipy.spatial import ConvexHull
 
 from jaxrl_loco.importing.importer import Imported
-from jaxrl_loco.importing.shapes import outline
+from jaxrl_loco.importing.shapes import surface
 from jaxrl_loco.physics.legged import spheres_of
 from jaxrl_loco.robots.linkages import Linkages
 from jaxrl_loco.robots.robot import Robot
-from jaxrl_loco.robots.visuals import mesh_arrays
+from jaxrl_loco.robots.visuals import HIDDEN
 
 _PANEL = 520  # pixels
 _FOOTER = 60
@@ -129,15 +128,11 @@ def _posed(model: mujoco.MjModel, robot: Robot, lift: float) -> mujoco.MjData:
 
 def _surfaces(model: mujoco.MjModel, data: mujoco.MjData) -> tuple[np.ndarray, np.ndarray]:
     """The triangles of all that shows, [N, 3, 3], and their colours."""
-    shows = (model.geom_bodyid > 0) & (model.geom_group < 3) & (model.geom_rgba[:, 3] > 0)
+    shows = (model.geom_bodyid > 0) & (model.geom_group < HIDDEN) & (model.geom_rgba[:, 3] > 0)
     triangles = []
     colours = []
     for geom in np.flatnonzero(shows).tolist():
-        if model.geom_dataid[geom] >= 0:
-            points, faces = mesh_arrays(model, model.geom_dataid[geom])
-        else:
-            points = outline(model, geom)
-            faces = ConvexHull(points, qhull_options="QJ").simplices
+        points, faces = surface(model, geom)
         axes = data.geom_xmat[geom].reshape(3, 3)
         triangles.append(data.geom_xpos[geom] + points[faces] @ axes.T)
         colours.append(np.tile(model.geom_rgba[geom, :3], (len(faces), 1)))

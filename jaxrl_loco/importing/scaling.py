@@ -19,6 +19,7 @@ from jaxrl_loco.tasks.joystick.task import Joystick
 _FREQUENCIES = (1.0, 3.5)  # strides a second
 _SPEED_USED = 0.8  # the share of a motor's top speed that lifting a foot may take
 _WHEEL_ACTIONS = 2.5  # units of action, at the top commanded speed
+_GUESSED_FRICTION = (0.3, 3.0)  # factors on it
 _OF_STEPPING = ("foot_lift", "gait_contacts", "low_swing")
 
 Changes = dict[str, Any]
@@ -49,6 +50,8 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
         room = max(quickest - frequency, 0) / (pace * task.commands.high[0])
         changes["task.gait_quickening"] = _tidy(min(task.gait_quickening, room))
     changes |= _physics(imported, model, recipe, size)
+    if not imported.has_friction:
+        changes["task.randomisation.joint_friction_scale"] = _GUESSED_FRICTION
     if not robot.mirror_joints:
         changes["networks.symmetric"] = False
     return changes

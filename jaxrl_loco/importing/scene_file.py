@@ -78,6 +78,7 @@ def _add_motor(spec: mujoco.MjSpec, name: str, motor: Motor) -> None:
     joint.actfrcrange = (-motor.effort, motor.effort)
     joint.damping[0] = motor.damping
     joint.armature = motor.armature
+    joint.frictionloss = motor.friction
     actuator = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
     if motor.kp:
         actuator.set_to_position(kp=motor.kp, kv=motor.kd)

@@ -4,6 +4,7 @@ import itertools
 
 import mujoco
 import numpy as np
+from scipy.spatial import ConvexHull
 
 from jaxrl_loco.robots.visuals import mesh_arrays
 
@@ -32,6 +33,16 @@ def outline(model: mujoco.MjModel, geom: int) -> np.ndarray:
     ring = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
     end = size[0] * (ring if kind == _GEOM.mjGEOM_CYLINDER else _DIRECTIONS)
     return np.vstack([end + np.array([0, 0, side * size[1]]) for side in (-1, 1)])
+
+
+def surface(model: mujoco.MjModel, geom: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a geom's vertices in its own frame, and its triangles, which face outwards."""
+    if model.geom_type[geom] == _GEOM.mjGEOM_MESH.value:
+        return mesh_arrays(model, model.geom_dataid[geom])
+    points = outline(model, geom)
+    faces = ConvexHull(points, qhull_options="QJ").simplices
+    is_inward = np.linalg.det(points[faces]) < 0
+    return points, np.where(is_inward[:, None], faces[:, ::-1], faces)
 
 
 def points_of(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> np.ndarray:

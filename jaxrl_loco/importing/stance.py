@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.importing.appendages import pose_appendages
 from jaxrl_loco.importing.legs import rest_pose
 from jaxrl_loco.importing.limb import Limb
 from jaxrl_loco.importing.skeleton import Skeleton
@@ -24,13 +25,14 @@ class Stance:
     height: float  # of the base
     lift_height: float
     origin: str
+    turned: tuple[str, ...]  # the joints of arms and tails that are not as the file has them
 
 
 def find_stance(
     model: mujoco.MjModel, skeleton: Skeleton, limbs: list[Limb], asked_height: float | None
 ) -> Stance:
     poser = _Poser(model, skeleton, limbs)
-    if asked_height is None and poser.has_usable_keyframe():
+    if is_given := asked_height is None and poser.has_usable_keyframe():
         origin = "the file's keyframe"
         angles = [limb.angles_in(poser.given) for limb in limbs]
         if max(map(Limb.sole_tilt, limbs, angles)) > _LEVEL:
@@ -42,13 +44,21 @@ def find_stance(
     height = poser.height(angles)
     _check_height(height, asked_height)
 
+    qpos = poser.qpos(poser.given | _by_name(limbs, angles))
+    turned = pose_appendages(model, skeleton, [limb.leg for limb in limbs], qpos, height)
+    poser.given |= turned
+    if turned and not is_given:  # They have moved the centre of mass.
+        angles = poser.from_lengths(asked_height)
+
     lift_height = height * (0.1 if len(limbs) == 2 else 0.3)
     if asked_height is None and (taller := poser.with_room_to_lift(angles, lift_height)):
         origin += ", raised to let the feet lift"
         angles = taller
     home = poser.given | _by_name(limbs, angles)
     lift = _by_name(limbs, poser.lifts(angles, lift_height))
-    return Stance(home, lift, poser.qpos(home), poser.height(angles), lift_height, origin)
+    return Stance(
+        home, lift, poser.qpos(home), poser.height(angles), lift_height, origin, tuple(turned)
+    )
 
 
 class _Poser:

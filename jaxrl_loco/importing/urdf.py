@@ -5,6 +5,9 @@ import xml.etree.ElementTree as ET
 import mujoco
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.robots.visuals import HIDDEN
+
+_SIZES = {"mesh": (), "box": ("size",), "sphere": ("radius",), "cylinder": ("radius", "length")}
 
 
 def read_urdf(root: ET.Element, repairs: list[str]) -> tuple[mujoco.MjSpec, dict[str, str]]:
@@ -29,6 +32,8 @@ def read_urdf(root: ET.Element, repairs: list[str]) -> tuple[mujoco.MjSpec, dict
     settings["inertiafromgeom"] = "false" if has_masses else "true"
     ET.SubElement(ET.SubElement(root, "mujoco"), "compiler", settings)
     spec = mujoco.MjSpec.from_string(ET.tostring(root, encoding="unicode"))
+    for geom in spec.geoms:
+        geom.group = HIDDEN if geom.contype else 0
     spec.meshdir = "" if compiler is None else compiler.get("meshdir", "")
     return spec, files
 
@@ -69,7 +74,7 @@ def _settle_limit(joint: ET.Element, limit: ET.Element, repairs: list[str]) -> N
 
 
 def _settle_visuals(root: ET.Element, repairs: list[str]) -> None:
-    """Only meshes are kept, each with its colour."""
+    """Each is kept with its own copy of its colour."""
     has_collisions = root.find("link/collision") is not None
     colours = {x.get("name"): x.findall("color") for x in root.findall("material")}
     visuals = [(link, visual) for link in root.findall("link") for visual in link.findall("visual")]
@@ -78,7 +83,7 @@ def _settle_visuals(root: ET.Element, repairs: list[str]) -> None:
         shape = visual.findall("origin") + visual.findall("geometry")
         if not has_collisions and visual.find("geometry") is not None:
             link.append(ET.fromstring(ET.tostring(_element("collision", shape))))
-        if visual.find("geometry/mesh") is not None:
+        if any(map(_is_drawn, visual.findall("geometry/*"))):
             named = [
                 x for paint in visual.iter("material") for x in colours.get(paint.get("name"), [])
             ]
@@ -87,6 +92,14 @@ def _settle_visuals(root: ET.Element, repairs: list[str]) -> None:
             link.append(_element("visual", shape + paint))
     if visuals and not has_collisions:
         repairs.append("The file has no collision shapes, so its visual ones collide.")
+
+
+def _is_drawn(shape: ET.Element) -> bool:
+    """MuJoCo refuses a shape of no size, which makers use to mark a frame."""
+    if shape.tag not in _SIZES:
+        return False
+    sizes = " ".join(shape.get(name, "0") for name in _SIZES[shape.tag]).split()
+    return all(float(size) > 0 for size in sizes)
 
 
 def _element(tag: str, children: list[ET.Element], **attributes: str) -> ET.Element:

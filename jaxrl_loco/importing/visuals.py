@@ -1,4 +1,4 @@
-"""A maker's visual meshes, made coarse enough to be kept in the scene's text."""
+"""A maker's visual shapes, as meshes that are coarse enough to be kept in the scene's text."""
 
 import dataclasses
 
@@ -6,8 +6,9 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.importing.copying import Copier
+from jaxrl_loco.importing.shapes import surface
 from jaxrl_loco.robots.parts import SHELL
-from jaxrl_loco.robots.visuals import VISUAL, colour_of, mesh_arrays
+from jaxrl_loco.robots.visuals import HIDDEN, VISUAL, colour_of
 
 _MOST_FACES = 30_000  # for the whole robot
 _FINEST = 1 / 200  # of its size
@@ -23,16 +24,13 @@ class Visual:
 
 
 def find_visuals(copier: Copier) -> list[Visual]:
-    """The meshes that only show. A link with none shows its collision meshes, in full."""
+    """Returns every shape to draw, on those moving bodies that the scene's own cannot show."""
     model = copier.model
-    is_mesh = model.geom_type == mujoco.mjtGeom.mjGEOM_MESH.value
-    visuals = []
-    for body in copier.bodies:
-        meshes = is_mesh & (model.geom_bodyid == body)
-        shown = meshes & ~copier.is_solid
-        visuals += [
-            _visual(copier, int(g)) for g in np.flatnonzero(shown if shown.any() else meshes)
-        ]
+    shown = {body: _shown(copier, body) for body in copier.bodies}
+    owners = {body: copier.owners[link.name] for body, link in copier.bodies.items()}
+    is_plain = copier.is_solid & (model.geom_type != mujoco.mjtGeom.mjGEOM_MESH.value)
+    redrawn = {owners[body] for body, geoms in shown.items() if not is_plain[geoms].all()}
+    visuals = [_visual(copier, x) for b in shown if owners[b] in redrawn for x in shown[b]]
     cell = _FINEST * np.ptp(copier.data.xipos[list(copier.bodies)], axis=0).max() + 1e-4
     while (faces := sum(len(visual.faces) for visual in visuals)) > _MOST_FACES:
         visuals = [_coarsen(visual, cell) for visual in visuals]
@@ -48,16 +46,29 @@ def add_visuals(spec: mujoco.MjSpec, visuals: list[Visual]) -> None:
         geom = spec.body(visual.body).add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=mesh.name)
         geom.rgba = visual.rgba
         geom.contype = geom.conaffinity = 0
-    # MuJoCo's viewer hides this group until it is asked for.
     for body in {visual.body for visual in visuals}:
         for geom in spec.body(body).geoms:
-            geom.group = 0 if geom.meshname.startswith(VISUAL) else 3
+            geom.group = 0 if geom.meshname.startswith(VISUAL) else HIDDEN
+
+
+def _shown(copier: Copier, body: int) -> list[int]:
+    """A link shows its visual shapes. Without a visual mesh, it shows its collision shapes too."""
+    model = copier.model
+    is_own = model.geom_bodyid == body
+    is_mesh = model.geom_type == mujoco.mjtGeom.mjGEOM_MESH.value
+    is_visible = (model.geom_group < HIDDEN) & (model.geom_rgba[:, 3] > 0)
+    solid, visual = is_own & copier.is_solid, is_own & ~copier.is_solid & (is_mesh | is_visible)
+    if (visual & is_mesh).any():
+        solid &= is_visible & ~is_mesh
+    shapes = np.column_stack([model.geom_type, model.geom_size, model.geom_pos, model.geom_quat])
+    is_twin = (shapes[:, None] == shapes[solid & ~is_mesh]).all(axis=-1).any(axis=-1)
+    return np.flatnonzero(solid | (visual & ~is_twin)).tolist()
 
 
 def _visual(copier: Copier, geom: int) -> Visual:
     model = copier.model
     data = copier.data
-    vertices, faces = mesh_arrays(model, model.geom_dataid[geom])
+    vertices, faces = surface(model, geom)
     in_world = data.geom_xpos[geom] + vertices @ data.geom_xmat[geom].reshape(3, 3).T
 
     owner = copier.owners[copier.bodies[model.geom_bodyid[geom]].name]

@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 
 VISUAL = "visual_"  # The names of such meshes begin with this.
+HIDDEN = 3  # MuJoCo's viewer hides the geoms of this group and above, until they are asked for.
 
 
 def mesh_arrays(model: mujoco.MjModel, mesh: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,7 @@ import pytest
 from jaxrl_loco import InputError, Physics
 from jaxrl_loco.importing.importer import import_file
 from jaxrl_loco.physics.legged import LeggedScene
+from jaxrl_loco.robots.visuals import mesh_arrays
 from jaxrl_loco.viewing.stage import dress
 from tests.importing import makers
 from tests.importing.scenes import import_text, standing, stands, write
@@ -72,10 +73,9 @@ def test_a_fine_mesh_is_made_coarse_and_keeps_its_shape():
         bytes(80) + np.uint32(faces.size).tobytes() + faces.tobytes()
     )
     model, data = standing(import_text(makers.dog().replace("shell.obj", "shell.stl")))
-    geom = model.geom_dataid.argmax()
-    x, y, z = (
-        data.geom_xpos[geom] - data.xpos[1] + model.mesh_vert @ data.geom_xmat[geom].reshape(3, 3).T
-    ).T
+    mesh = model.mesh_facenum.argmax()
+    geom = data.geom(model.geom_dataid.tolist().index(mesh))
+    x, y, z = (geom.xpos - data.xpos[1] + mesh_arrays(model, mesh)[0] @ geom.xmat.reshape(3, 3).T).T
     assert 5_000 < model.nmeshface <= 30_000 < faces.size
     np.testing.assert_allclose(z, 5 * x * y, atol=1e-3)
 

@@ -40,3 +40,26 @@ def test_a_urdfs_speed_limits_are_kept_and_slow_the_gait_to_suit():
     config = config_of(import_text(makers.quadruped().replace('velocity="20"', 'velocity="7"')))
     peak = 2 * np.pi * config.task.gait_frequency * np.abs(config.robot.lift).max()
     assert config.robot.top_speed == 7 and 5 < peak < 7
+
+
+def test_a_missing_friction_is_guessed_and_randomised_and_a_given_one_is_kept():
+    imported = import_text(makers.quadruped())
+    assert standing(imported)[0].dof_frictionloss[6:].tolist() == [0.1] * 12  # 0.5% of 20 N m
+    assert any("dry friction" in line for line in imported.repairs)
+    frictions = config_of(imported).build_env().draw_params(0, 8).inertials["dof_frictionloss"]
+    assert np.ptp(frictions[:, 6]) > 0.1
+    given = makers.quadruped().replace("<axis", '<dynamics friction="0.3"/><axis')
+    assert standing(import_text(given))[0].dof_frictionloss[6:].tolist() == [0.3] * 12
+
+
+@pytest.mark.parametrize("effort", ["1e9", "1000"])
+def test_a_placeholder_for_an_effort_is_replaced_by_a_doubtful_guess(effort):
+    imported = import_text(makers.quadruped().replace('effort="20"', f'effort="{effort}"'))
+    limits = standing(imported)[0].jnt_actfrcrange[1:, 1]
+    assert 10 < limits.min() <= limits.max() < 60  # A Go1, of about its size, has 24 to 36 N m.
+    assert "no real motor's" in " ".join(imported.doubts) and not stands(imported)
+
+
+def test_a_placeholder_for_a_speed_is_left_out():
+    imported = import_text(makers.quadruped().replace('velocity="20"', 'velocity="1"'))
+    assert imported.robot.top_speed is None and "too slow to walk" in " ".join(imported.doubts)
