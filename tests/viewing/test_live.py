@@ -4,11 +4,14 @@ import socket
 import time
 import urllib.request
 from pathlib import Path
+from unittest.mock import Mock
 
+import msgspec
 import mujoco
 import numpy as np
 import pytest
 import viser
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from jaxrl_loco import InputError, Physics, go2, play
@@ -39,6 +42,38 @@ def eventually(ask):
             return answer
         time.sleep(0.05)
     raise TimeoutError
+
+
+def open_socket(server, host="127.0.0.1", **options):
+    """The connection is always to loopback, whatever `host` the request names."""
+    place = socket.create_connection(("127.0.0.1", server.get_port()))
+    protocol = [f"viser-v{viser.__version__}"]
+    return connect(f"ws://{host}:9000", sock=place, subprotocols=protocol, proxy=None, **options)
+
+
+@pytest.mark.parametrize(
+    ("host", "origin"),
+    [
+        ("127.0.0.1", "https://other.test"),
+        ("127.0.0.1", "http://127.0.0.1:9001"),
+        ("127.0.0.1", "null"),
+        ("other.test", "http://other.test:9000"),
+    ],
+)
+def test_another_sites_page_is_refused(server, host, origin):
+    with pytest.raises(InvalidStatus, match="403"):
+        open_socket(server, host, origin=origin)
+
+
+def test_its_own_page_connects_through_a_forwarded_port_and_gets_no_public_link(server):
+    server.request_share_url = Mock()
+    heard = Mock(return_value=None)
+    server._websock_server.register_handler(viser._messages.ShareUrlDisconnect, heard)
+    with open_socket(server, "localhost", origin="http://localhost:9000") as client:
+        for kind in ("ShareUrlRequest", "ShareUrlDisconnect"):
+            client.send(msgspec.msgpack.encode({"type": kind}))
+        eventually(lambda: heard.called)
+    assert not server.request_share_url.called
 
 
 def test_a_client_on_loopback_is_sent_a_robot_that_follows_the_slider(server):

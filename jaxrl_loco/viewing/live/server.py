@@ -2,9 +2,13 @@
 
 import contextlib
 import io
+import ipaddress
 import socket
+import urllib.parse
 from collections.abc import Iterator
+from http import HTTPStatus
 from typing import Any, NamedTuple
+from unittest import mock
 
 from jaxrl_loco.errors import InputError, import_extra, printable, warn
 
@@ -25,12 +29,14 @@ def serving(address: Address) -> Iterator[Any]:
     """It serves its own scripts, and asks the internet for nothing."""
     viser = require_viser()
     _check(address)
-    with contextlib.redirect_stdout(io.StringIO()):
+    with contextlib.redirect_stdout(io.StringIO()), _refusing_other_sites(address):
         server = viser.ViserServer(address.host, address.port, label="jaxrl_loco", verbose=False)
     try:
+        # With its button hidden, viser would still open a public tunnel for a client that asked.
+        server._websock_server.unregister_handler(viser._messages.ShareUrlRequest)
         server.gui.configure_theme(show_logo=False, show_share_button=False)
         server.gui.main_panel.dock_right()
-        if address.host not in (LOOPBACK, "localhost", "::1"):
+        if not _is_loopback(address.host):
             warn(f"Anyone who can reach {address.host} can watch and steer: there is no password.")
         link = f"http://{printable(address.host)}:{server.get_port()}"
         print(f"Open {link} in a browser. Ctrl-C stops.", flush=True)
@@ -38,6 +44,42 @@ def serving(address: Address) -> Iterator[Any]:
     finally:
         with contextlib.redirect_stdout(io.StringIO()):
             server.stop()
+
+
+@contextlib.contextmanager
+def _refusing_other_sites(address: Address) -> Iterator[None]:
+    """Any page in the user's browser may open a WebSocket, and viser has no option to check it."""
+    from websockets.asyncio import server
+
+    serve = server.serve
+
+    def guarded(*arguments: Any, process_request: Any, **options: Any) -> Any:
+        def process(connection: Any, request: Any) -> Any:
+            if _is_own_page(request.headers, address):
+                return process_request(connection, request)
+            return connection.respond(HTTPStatus.FORBIDDEN, "Open the viewer at its own address.\n")
+
+        return serve(*arguments, process_request=process, **options)
+
+    with mock.patch.object(server, "serve", guarded):
+        yield
+
+
+def _is_own_page(headers: Any, address: Address) -> bool:
+    """A browser says which site asks. One that points its own name at loopback shows in `Host`."""
+    host = headers.get("Host", "").lower()
+    if _is_loopback(address.host) and not _is_loopback(urllib.parse.urlsplit(f"//{host}").hostname):
+        return False
+    return all(
+        x.lower() in (f"http://{host}", f"https://{host}") for x in headers.get_all("Origin")
+    )
+
+
+def _is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
 
 
 def _check(address: Address) -> None:
