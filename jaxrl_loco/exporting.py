@@ -10,6 +10,7 @@ from jaxrl_loco.evaluation.loading import load_weights
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runs.folders import Run, open_run
+from jaxrl_loco.runs.reached import with_reached_commands
 from jaxrl_loco.tasks.evaluation import Scenario
 
 _STEPS = 500
@@ -34,6 +35,7 @@ def export_run(
         import_extra(module, "export")
     opened = open_run(run, config)
     policy = JaxPolicy(opened)
+    opened = with_reached_commands(opened, policy.iteration)
     return write_bundle(out, opened, policy, lambda: _record_signals(opened, policy), prefix)
 
 
