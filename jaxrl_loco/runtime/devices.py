@@ -7,7 +7,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -87,10 +87,25 @@ def forget_programs() -> None:
     jax.clear_caches()
 
 
+class _OnHosts(NamedTuple):
+    """Stands in for a compiled pmap, which cannot take each host's own arrays."""
+
+    function: Any
+    shapes: tuple[Any, ...]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+    def memory_analysis(self) -> Any:
+        """Across hosts, a pmap is lowered only for real arrays."""
+        zeros = place(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), self.shapes))
+        return self.function.lower(*zeros).compile().memory_analysis()
+
+
 def compile_ahead(function: Any, *shapes: Any, runs_once: bool = False) -> Callable[[], Any]:
     """Trace an `on_each` function now. The result compiles it, and may be called on any thread."""
-    if jax.process_count() > 1:  # There, a compiled pmap cannot take each host's own arrays.
-        return lambda: function
+    if jax.process_count() > 1:
+        return lambda: _OnHosts(function, shapes)
     options = compiler_options(runs_once)
     if not runs_once:  # Training repays the slower emitters, which vectorise more of its loops.
         options.pop(_FUSION_EMITTERS, None)

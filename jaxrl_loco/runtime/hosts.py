@@ -81,6 +81,10 @@ def largest(number: int) -> int:
     return int(gather(np.array([number], np.int32)).max())
 
 
+def least(number: float) -> float:
+    return float(gather(np.array([number], np.float64)).min())
+
+
 def require_same_config(text: str) -> None:
     checksums = gather(np.array([zlib.crc32(os.fsencode(text))], np.uint32))
     if len(set(checksums)) > 1:

@@ -13,6 +13,7 @@ import psutil
 from jaxrl_loco.envs.env import Env
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.runs.config import Config
+from jaxrl_loco.runtime import hosts
 
 _COPIES = 3  # on the host: the array itself, and two more while a checkpoint is written
 _WEIGHT_BYTES = 16  # with its gradient and Adam's two moments
@@ -26,7 +27,7 @@ def transition_bytes(env: Env) -> int:
 
 def check_capacity(config: Config, env: Env) -> None:
     """Before anything is compiled. Every host gathers the whole of a checkpoint."""
-    room = min(_host_bytes() / _COPIES, _device_bytes() * jax.device_count())
+    room = hosts.least(min(_host_bytes() / _COPIES, _device_bytes() * jax.device_count()))
     for count, things, size, settings in _needs(config, env):
         if count * size > room:
             raise InputError(
@@ -57,7 +58,7 @@ class Footprint(NamedTuple):
 
 def check_footprint(config: Config, footprint: Footprint) -> None:
     """Once the programs are compiled, and before either has run."""
-    room = _device_bytes()
+    room = hosts.least(_device_bytes())  # So that the hosts refuse together.
     if sum(footprint) <= room:
         return
     cure = "Lower num_envs, or raise algorithm.minibatches."

@@ -63,8 +63,7 @@ class Session:
                 self.learner, actors = beginning.result()(*seeds)
         self._behaviour = devices.place(jax.device_get(self.learner.behaviour))
         self._update = updating.result()
-        if jax.process_count() == 1:  # With more, nothing is compiled ahead.
-            check_footprint(config, Footprint.of(config, collecting.result(), self._update))
+        check_footprint(config, Footprint.of(config, collecting.result(), self._update))
         self._collector = Collector(collecting.result(), self._env.take_logs, actors, queued)
 
     def iterate(self) -> Row:

@@ -23,6 +23,19 @@ from tests.small import (
 )
 
 TRAIN = ("-m", "jaxrl_loco.train")
+TIGHT = """
+import jax
+from jaxrl_loco import PPO
+from jaxrl_loco.training import capacity, trainer
+from tests.toys import Reach, toy_config
+
+if jax.process_index() == 1:
+    capacity._device_bytes = lambda: 1000
+trainer.check_capacity = lambda config, env: None
+
+def get_config():
+    return toy_config(Reach, PPO(rollout_steps=4, epochs=1, minibatches=1), 128)
+"""
 
 
 @contextmanager
@@ -190,3 +203,12 @@ def test_an_uneven_number_of_devices_is_refused_after_joining(monkeypatch):
     monkeypatch.setattr(jax, "devices", lambda: [Mock(process_index=i) for i in (0, 0, 1)])
     with pytest.raises(InputError, match="from 1 to 2 devices"):
         hosts.match_programs()
+
+
+def test_two_hosts_refuse_together_what_the_smaller_has_no_room_for():
+    """The sizes alone fit, so only the check of the compiled programs can refuse it."""
+    Path("tight.py").write_text(TIGHT)
+    with two_hosts("--config=tight.py", "--run_dir=run") as processes:
+        errors = [process.communicate(timeout=150)[1] for process in processes]
+        assert [process.returncode for process in processes] == [2, 2], errors
+    assert all("error: Training needs" in text for text in errors)
