@@ -12,6 +12,7 @@ from typing import NoReturn
 from absl import flags
 
 from jaxrl_loco.errors import (
+    STOP_SIGNALS,
     ExportError,
     InputError,
     Interrupted,
@@ -103,9 +104,13 @@ def require_positive(values: flags.FlagValues, *names: str) -> None:
             raise InputError(f"--{name} cannot be {value:g}. Give a finite number above 0.")
 
 
-def start_jax(device: str | None, join_hosts: Callable[[], None] = lambda: None) -> None:
+def start_jax(
+    device: str | None, join_hosts: Callable[[], None] = lambda: None, trains: bool = False
+) -> None:
     from jaxrl_loco.runtime import devices  # Late, so that --help need not load JAX.
 
+    if not trains:  # JAX would take three quarters of a GPU's memory from a run beside it.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     devices.fit_thread_pool()
     if device:
         devices.choose(device)
@@ -124,7 +129,7 @@ def leave_at_once_on_signals() -> None:
             os.write(1, b"\x1b[?25h\n")  # A live view hides the cursor.
         os._exit(128 + number)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, leave)
 
 

@@ -30,11 +30,16 @@ def main(arguments: Sequence[str]) -> None:
     options: dict = {
         name: given[name].value for name in ("report", "conditions", "episodes", "config")
     }
-    rows = table(jaxrl_loco.compare_runs(paths, **options))
+    groups = jaxrl_loco.compare_runs(paths, **options)
+    rows = table(groups)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     print(f"Means over seeds, with 95% intervals. Counts are of {given.episodes} episodes.")
+    if len({group.judged_as for group in groups}) > 1:
+        print("No one task suits them all. Compare only the rows that share a task.")
+    elif len(groups) > 1:
+        print(f"All had the commands and rewards of {printable(groups[0].label)}.")
     if given.report:
         print(f"Wrote {printable(given.report)}.")
 

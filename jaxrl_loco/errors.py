@@ -2,10 +2,14 @@
 
 import difflib
 import importlib
+import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+# On Windows, one process can ask another to stop only with SIGBREAK.
+STOP_SIGNALS = [getattr(signal, x) for x in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, x)]
 
 
 class InputError(ValueError):

@@ -1,9 +1,10 @@
 """Starting a run and continuing one. Bad input leaves nothing behind."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.config.files import bundled_configs
 from jaxrl_loco.config.ignored import changed_in_vain
 from jaxrl_loco.config.overrides import override
@@ -12,11 +13,13 @@ from jaxrl_loco.config.schema import leaves
 from jaxrl_loco.errors import InputError, printable, warn
 from jaxrl_loco.evaluation.callback import EvaluationCallback
 from jaxrl_loco.paths import PathLike, expand_home
+from jaxrl_loco.reporting.jsonl import read_rows
 from jaxrl_loco.reporting.logger import Logger
 from jaxrl_loco.runs.config import Config, resolve
 from jaxrl_loco.runs.fingerprints import refuse_edited_inputs
 from jaxrl_loco.runs.folders import (
     BEST,
+    METRICS,
     TEACHER,
     Run,
     checkpoints_of,
@@ -25,9 +28,11 @@ from jaxrl_loco.runs.folders import (
     discard_if_unstarted,
     edited_in,
     is_finished,
+    newest_agent,
     open_run,
     origin_of,
 )
+from jaxrl_loco.runs.manifest import Origin
 from jaxrl_loco.runs.recipes import load_config
 from jaxrl_loco.runtime import hosts
 from jaxrl_loco.training.loop import Callback, check_logger, train
@@ -68,16 +73,13 @@ def fit(
     if not isinstance(config, Config):
         raise InputError(f"fit needs a Config, not {config!r}. Get one from load_config(...).")
     hosts.match_programs()
-    trainer = check_config(config if checkpoint is None else _warming_up(config))
 
     def say(line: str) -> None:
         if not quiet and hosts.is_writer():
             print(printable(line))
 
-    agent = None
-    if checkpoint is not None:
-        agent = transfer(open_run(os.fspath(checkpoint)), trainer.config, trainer.learner, say)
-    elif config.fine_tunes:
+    trainer, agent, origin = prepare(config, checkpoint, say)
+    if config.fine_tunes and checkpoint is None:
         warn(
             f"{config.name} is meant to fine-tune a trained policy, and is starting from nothing. "
             "Give --checkpoint=RUN."
@@ -89,7 +91,7 @@ def fit(
             origin_of(run).save(0, {"agent": agent}, keep=1)
 
     folder_existed = run_dir is not None and os.path.exists(expand_home(run_dir))  # noqa: PTH110
-    run = create_run(trainer.config, run_dir, populate, trainer.fingerprints)
+    run = create_run(trainer.config, run_dir, populate, trainer.fingerprints, origin)
     with claim(run):
         try:
             train(run, trainer, _evaluation_of(run), on_iteration, loggers, quiet)
@@ -139,6 +141,7 @@ def resume(
         if not quiet and hosts.is_writer():
             print(f"{printable(stored.path)} has finished. To go on, raise total_steps.")
         return stored
+    _refuse_lost_checkpoints(stored)
     check_logger(continued.config)
     require_present(continued.config.algorithm)
     edited = edited_in(continued)
@@ -152,14 +155,41 @@ def resume(
     return continued
 
 
-def check_config(config: Config) -> Trainer:
-    """All that can be found wrong with a new run, before anything is compiled."""
+def prepare(
+    config: Config, checkpoint: PathLike | None, say: Callable[[str], None]
+) -> tuple[Trainer, Agent | None, Origin | None]:
+    """Check a new run before anything is written, and take any checkpoint's weights for it."""
+    config = override(config, {}) if checkpoint is None else _warming_up(config)
     trainer = Trainer(resolve(config))
     check_logger(trainer.config)
     if trainer.config.networks.symmetric:
         trainer.env.check_mirrors()
-    _warn_of_ignored(override(config, {}))
-    return trainer
+    _warn_of_ignored(config)
+    if checkpoint is None:
+        return trainer, None, None
+    source = open_run(os.fspath(checkpoint))
+    saved = newest_agent(source)
+    origin = Origin(
+        run=str(source.path),
+        name=source.config.name,
+        iteration=saved.iteration,
+        checksum=saved.checksum,
+    )
+    return trainer, transfer(source, trainer.config, trainer.learner, say), origin
+
+
+def _refuse_lost_checkpoints(run: Run) -> None:
+    """One that stopped before its first checkpoint was whole may start again."""
+    checkpoints = checkpoints_of(run)
+    if checkpoints.iterations() or checkpoints.has_unfinished_save():
+        return
+    done = max((row["iteration"] for row in read_rows(run.path / METRICS)), default=0)
+    # A save runs beside training, and is waited for only by the next.
+    if done > 2 * run.config.checkpoint_every or done >= run.config.iterations:
+        raise InputError(
+            f"{run.path} trained for {done:,} iterations, and has no checkpoint to go on from. "
+            "Restore its checkpoints folder, or train a new run."
+        )
 
 
 def _warming_up(config: Config) -> Config:

@@ -39,7 +39,11 @@ def main(arguments: Sequence[str]) -> None:
 
     from jaxrl_loco.runtime import hosts
 
-    start_jax(given.device, lambda: hosts.join(given.coordinator, given.hosts, given.host_index))
+    start_jax(
+        given.device,
+        lambda: hosts.join(given.coordinator, given.hosts, given.host_index),
+        trains=True,
+    )
 
     if given.resume is not None:
         for flag in ("run_dir", "checkpoint", "print_config"):

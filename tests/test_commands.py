@@ -1,4 +1,6 @@
+import importlib
 import json
+import os
 import re
 from pathlib import Path
 
@@ -156,3 +158,12 @@ def test_the_resolved_config_can_be_printed(capsys):
 def test_a_command_with_no_flags_says_what_it_needs(command, capsys):
     assert exit_status(command.main, []) == 2
     assert "Say w" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["play", "evaluate", "export", "train"])
+def test_only_training_reserves_a_gpus_memory(name, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"]})
+    flags = {"train": ["--resume=none"], "export": ["--run=none", "--out=out"]}
+    command = importlib.import_module(f"jaxrl_loco.{name}").main
+    assert exit_status(command, flags.get(name, ["--run=none"])) == 2
+    assert (os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") == "false") == (name != "train")

@@ -1,21 +1,39 @@
 """Sweeps, comparisons, and the one command."""
 
 import json
+import os
 import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import DEFAULT, Mock
 
 import numpy as np
 import pytest
 
-from jaxrl_loco import InputError, TrainingError, compare, compare_runs, run_sweep, sweep
+from jaxrl_loco import (
+    InputError,
+    TrainingError,
+    compare,
+    compare_runs,
+    fit,
+    load_config,
+    override,
+    run_sweep,
+    sweep,
+)
 from jaxrl_loco.__main__ import COMMANDS
 from jaxrl_loco.__main__ import main as one_command
 from jaxrl_loco.command_line import exit_status
+from jaxrl_loco.experiments import sweeping
 from jaxrl_loco.experiments.groups import find_runs, group_runs
 from jaxrl_loco.experiments.intervals import estimate
 from jaxrl_loco.experiments.page import binned
-from jaxrl_loco.experiments.plan import split_values
-from jaxrl_loco.runs.folders import is_finished, open_run
+from jaxrl_loco.experiments.plan import plan, split_values
+from jaxrl_loco.runs.folders import create_run, is_finished, open_run
+from jaxrl_loco.runs.manifest import write_manifest
+from jaxrl_loco.training.trainer import Trainer
 from tests import test_api
 from tests.small import read_metrics, run_python
 
@@ -62,6 +80,75 @@ def test_a_sweep_goes_on_past_a_failure_and_then_does_only_what_is_left():
         run_sweep("ppo_cartpole", {"seed": [1]}, "out", overrides=TINY | {RATE: 0.5})
 
 
+MINE = """
+from jaxrl_loco import Reward, load_config
+
+def mine(s):
+    return {} * s.gyro[0]
+
+def get_config():
+    return load_config("ppo_go1", {{"task.rewards.mine": Reward(mine, 1.0)}})
+"""
+
+
+def test_a_sweep_refuses_runs_from_before_an_edit_to_a_function():
+    Path("mine.py").write_text(MINE.format(1))
+    (job,) = plan("mine.py", {"seed": [0]}, {}, None, Path("out"))
+    create_run(job.config, job.folder, fingerprints=Trainer(job.config).fingerprints)
+    assert plan("mine.py", {"seed": [0]}, {}, None, Path("out"))
+    Path("mine.py").write_text(MINE.format(-20))
+    with pytest.raises(InputError, match=r"before your function at task\.rewards\.mine"):
+        run_sweep("mine.py", {"seed": [0]}, "out")
+
+
+def test_a_sweep_fine_tunes_records_the_source_and_repeats_its_runs_warnings(capsys):
+    source = fit(load_config("ppo_cartpole", TINY), quiet=True)
+    later = TINY | {"fine_tunes": True, "evaluation_episodes": 3}
+    with pytest.raises(InputError, match="Give --checkpoint"):
+        run_sweep("ppo_cartpole", {"seed": [1]}, "out", overrides=later)
+    (run,) = run_sweep("ppo_cartpole", {"seed": [1]}, "out", overrides=later, checkpoint="latest")
+    assert "warning: seed=1: evaluation_episodes will do nothing" in capsys.readouterr().err
+    origin = json.loads((run.path / "config.json").read_text())["origin"]
+    assert (origin["run"], origin["iteration"]) == (str(source.path), source.config.iterations)
+
+    assert run_sweep("ppo_cartpole", {"seed": [1]}, "out", overrides=later, checkpoint=source)
+    with pytest.raises(InputError, match="another --checkpoint"):
+        run_sweep("ppo_cartpole", {"seed": [1]}, "out", overrides=later, checkpoint=run)
+
+
+def test_two_sweeps_into_one_folder_train_a_run_once_and_both_succeed():
+    def one_sweep(_):
+        return run_sweep("ppo_cartpole", {"seed": [0]}, "out", overrides=TINY)
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(one_sweep, range(2))
+    assert first == second and Path("out/seed=0.log").read_text().count("Layout:") == 1
+
+
+def test_on_windows_a_run_is_stopped_with_ctrl_break_so_that_it_saves(monkeypatch):
+    def start(*arguments, **options):
+        os.kill(os.getpid(), signal.SIGINT)
+        return DEFAULT
+
+    popen = Mock(side_effect=start, **{"return_value.poll.return_value": None})
+    windows = SimpleNamespace(Popen=popen, CREATE_NEW_PROCESS_GROUP=512)
+    monkeypatch.setattr(sweeping, "subprocess", windows)
+    monkeypatch.setattr(sweeping, "signal", SimpleNamespace(CTRL_BREAK_EVENT=1, SIGTERM=15))
+    monkeypatch.setattr(sweeping, "_slots", lambda count: [sweeping._Slot([], {})])
+    with pytest.raises(KeyboardInterrupt):
+        run_sweep("ppo_cartpole", {"seed": [0, 1]}, "out", overrides=TINY)
+    assert popen.call_count == 1 and popen.call_args.kwargs["creationflags"] == 512
+    popen.return_value.send_signal.assert_called_once_with(1)
+
+
+def test_long_settings_get_short_folders_and_those_of_earlier_sweeps_are_found():
+    vary = {RATE: [0.001, 0.002], "algorithm.entropy_weight": [0.01], "seed": [0]}
+    earlier = Path(f"out/algorithm.entropy_weight=0.01,{RATE}=0.001,seed=0")
+    earlier.mkdir(parents=True)
+    old, new = (job.folder for job in plan("ppo_cartpole", vary, TINY, None, Path("out")))
+    assert old == earlier and len(new.name) <= 48 and "learning_rate=0.002" in new.name
+
+
 def copy_of(run, folder, seed, rate=0.003, **settings):
     shutil.copytree(run.path, folder)
     stored = json.loads(Path(folder, "config.json").read_text()) | {"seed": seed} | settings
@@ -80,6 +167,16 @@ def test_runs_are_grouped_by_what_differs_but_the_seed(small_run, capsys):
     assert groups[0].results["nominal"]["return"].seeds == 2
     assert capsys.readouterr().err.count("so is left out") == 2
     assert "<svg" in Path("page.html").read_text()
+
+
+def test_one_policy_scores_the_same_whatever_rewards_and_commands_it_was_stored_with(small_run):
+    copy_of(small_run, "all/a", 0)
+    copy_of(small_run, "all/b", 0)
+    changes = {"task.rewards.track_speed.weight": 300, "task.commands.standing_share": 1}
+    write_manifest(Path("all/b"), override(open_run("all/a").config, changes), {})
+    first, second = compare_runs("all", conditions=["nominal"], episodes=2)
+    assert first.label == second.judged_as != second.label
+    assert str(first.results) == str(second.results)
 
 
 def test_runs_from_before_and_after_an_edit_to_a_function_are_not_pooled(small_run):

@@ -1,5 +1,6 @@
 """One table of groups of runs: how each trained and how it evaluates, over its seeds."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Iterator, Sequence
@@ -7,9 +8,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from jaxrl_loco.config.validation import validate
-from jaxrl_loco.errors import printable, warn
+from jaxrl_loco.errors import InputError, printable, warn
 from jaxrl_loco.evaluation.figures import figure_path
-from jaxrl_loco.evaluation.loading import load_weights
+from jaxrl_loco.evaluation.loading import LoadedRun, load_weights
 from jaxrl_loco.evaluation.scenarios import Trials, chosen_scenarios
 from jaxrl_loco.experiments.groups import find_runs, group_runs
 from jaxrl_loco.experiments.intervals import Estimate, estimate
@@ -32,6 +33,7 @@ class RunGroup:
     runs: list[Run]
     seconds: Estimate  # of training
     results: dict[str, dict[str, Estimate]]  # by conditions, and then as `evaluate_run` names them
+    judged_as: str  # the label of the group whose task it was evaluated on
 
 
 def compare_runs(
@@ -44,6 +46,9 @@ def compare_runs(
 ) -> list[RunGroup]:
     """Group finished runs by their settings, and evaluate each on the same episodes.
 
+    The commands and rewards are the first group's. A group that cannot take its task, such as one
+    of another robot, gives the task for its own kind.
+
     Args:
         runs: runs, or folders of them.
         report: a page of curves and results to write: .html, .pdf, .png or .svg.
@@ -54,7 +59,12 @@ def compare_runs(
     trials = validate(Trials(conditions=conditions, episodes=episodes, seed=0))  # type: ignore[arg-type]
     path = None if report is None else figure_path(report)
     found = find_runs([runs] if isinstance(runs, str | os.PathLike) else runs, config)
-    groups = [_measure(label, group, trials) for label, group in group_runs(found).items()]
+    judges: dict[str, Config] = {}
+    groups = []
+    for label, group in group_runs(found).items():
+        judge, loaded = _under_a_judge(group[0], judges) or (label, load_weights(group[0]))
+        judges.setdefault(judge, group[0].config)
+        groups.append(RunGroup(label, group, *_measure(label, group, loaded, trials), judge))
     if path:
         write_comparison(path, {group.label: group.runs for group in groups}, table(groups))
     return groups
@@ -64,10 +74,13 @@ def table(groups: Sequence[RunGroup]) -> list[list[str]]:
     """A header, and a row for each group under each of the conditions."""
     names = [name for group in groups for row in group.results.values() for name in row]
     columns = [name for name in dict.fromkeys(names) if name not in _UNSHOWN]
-    rows = [["group", "seeds", "steps", "seconds", "conditions", *columns]]
+    has_several_tasks = len({group.judged_as for group in groups}) > 1
+    header = ["group", "seeds", "steps", "seconds", *["task of"] * has_several_tasks, "conditions"]
+    rows = [[*header, *columns]]
     for group in groups:
         steps = f"{group.runs[0].config.total_steps:,}"
         lead = [printable(group.label), str(len(group.runs)), steps, str(group.seconds)]
+        lead += [printable(group.judged_as)] * has_several_tasks
         for conditions, row in group.results.items():
             rows.append([*lead, conditions, *_cells(row, columns, len(group.runs))])
             lead = [""] * len(lead)
@@ -81,9 +94,21 @@ def _cells(row: dict[str, Estimate], columns: list[str], seeds: int) -> Iterator
         yield f"{found or '-'}{note}"
 
 
-def _measure(label: str, runs: list[Run], trials: Trials) -> RunGroup:
-    """One compiled evaluation serves every seed."""
-    loaded = load_weights(runs[0])
+def _under_a_judge(run: Run, judges: dict[str, Config]) -> tuple[str, LoadedRun] | None:
+    """Returns the first of them whose task the run can take, and the run in that task."""
+    for label, judge in judges.items():
+        has_same_joints = set(judge.robot.joint_names) == set(run.config.robot.joint_names)
+        if has_same_joints and (task := run.config.task.judged_as(judge.task)):
+            with contextlib.suppress(InputError):  # A reward needs what this robot lacks.
+                config = dataclasses.replace(run.config, task=task)
+                return label, load_weights(Run(run.path, config))
+    return None
+
+
+def _measure(
+    label: str, runs: list[Run], loaded: LoadedRun, trials: Trials
+) -> tuple[Estimate, dict[str, dict[str, Estimate]]]:
+    """Returns the seconds of training, and the results. One compilation serves every seed."""
     task = loaded.config.task
     usual = [name for name in _USUAL_CONDITIONS if name in task.scenarios()]
     weights = [newest_agent(run).restore({"actor": loaded.weights})["actor"] for run in runs]
@@ -95,7 +120,7 @@ def _measure(label: str, runs: list[Run], trials: Trials) -> RunGroup:
     if not all(logs):
         warn(f"Some runs of {label} have no {METRICS}, so no curves or times.")
     seconds = estimate([rows[-1]["seconds"] for rows in logs if rows] or [np.nan])
-    return RunGroup(label, runs, seconds, results)
+    return seconds, results
 
 
 def _over_seeds(rows: list[Results]) -> dict[str, Estimate]:

@@ -20,7 +20,7 @@ from jaxrl_loco.runs.folders import (
     open_run,
     runs_under,
 )
-from jaxrl_loco.runs.manifest import read_manifest, stored_fingerprints
+from jaxrl_loco.runs.manifest import read_manifest, stored_fingerprints, stored_origin
 
 # They do not change what is learned.
 _INCIDENTAL = {"seed", "evaluate_every", "evaluation_episodes", *FREE_ON_RESUME} - {"total_steps"}
@@ -68,6 +68,8 @@ def group_runs(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 def _settings(run: Run) -> Settings:
     flat = dict(_flattened(to_json(run.config)))
+    if origin := stored_origin(run.path):  # By name, since each seed may have a source of its own.
+        flat["checkpoint"] = origin["name"]
     return {path: value for path, value in flat.items() if path not in _INCIDENTAL}
 
 

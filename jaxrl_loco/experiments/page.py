@@ -12,6 +12,7 @@ from jaxrl_loco.evaluation.figures import drawing
 from jaxrl_loco.experiments.intervals import estimate
 from jaxrl_loco.reporting.jsonl import read_rows
 from jaxrl_loco.reporting.logger import Row
+from jaxrl_loco.runs.compatibility import of_rewards
 from jaxrl_loco.runs.folders import METRICS, Run
 
 _WIDTH = 12.0  # inches
@@ -27,6 +28,8 @@ def write_comparison(
     logs = {label: [read_rows(x.path / METRICS) for x in runs] for label, runs in groups.items()}
     seen = {tag: None for group in logs.values() for rows in group for row in rows for tag in row}
     tags = ["episode/return", "episode/fall_rate", *(x for x in seen if x.startswith("task/"))]
+    if len({of_rewards(runs[0].config) for runs in groups.values()}) > 1:
+        tags.remove("episode/return")  # Each logged the sum of its own rewards.
     heights = [_LINE_HEIGHT * (len(table) + 1), *[_PLOT_HEIGHT] * len(tags)]
     with drawing(path, "Means over seeds, with 95% intervals", (_WIDTH, sum(heights))) as page:
         layout = [["table", "table"], *([f"{tag} {axis}" for axis in _AXES] for tag in tags)]

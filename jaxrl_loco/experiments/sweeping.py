@@ -3,21 +3,24 @@
 import contextlib
 import os
 import queue
+import re
+import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
+import filelock
 import jax
 
 from jaxrl_loco.config.files import find_config
 from jaxrl_loco.config.own_code import lacks_code
-from jaxrl_loco.errors import InputError, TrainingError, printable
-from jaxrl_loco.experiments.plan import Job, plan
+from jaxrl_loco.errors import InputError, TrainingError, printable, warn
+from jaxrl_loco.experiments.plan import Job, plan, require_same_run
 from jaxrl_loco.fitting import FREE_ON_RESUME
 from jaxrl_loco.paths import PathLike, expand_home, writable
 from jaxrl_loco.runs.folders import (
@@ -31,6 +34,7 @@ from jaxrl_loco.runs.manifest import read_manifest
 from jaxrl_loco.runtime.machine import usable_cores
 
 _POLL_SECONDS = 0.2
+_WARNING = re.compile(r"(?:warning: |\S+:\d+: \w*Warning: )(.*)")  # ours, and Python's
 
 
 class _Slot(NamedTuple):
@@ -44,6 +48,7 @@ def run_sweep(
     out: PathLike,
     *,
     overrides: Mapping[str, object] | None = None,
+    checkpoint: PathLike | None = None,
     jobs: int | None = None,
     quiet: bool = False,
 ) -> list[Run]:
@@ -56,6 +61,7 @@ def run_sweep(
         vary: by dotted path, the values to try. Each must be one that a command line can spell.
         out: a folder, which gets a run and a log for each combination.
         overrides: for every run.
+        checkpoint: a run, or `"latest"`, whose weights every run starts from.
         jobs: how many train at once. The default is one for each GPU, or else for each core.
         quiet: print nothing.
     """
@@ -65,7 +71,7 @@ def run_sweep(
         raise InputError(f"jobs cannot be {jobs}. Give a number from 1 to 1,024.")
     file = find_config(config).absolute()
     folder = expand_home(out).absolute()
-    planned = plan(file, vary, overrides or {}, folder)
+    planned = plan(file, vary, overrides or {}, checkpoint, folder)
     writable(folder / "run.log")
     left = [job for job in planned if not _is_finished(job)]
 
@@ -81,6 +87,8 @@ def run_sweep(
             *failures,
         ]
         raise TrainingError("\n  ".join(lines))
+    for job in left:  # Its file may have been edited since, or another sweep have trained it.
+        require_same_run(job)
     return [open_run(job.folder) for job in planned]
 
 
@@ -97,14 +105,24 @@ class _Runner:
         """Gives a line for each that failed. If it is interrupted, each saves before it ends."""
         with ThreadPoolExecutor(max(1, self._free.qsize())) as pool:
             try:
-                return list(filter(None, pool.map(self._train, jobs)))
+                results = [pool.submit(self._train, job) for job in jobs]
+                while wait(results, _POLL_SECONDS).not_done:  # On Windows, Ctrl-C ends no wait.
+                    pass
+                return [line for result in results if (line := result.result())]
             finally:
                 self._stopping.set()
 
     def _train(self, job: Job) -> str | None:
-        while _is_being_trained(job):  # By a process that outlived an earlier sweep.
-            if self._stopping.wait(_POLL_SECONDS):
-                return None
+        """Another sweep into the same folder may come to the job too, so they take turns."""
+        turn = filelock.FileLock(job.folder.with_name(f".{job.folder.name}.lock"))
+        while not self._stopping.is_set():
+            with contextlib.suppress(filelock.Timeout), turn.acquire(blocking=False):
+                if not _is_being_trained(job):  # By a process that outlived an earlier sweep.
+                    return None if _is_finished(job) else self._attempt(job)
+            self._stopping.wait(_POLL_SECONDS)
+        return None
+
+    def _attempt(self, job: Job) -> str | None:
         log = job.folder.with_name(f"{job.folder.name}.log")
         began = time.monotonic()
         slot = self._free.get()
@@ -122,19 +140,25 @@ class _Runner:
 
     def _run_process(self, job: Job, slot: _Slot, log: Path) -> int:
         command = [sys.executable, "-m", "jaxrl_loco.train", *self._flags(job)]
-        paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
-        with log.open("ab") as file:
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | slot.environment
+        # On Windows SIGTERM kills at once, and Ctrl-Break goes to a whole group of processes.
+        group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+        stop = getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM)
+        with log.open("ab") as file, log.open(encoding="utf-8", errors="replace") as reader:
+            reader.seek(0, os.SEEK_END)
             process = subprocess.Popen(
-                command, stdout=file, stderr=file, env=os.environ | paths | slot.environment
+                command, stdout=file, stderr=file, env=environment, creationflags=group
             )
-        if slot.cores:
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(process.pid, slot.cores)
-        while process.poll() is None:
-            if self._stopping.wait(_POLL_SECONDS):
-                process.terminate()
-                break
-        return process.wait()
+            if slot.cores:
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setaffinity(process.pid, slot.cores)
+            while process.poll() is None and not self._stopping.wait(_POLL_SECONDS):
+                _repeat_warnings(reader, job)
+            if process.poll() is None:
+                process.send_signal(stop)
+            status = process.wait()
+            _repeat_warnings(reader, job)
+        return status
 
     def _flags(self, job: Job) -> list[str]:
         config = f"--config={self._file}"
@@ -144,7 +168,14 @@ class _Runner:
             needs_code = lacks_code(open_run(job.folder).config)
             return [f"--resume={job.folder}", *_as_flags(free), *[config] * needs_code]
         discard_if_unstarted(Run(job.folder, job.config), keep_folder=False)
-        return [config, f"--run_dir={job.folder}", *_as_flags(job.overrides)]
+        source = [f"--checkpoint={job.origin['run']}"] if job.origin else []
+        return [config, f"--run_dir={job.folder}", *source, *_as_flags(job.overrides)]
+
+
+def _repeat_warnings(log: TextIO, job: Job) -> None:
+    """Print those that the run has added to its log since the last call."""
+    for found in filter(None, map(_WARNING.match, log.read().splitlines())):
+        warn(f"{job.folder.name}: {found[1]}")
 
 
 def _as_flags(overrides: dict[str, str]) -> list[str]:

@@ -1,9 +1,11 @@
 """metrics.jsonl: one JSON object for each iteration."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxrl_loco.errors import warn
 from jaxrl_loco.paths import writing
 from jaxrl_loco.reporting.logger import Row
 
@@ -19,6 +21,10 @@ class MetricsFile:
             self.earlier_seconds = row["seconds"]
             kept_bytes = end
         with writing(path):
+            if not after_iteration and read_rows(path):
+                names = (path.with_suffix(f".{number}.jsonl") for number in itertools.count(1))
+                kept = path.rename(next(name for name in names if not name.exists()))
+                warn(f"The run has no checkpoint, so it starts again. Its metrics are in {kept}.")
             self._path = path
             self._file = path.open("a+b")
             self._file.truncate(kept_bytes)

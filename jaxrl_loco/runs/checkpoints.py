@@ -5,7 +5,9 @@ import itertools
 import logging
 import re
 import shutil
+import sys
 import threading
+import traceback
 import zlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -55,6 +57,10 @@ class Saved(NamedTuple):
     def iteration(self) -> int:
         return int(self.path.name)
 
+    @property
+    def checksum(self) -> int:
+        return int(_checksum(self.arrays))
+
     def restore(
         self,
         like: T,
@@ -91,6 +97,9 @@ class Checkpoints:
     def iterations(self) -> list[int]:
         """Oldest first. Orbax gives a checkpoint its number only once it is complete."""
         return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
+
+    def has_unfinished_save(self) -> bool:
+        return any(self._folder.glob("*-tmp*"))
 
     def save(self, iteration: int, parts: dict[str, Any], keep: int) -> None:
         """Every host must call this, with the same arrays. One of them writes."""
@@ -210,4 +219,12 @@ def _orbax() -> Any:
 
     # It logs pages of tracebacks for a failure that it then raises, and that is reported once.
     logging.getLogger("absl").addFilter(lambda x: not (x.exc_info and "orbax" in x.pathname))
+    sys.unraisablehook = functools.partial(_unless_late_write, sys.unraisablehook)
     return v1
+
+
+def _unless_late_write(hook: Callable[[Any], object], report: Any) -> None:
+    """Once a write fails, TensorStore reports each other that finds Orbax's loop closed."""
+    callers = [frame.f_code.co_name for frame, _ in traceback.walk_tb(report.exc_traceback)]
+    if callers != ["call_soon_threadsafe", "_check_closed"]:
+        hook(report)

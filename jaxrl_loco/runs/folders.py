@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import datetime
+import errno
 import itertools
 import os
 import shutil
@@ -21,6 +22,7 @@ from jaxrl_loco.runs.checkpoints import Checkpoints, Saved
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runs.fingerprints import Fingerprints, edited_functions, refuse_edited_inputs
 from jaxrl_loco.runs.manifest import (
+    Origin,
     config_in,
     read_manifest,
     stored_fingerprints,
@@ -36,6 +38,7 @@ BEST, TEACHER = "best", "teacher"  # Folders in a run that are runs of their own
 _RUNS = Path("runs")
 _ORIGIN = "origin"
 _LOCK = ".lock"
+_DEEPEST_PATH = 135  # characters within a run, while Orbax writes a checkpoint
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,10 +84,12 @@ def create_run(
     path: PathLike | None,
     populate: Callable[[Run], None] = lambda run: None,
     fingerprints: Fingerprints | None = None,
+    origin: Origin | None = None,
 ) -> Run:
     def make_folder() -> str:
         try:
             folder = _new_folder(config.name) if path is None else _empty_folder(path)
+            _require_room_for_paths(folder)
             (folder / _LOCK).touch(exist_ok=False)  # Of two that found it empty, only one can.
         except OSError as error:
             raise InputError(f"Cannot write the run ({error}). Choose another --run_dir.") from None
@@ -94,7 +99,7 @@ def create_run(
     populate(run)
     if hosts.is_writer():
         # Last, because this is what makes the folder a run.
-        write_manifest(run.path, config, fingerprints or {})
+        write_manifest(run.path, config, fingerprints or {}, origin)
     return run
 
 
@@ -198,6 +203,21 @@ def _new_folder(name: str) -> Path:
             folder = folder.with_name(f"{time}_{next(attempts)}")
         else:
             return folder
+
+
+def _require_room_for_paths(folder: Path) -> None:
+    """Windows allows 260 characters by default, which would show only at the first checkpoint."""
+    probe = folder / ("x" * _DEEPEST_PATH)
+    try:
+        probe.touch()
+    except OSError as error:
+        if error.errno not in (errno.ENAMETOOLONG, errno.ENOENT, errno.EINVAL):
+            raise
+        raise InputError(
+            f"{folder} is too long a path for this system, since checkpoints need {_DEEPEST_PATH} "
+            "more characters. Choose a shorter --run_dir or --out."
+        ) from None
+    probe.unlink(missing_ok=True)
 
 
 def _empty_folder(path: PathLike) -> Path:

@@ -5,7 +5,7 @@ import json
 import os
 import platform
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from jaxrl_loco import __version__
 from jaxrl_loco.config.own_code import lacks_code, with_code_of
@@ -18,7 +18,7 @@ from jaxrl_loco.runs.fingerprints import Fingerprints
 from jaxrl_loco.runs.recipes import load_config
 from jaxrl_loco.runtime import devices
 
-_HEADER = ("format_version", "versions", "devices", "resumes", "fingerprints")
+_HEADER = ("format_version", "versions", "devices", "resumes", "fingerprints", "origin")
 _BUILT_INS = (
     "algorithms.amp", "algorithms.distillation", "algorithms.sac", "algorithms.td3",
     "tasks.adapters.multi_agent", "tasks.adapters.pure_jax", "tasks.adapters.vector",
@@ -28,8 +28,20 @@ _BUILT_INS = (
 _PACKAGES = ("jax", "flax", "optax", "mujoco", "mujoco-mjx", "numpy", "orbax-checkpoint")
 
 
-def write_manifest(folder: Path, config: Config, fingerprints: Fingerprints) -> None:
-    _write(folder, config, _environment() | {"resumes": [], "fingerprints": fingerprints})
+class Origin(TypedDict):
+    """The checkpoint that a fine-tuned run's weights came from."""
+
+    run: str  # its folder
+    name: str  # its config's
+    iteration: int
+    checksum: int  # of the weights
+
+
+def write_manifest(
+    folder: Path, config: Config, fingerprints: Fingerprints, origin: Origin | None = None
+) -> None:
+    header = _environment() | {"resumes": [], "fingerprints": fingerprints}
+    _write(folder, config, header | ({"origin": origin} if origin else {}))
 
 
 def note_resume(folder: Path, config: Config, iteration: int, fingerprints: Fingerprints) -> None:
@@ -43,6 +55,10 @@ def note_resume(folder: Path, config: Config, iteration: int, fingerprints: Fing
 def stored_fingerprints(folder: Path) -> Fingerprints:
     """The first release kept none."""
     return (read_manifest(folder) or {}).get("fingerprints", {})
+
+
+def stored_origin(folder: Path) -> Origin | None:
+    return (read_manifest(folder) or {}).get("origin")
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:

@@ -85,6 +85,13 @@ class Task:
         """What each label of its observations' `Space`s stands for."""
         return {}
 
+    def judged_as(self, other: "Task") -> "Task | None":
+        """Returns a task in which this one's policy faces the other's goals and rewards.
+
+        It is None if there is no such task.
+        """
+        return self if self == other else None
+
     def without_absent_terms(self) -> "Task":
         """Less whatever needs a user's function that was not given, as far as it can be."""
         return self

@@ -13,7 +13,7 @@ import jax
 
 from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.config.storage import to_json
-from jaxrl_loco.errors import Interrupted, import_extra
+from jaxrl_loco.errors import STOP_SIGNALS, Interrupted, import_extra
 from jaxrl_loco.reporting.hardware import HardwareMonitor
 from jaxrl_loco.reporting.jsonl import MetricsFile
 from jaxrl_loco.reporting.logger import Logger, Row
@@ -133,7 +133,7 @@ def check_logger(config: Config) -> None:
 
 @contextlib.contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
-    """Note a first SIGINT or SIGTERM in a list. A second one is handled as it would have been."""
+    """Note a first signal to stop in a list. A second one is handled as it would have been."""
     received: list[int] = []
     previous: dict[int, Any] = {}
     first_time = math.inf
@@ -151,7 +151,7 @@ def _deferred_signals() -> Iterator[list[int]]:
             signal.raise_signal(number)
 
     if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in STOP_SIGNALS:
             previous[number] = signal.signal(number, note)
     try:
         yield received

@@ -82,3 +82,9 @@ def test_a_checkpoint_fills_only_places_of_its_own_shapes_and_format(monkeypatch
     folder.save(2, {"agent": {"x": np.ones(1)}}, keep=2)
     with pytest.raises(InputError, match="newer jaxrl_loco"):
         folder.newest("agent")
+
+
+def test_a_folder_whose_checkpoints_would_pass_the_path_limit_is_refused_at_the_start():
+    room = os.pathconf(".", "PC_PATH_MAX") - len(str(Path.cwd())) - 100
+    with pytest.raises(InputError, match="too long a path"):
+        create_run(Config(), "folder789/" * (room // 10))

@@ -16,7 +16,16 @@ import jax.numpy as jnp
 import psutil
 import pytest
 
-from jaxrl_loco import Interrupted, ObservationTerm, Reward, TrainingError, fit, load_config, resume
+from jaxrl_loco import (
+    InputError,
+    Interrupted,
+    ObservationTerm,
+    Reward,
+    TrainingError,
+    fit,
+    load_config,
+    resume,
+)
 from tests.small import assert_same_run, read_metrics, small_config, start_python
 
 TRAIN = ("-m", "jaxrl_loco.train", "--config=toy.py", "--quiet")
@@ -28,6 +37,17 @@ def get_config():
     algorithm = APPO(rollout_steps=4, epochs=1, minibatches=1)
     changes = {"checkpoint_every": 2, "keep_checkpoints": 2, "log_to": "tensorboard"}
     return toy_config(Reach, algorithm, 6 * 128, changes | {"networks.critic_sizes": (2048,)})
+"""
+FAILING_SAVE = """
+import pathlib, resource, numpy
+from jaxrl_loco.command_line import run
+from jaxrl_loco.runs.checkpoints import Checkpoints
+
+parts = {"state": {str(index): numpy.ones(9) for index in range(60)}}
+checkpoints = Checkpoints(pathlib.Path("saved"))
+checkpoints.save(1, parts, 2)
+resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+run(lambda _: checkpoints.save(2, parts, 2))
 """
 FOR_EVER = "--config.total_steps=1e9"
 IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
@@ -99,6 +119,7 @@ def test_a_full_disk_stops_the_run_and_earlier_checkpoints_survive(room, file):
         psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (room, room))
         _, errors = process.communicate(timeout=60)
     assert process.returncode == 1 and re.search(f"error: Cannot write .*run/{file}", errors)
+    assert "Traceback" not in errors
     assert_it_resumes_as_if_unbroken("run")
 
 
@@ -120,6 +141,29 @@ def test_a_read_only_disk_stops_the_run_which_still_opens_and_later_resumes():
 
     subprocess.run(["chmod", "-R", "u+w", "run"], check=True)
     assert_it_resumes_as_if_unbroken("run")
+
+
+def test_a_checkpoint_of_many_arrays_that_cannot_be_written_gets_one_line():
+    Path("save.py").write_text(FAILING_SAVE)
+    process = start_python("save.py")
+    assert re.fullmatch("error: Cannot write .*\n", process.communicate(timeout=120)[1])
+
+
+def test_a_run_whose_checkpoints_are_gone_is_refused_and_keeps_its_metrics():
+    run = fit(load_config("toy.py"), quiet=True)
+    rows = read_metrics(run)
+    shutil.rmtree(run.path / "checkpoints")
+    with pytest.raises(InputError, match="trained for 6 iterations, and has no checkpoint"):
+        resume(run, quiet=True)
+    assert read_metrics(run) == rows
+
+
+def test_a_run_that_died_before_its_first_checkpoint_starts_again_and_keeps_its_metrics():
+    with pytest.raises(ZeroDivisionError):
+        fit(load_config("toy.py"), run_dir="run", on_iteration=lambda _: 1 / 0, quiet=True)
+    first = Path("run/metrics.jsonl").read_text()
+    resume("run", config="toy.py", quiet=True)
+    assert Path("run/metrics.1.jsonl").read_text() == first and rows_in("run") == 6
 
 
 def test_a_moved_run_whose_newest_checkpoint_is_damaged_falls_back_and_says_so(capsys):

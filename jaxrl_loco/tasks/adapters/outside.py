@@ -55,6 +55,11 @@ class Outside(Task):
     def reward_signature(self) -> object:
         return self.env if isinstance(self.env, str) else function_name(self.env), self.options
 
+    def judged_as(self, other: Task) -> Task | None:
+        if type(other) is not type(self) or other.env != self.env:
+            return None
+        return dataclasses.replace(self, options=other.options)
+
     def adapter(self) -> "Adapter":
         raise NotImplementedError
 

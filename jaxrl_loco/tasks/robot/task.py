@@ -31,7 +31,7 @@ from jaxrl_loco.tasks.robot.pipeline import RobotPipeline
 from jaxrl_loco.tasks.robot.randomisation import Randomisation
 from jaxrl_loco.tasks.robot.settings import RobotSettings
 from jaxrl_loco.tasks.robot.terms import Event, Reset, Reward, Termination
-from jaxrl_loco.tasks.task import Signature
+from jaxrl_loco.tasks.task import Signature, Task
 from jaxrl_loco.tasks.terminations import touching
 
 Velocity = tuple[float, float, float]
@@ -130,6 +130,18 @@ class RobotTask(RobotSettings):
         return RobotEvaluation(
             env, functools.partial(task._results, env.scene, self.units(), has_rewards)
         )
+
+    def judged_as(self, other: Task) -> Task | None:
+        """The policy keeps its observations, and the settings that say what its actions do."""
+        if (
+            not isinstance(other, RobotTask)
+            or type(other).make_pipeline != type(self).make_pipeline
+        ):
+            return None
+        own = ["observations", *self.ACTION_SETTINGS, *self.TUNING_SETTINGS]
+        if self.command_parts.keys() != other.command_parts.keys():
+            own.append("command_parts")
+        return dataclasses.replace(other, curricula={}, **{x: getattr(self, x) for x in own})
 
     def without_absent_terms(self) -> Self:
         """For probing those that are left."""

@@ -14,6 +14,7 @@ from jaxrl_loco.tasks.clips.motion import LIFTED
 from jaxrl_loco.tasks.evaluation import Results, Scenario, StepRecord
 from jaxrl_loco.tasks.robot.commands import describe_parts
 from jaxrl_loco.tasks.robot.evaluation import EFFORT_UNITS, peaks
+from jaxrl_loco.tasks.task import Task
 from jaxrl_loco.tasks.tracking.env import ClipPipeline, TrackingEnv
 from jaxrl_loco.tasks.tracking.settings import CHOICE, TrackingSettings
 
@@ -44,6 +45,11 @@ class Tracking(TrackingSettings):
         task = super().for_evaluation(scenario)
         seconds = max(self.clip_seconds()) + self.hold_seconds
         return dataclasses.replace(task, opening_share=1.0, episode_seconds=seconds)
+
+    def judged_as(self, other: Task) -> Task | None:
+        """A policy knows only its own clips."""
+        has_same_clips = isinstance(other, Tracking) and other.all_clips() == self.all_clips()
+        return super().judged_as(other) if has_same_clips else None
 
     def instructions(self) -> str:
         lengths = ", ".join(f"{x:.2f} s" for x in self.clip_seconds())
