@@ -14,6 +14,7 @@ from jaxrl_loco.tasks.clips.motion import LIFTED
 from jaxrl_loco.tasks.evaluation import Results, Scenario, StepRecord
 from jaxrl_loco.tasks.robot.commands import describe_parts
 from jaxrl_loco.tasks.robot.evaluation import EFFORT_UNITS, peaks
+from jaxrl_loco.tasks.task import Task
 from jaxrl_loco.tasks.tracking.env import ClipPipeline, TrackingEnv
 from jaxrl_loco.tasks.tracking.settings import CHOICE, TrackingSettings
 
@@ -33,7 +34,10 @@ class Tracking(TrackingSettings):
         return ClipPipeline(self.resolved(robot), robot)
 
     def make_env(self, robot: Robot, physics: Physics) -> TrackingEnv:
-        return TrackingEnv(self.make_pipeline(robot), physics)
+        pipeline = self.make_pipeline(robot)
+        if pipeline.motion.lies_down:
+            physics = dataclasses.replace(physics, contacts="all")
+        return TrackingEnv(pipeline, physics)
 
     def for_evaluation(self, scenario: Scenario) -> Self:
         if scenario.command is not None:
@@ -41,6 +45,11 @@ class Tracking(TrackingSettings):
         task = super().for_evaluation(scenario)
         seconds = max(self.clip_seconds()) + self.hold_seconds
         return dataclasses.replace(task, opening_share=1.0, episode_seconds=seconds)
+
+    def judged_as(self, other: Task) -> Task | None:
+        """A policy knows only its own clips."""
+        has_same_clips = isinstance(other, Tracking) and other.all_clips() == self.all_clips()
+        return super().judged_as(other) if has_same_clips else None
 
     def instructions(self) -> str:
         lengths = ", ".join(f"{x:.2f} s" for x in self.clip_seconds())
