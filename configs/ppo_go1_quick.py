@@ -2,7 +2,7 @@
 
 from jaxrl_loco import PPO, Config, Networks, Physics, go1, override
 
-STEPS = 210_000
+STEPS = 220_000
 
 
 def get_config() -> Config:
@@ -24,6 +24,9 @@ def get_config() -> Config:
     )
     changes = {
         "task.control_dt": 0.03,
+        # With so few steps it fits one robot's friction too closely, unless that varies.
+        "task.randomisation.friction": (0.5, 1.25),
+        "task.randomisation.joint_friction_scale": (0.5, 2.0),
         # Speed is the last thing to be learned, so it is rewarded more, and from further off.
         "task.rewards.track_speed.weight": 4.0,
         "task.rewards.track_speed.params.width": 0.5,
