@@ -44,15 +44,26 @@ def test_known_joints_and_delay_are_recovered_and_reach_the_configs_model(capsys
 
 def test_still_joints_keep_their_values_and_the_fit_never_sees_the_end(no_plot, capsys):
     columns = record(sweep(4, ONE_KNEE))
-    columns["FR_calf_joint.position"][700:] += 0.2
+    columns["FR_calf_joint.position"][700:] += 0.012
     assert run_identify(columns, *GAINS, "--json") == 0
     printed = capsys.readouterr()
     found = json.loads(printed.out)
     assert found["joints"]["FR_calf_joint"]["friction"] == pytest.approx(TRUTH[1, 2], rel=0.05)
     assert found["joints"]["FL_calf_joint"]["friction"] == 0.2 and found["delay"] == 0
-    assert found["held_out_error"] == pytest.approx(0.2 / 12**0.5, rel=0.05)
-    for warning in ("Too little movement", NAMES[5], "predicts the end", "no fit.png"):
+    assert found["held_out_error"] == pytest.approx(0.012 / 12**0.5, rel=0.25)
+    for warning in ("Too little movement", NAMES[5], "no fit.png"):
         assert warning in printed.err
+
+
+@pytest.mark.parametrize(("joints", "offset"), [(NAMES, 0.21), (["RL_hip_joint"], 0.08)])
+def test_a_bad_fit_is_a_failure_even_in_one_joint(joints, offset, no_plot, capsys):
+    columns = record(sweep(4, 2 * ONE_KNEE))
+    for joint in joints:
+        columns[f"{joint}.position"][700:] += offset
+    assert run_identify(columns, *GAINS) == 2
+    printed = capsys.readouterr()
+    assert "The fit is bad" in printed.err and f"is out by {offset:.2f}" in printed.err
+    assert not printed.out and not list(Path().glob("é out/*"))
 
 
 def test_slow_movement_tells_no_armature(no_plot, capsys):

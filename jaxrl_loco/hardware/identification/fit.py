@@ -15,7 +15,9 @@ _LEAST_TRAVEL = 0.05  # rad
 _VAGUE = 0.5  # A standard error past this share of its value tells nothing.
 _DELAY_GAIN = 0.97  # A delay must cut the error to this share, or damping explains it as well.
 _LEAST_DELAY = 5e-4  # s
-_POOR_FIT = 0.03  # rad
+_POOR_FIT = 0.03  # rad, RMS over all the joints
+_POOR_JOINT = 0.05  # rad, RMS in any one
+_NOTICEABLE = 0.005  # rad. An error under this is good, even if the stock model's was less.
 _MOVE_MORE = "Record every joint swinging by 0.2 rad or more, both slowly and at a few hertz."
 
 
@@ -52,6 +54,7 @@ def fit_log(log: Log, robot: Robot) -> Fit:
         after=replay(log, estimate.parameters),
         notes=log.notes,
     )
+    _require_good(fit)
     return dataclasses.replace(fit, notes=(*log.notes, *_doubts(fit, moves, robot)))
 
 
@@ -94,6 +97,23 @@ def _estimate(
     return problem.solve(estimate.parameters._replace(joints=joints), told, has_delay)
 
 
+def _require_good(fit: Fit) -> None:
+    """One joint's error must not hide among the others', nor that of the fitted rows."""
+    squares = np.nan_to_num((fit.after - fit.log.positions) ** 2, nan=np.inf)
+    parts = np.split(squares, [fit.fitted_rows])
+    of_joints = np.sqrt(np.max([part.mean(axis=0) for part in parts], axis=0))
+    error = fit.held_out_error(fit.after)
+    before = fit.held_out_error(fit.before)
+    if error <= np.clip(1.1 * before, _NOTICEABLE, _POOR_FIT) and of_joints.max() <= _POOR_JOINT:
+        return
+    raise InputError(
+        f"The fit is bad, so no config was written. Its held-out error is {error:.3f} rad "
+        f"({before:.3f} before the fit), and {fit.log.joint_names[of_joints.argmax()]} is out by "
+        f"{of_joints.max():.3f} rad. Check --config, --kp and --kd, and that the robot hung level "
+        "and touched nothing."
+    )
+
+
 def _doubts(fit: Fit, moves: np.ndarray, robot: Robot) -> list[str]:
     names = np.array(fit.log.joint_names)
     doubts = []
@@ -114,9 +134,4 @@ def _doubts(fit: Fit, moves: np.ndarray, robot: Robot) -> list[str]:
         )
     if robot.top_speed is not None:
         doubts.append("The replay limits each motor's torque, but ignores robot.top_speed.")
-    if fit.held_out_error(fit.after) > min(_POOR_FIT, 1.1 * fit.held_out_error(fit.before)):
-        doubts.append(
-            "The fitted model predicts the end of the log poorly. Check the gains, and that the "
-            "robot hung level and touched nothing."
-        )
     return doubts
