@@ -2,12 +2,14 @@
 
 python -m jaxrl_loco.rehearse --robot=go2|g1 --interface=lo [--script="1:start 4:A 5:forward=1"]
 
-A script is SECONDS:EVENT, from the first motor command. The events are
-  the remote   start, A, B, X, Y, select; forward=X, left=X, turn=X, from -1 to 1
+A script is SECONDS:EVENT, from the first motor command, or before:EVENT. The events are
+  the remote   start, A, B, X, Y, select; forward=X, left=X, turn=X, from -1 to 1; lost_remote,
+               stuck_remote
   the network  delay=SECONDS and loss=SHARE, each way; silence, frozen, bad_crc
-  the robot    dead_imu, frozen_imu, infinite_gyro, dead_encoders, frozen_encoders, hot_motor,
-               low_battery, tip
-and end. In a terminal, the keyboard works the remote too, and with --live, a browser.
+  the robot    battery=PERCENT, celsius=DEGREES; dead_imu, frozen_imu, infinite_gyro, dead_encoders,
+               frozen_encoders, hot_motor, low_battery, tip
+and mend, which clears the faults, and end. In a terminal, the keyboard works the remote too, and
+with --live, a browser.
 """
 
 import math
@@ -26,7 +28,7 @@ from jaxrl_loco.errors import InputError
 from jaxrl_loco.hardware.control.timing import Clock
 from jaxrl_loco.hardware.rehearsal.events import parse_script
 from jaxrl_loco.hardware.unitree.dds import LOOPBACK, Bus
-from jaxrl_loco.hardware.unitree.models import MODELS
+from jaxrl_loco.hardware.unitree.models import find_model
 from jaxrl_loco.viewing.live.server import Address, serving
 
 
@@ -35,6 +37,8 @@ def main(arguments: Sequence[str]) -> None:
     define_wire_flags(given)
     flags.DEFINE_string("script", "", "What happens, and when.", given)
     flags.DEFINE_bool("hang", False, "Hang the robot clear of the floor.", given)
+    flags.DEFINE_bool("standing", False, "Start a Go2 standing, as a real one does.", given)
+    flags.DEFINE_integer("mode_machine", None, "Which G1 it is, if not 5.", flag_values=given)
     define_live_flags(given)
     parse_wire_flags(given, arguments, __doc__)
     require_live(given)
@@ -43,12 +47,13 @@ def main(arguments: Sequence[str]) -> None:
             "A rehearsal runs on loopback alone, where no real robot can hear it. "
             "Give --interface=lo."
         )
+    model = find_model(given.robot, given.mode_machine)
     script = parse_script(given.script)
     bus = Bus(given.interface, given.domain)
 
     from jaxrl_loco.hardware.rehearsal.rehearsal import Rehearsal
 
-    rehearsal = Rehearsal(bus, MODELS[given.robot], script, given.hang)
+    rehearsal = Rehearsal(bus, model, script, given.hang, given.standing)
     print(f"A simulated {given.robot} is on {bus.name}.", flush=True)
     seconds = given.seconds or math.inf
     if not given.live:

@@ -2,6 +2,7 @@
 
 python -m jaxrl_loco.run_robot --controller=EXPORT_DIR --robot=go2|g1 --interface=IFACE
 
+It checks the robot, and asks before it releases Unitree's controller, which leaves the motors limp.
 On the remote, start stands the robot up, A runs the controller, and select damps.
 Read docs/deployment.md first, and try it against python -m jaxrl_loco.rehearse.
 """
@@ -12,49 +13,64 @@ from collections.abc import Sequence
 import numpy as np
 from absl import flags
 
-from jaxrl_loco.command_line import define_wire_flags, parse_wire_flags, require_positive, run
+from jaxrl_loco.command_line import define_wire_flags, parse_wire_flags, run
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.hardware.control.controller import MAX_SPEED
 from jaxrl_loco.hardware.control.repertoire import Repertoire
 from jaxrl_loco.hardware.control.safety import MAX_TILT
 from jaxrl_loco.hardware.control.timing import Clock
 from jaxrl_loco.hardware.driving import Options, drive
+from jaxrl_loco.hardware.log import require_new
 from jaxrl_loco.hardware.unitree.dds import Bus
 from jaxrl_loco.hardware.unitree.exports import open_export, open_get_up, open_skill
-from jaxrl_loco.hardware.unitree.models import MODELS
+from jaxrl_loco.hardware.unitree.models import find_model
 from jaxrl_loco.hardware.unitree.robot import UnitreeRobot
 from jaxrl_loco.paths import writable
 from jaxrl_loco.pretrained import locate_export
 
 _SKILL_BUTTONS = ("B", "X", "Y")
+_TILTS = (0.1, math.pi / 2)  # rad. A robot on its side must count as fallen.
+_SPEEDS = (0.05, 10.0)  # m/s
+_LONGEST_TIMEOUT = 1.0  # s, after which Unitree's SDK calls a connection lost
 
 
 def main(arguments: Sequence[str]) -> None:
     given = _parse(arguments)
-    model = MODELS[given.robot]
+    model = find_model(given.robot, given.mode_machine)
     fixed = _fixed_signals(given)
-    machine = given.mode_machine
-    controller = open_export(locate_export(given.controller), model, fixed["A"], machine)
-    get_up = open_get_up(locate_export(given.get_up), model, machine) if given.get_up else None
+    controller = open_export(locate_export(given.controller), model, fixed["A"])
+    timeouts = (controller.control_dt, _LONGEST_TIMEOUT)
+    _require_within(given, "timeout", timeouts, "seconds, not milliseconds")
+    get_up = open_get_up(locate_export(given.get_up), model) if given.get_up else None
     skills = {
-        button: open_skill(locate_export(path), model, fixed[button], machine)
+        button: open_skill(locate_export(path), model, fixed[button])
         for button in _SKILL_BUTTONS
         if (path := given[button].value)
     }
     options = Options(
         dry_run=given.dry_run,
         excite=given.excite,
-        log=writable(given.log, [".csv"]) if given.log else None,
+        log=require_new(writable(given.log, [".csv"])) if given.log else None,
         seconds=given.seconds or math.inf,
         timeout=given.timeout,
         max_tilt=given.max_tilt,
+        max_speed=given.max_speed,
+        release=given.release,
         repertoire=Repertoire(get_up, skills),
     )
     bus = Bus(given.interface, given.domain)
     print(f"Waiting for a {model.name} on {bus.name}.", flush=True)
-    if not given.dry_run:
-        print("Unitree's controller will be released: a Go2 lies down, and a G1 goes limp.")
     clock = Clock()
-    drive(UnitreeRobot(bus, model, clock, machine), controller, options, clock)
+    drive(UnitreeRobot(bus, model, clock), controller, options, clock)
+
+
+def _require_within(
+    given: flags.FlagValues, name: str, bounds: tuple[float, float], unit: str
+) -> None:
+    value = given[name].value
+    low, high = bounds
+    if value is not None and not low <= value <= high:
+        raise InputError(f"--{name} cannot be {value:g}. Give {low:.3g} to {high:.3g}, in {unit}.")
 
 
 def _fixed_signals(given: flags.FlagValues) -> dict[str, dict[str, np.ndarray]]:
@@ -82,9 +98,13 @@ def _parse(arguments: Sequence[str]) -> flags.FlagValues:
         flags.DEFINE_string(button, None, f"An export for the {button} button to start.", given)
     flags.DEFINE_multi_string("signal", [], "[BUTTON:]NAME=X,Y fixes a further signal.", given)
     define_wire_flags(given)
+    flags.DEFINE_bool("release", False, "Release Unitree's controller without asking.", given)
+    flags.DEFINE_float(
+        "max_speed", MAX_SPEED, f"In m/s; the default is {MAX_SPEED:g}.", flag_values=given
+    )
     flags.DEFINE_bool("dry_run", False, "Send nothing, and check the sensors' signs.", given)
     flags.DEFINE_bool("excite", False, "Swing a hanging robot's joints, for identify.", given)
-    flags.DEFINE_string("log", None, "A CSV file to write every step to.", given)
+    flags.DEFINE_string("log", None, "A new CSV file to write every step to.", given)
     flags.DEFINE_float(
         "timeout", None, "Seconds stale or late; the default is 2.5 periods.", flag_values=given
     )
@@ -95,7 +115,8 @@ def _parse(arguments: Sequence[str]) -> flags.FlagValues:
         "mode_machine", None, "The G1 that it trained for, if not 5.", flag_values=given
     )
     parse_wire_flags(given, arguments, __doc__)
-    require_positive(given, "timeout", "max_tilt")
+    _require_within(given, "max_tilt", _TILTS, "radians, not degrees")
+    _require_within(given, "max_speed", _SPEEDS, "metres a second (m/s)")
     if not given.controller:
         raise InputError("Say which export to run, as in --controller=controller.")
     if given.excite and given.dry_run:
@@ -104,8 +125,6 @@ def _parse(arguments: Sequence[str]) -> flags.FlagValues:
         raise InputError("--excite takes the controller's place. Leave out the other controllers.")
     if given.excite and not given.log:
         raise InputError("--excite is for recording. Say where, as in --log=hanging.csv.")
-    if given.mode_machine is not None and not MODELS[given.robot].is_humanoid:
-        raise InputError("Only a G1 has a mode_machine. Leave it out.")
     return given
 
 

@@ -1,12 +1,13 @@
 """One session with a robot: its controller, an excitation or a dry run, and its log."""
 
 import contextlib
+import dataclasses
 import math
 from pathlib import Path
 from typing import NamedTuple
 
 from jaxrl_loco.errors import SafetyStop
-from jaxrl_loco.hardware.control.controller import RobotController
+from jaxrl_loco.hardware.control.controller import MAX_SPEED, RobotController
 from jaxrl_loco.hardware.control.interface import RobotInterface
 from jaxrl_loco.hardware.control.loop import ControlLoop, Observer
 from jaxrl_loco.hardware.control.repertoire import Repertoire
@@ -24,6 +25,8 @@ class Options(NamedTuple):
     seconds: float = math.inf
     timeout: float | None = None
     max_tilt: float = MAX_TILT
+    max_speed: float = MAX_SPEED
+    release: bool = False  # without asking at the terminal
     repertoire: Repertoire = Repertoire()
 
 
@@ -31,6 +34,7 @@ def drive(
     robot: RobotInterface, controller: RobotController, options: Options, clock: Clock
 ) -> None:
     limits = Limits(options.timeout or TIMEOUT_PERIODS * controller.control_dt, options.max_tilt)
+    controller = dataclasses.replace(controller, max_speed=options.max_speed)
     observers: list[Observer] = []
     with contextlib.ExitStack() as stack:
         if options.log:
@@ -46,7 +50,7 @@ def drive(
             observers.append(signs)
             stack.callback(_judge, signs)
         loop = ControlLoop(robot, controller, limits, observers, clock, options.repertoire)
-        loop.run(options.seconds)
+        loop.run(options.seconds, options.release)
 
 
 def _judge(signs: SignCheck) -> None:

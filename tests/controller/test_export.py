@@ -196,8 +196,12 @@ def c_loop(exported, tmp_path_factory):
     """Runs robot_loop.c in simulated time, with a fault. Gives its status, words and orders."""
     folder = tmp_path_factory.mktemp("loop")
     source = (exported[0] / "robot_loop.c").read_text()
-    for function, hook in (("read_robot(void)", "spoil();"), ("order *o)", "show(o->kp, o->kd);")):
-        source = source.replace(f"{function} {{", f"{function} {{ {hook}")
+    for place, hook in (
+        ("read_robot(void) {", "spoil();"),
+        ("order *o) {", "show(o->kp, o->kd);"),
+        ("(void)must_stand;", "speed_told = hypotf(s.command[0], s.command[1]);"),
+    ):
+        source = source.replace(place, f"{place} {hook}")
     (folder / "loop.c").write_text(source)
     harness = ROOT / "tests/controller/faulty_robot.c"
     includes = ["-I", folder, "-I", exported[0], "-o", folder / "loop"]
@@ -209,9 +213,11 @@ def c_loop(exported, tmp_path_factory):
     subprocess.run([*command, "-lm"], check=True)
 
     def run_with(fault, seconds="2.5"):
-        done = subprocess.run([folder / "loop", seconds, fault], capture_output=True, text=True)
+        """In a run of over 2.5 s, select is pressed then, which leaves the joints as they are."""
+        command = [folder / "loop", seconds, fault]
+        done = subprocess.run(command, input="", capture_output=True, text=True)
         rows = [line.split() for line in done.stdout.splitlines()]
-        orders = np.array([row for row in rows if len(row) == 3], float)
+        orders = np.array([row for row in rows if len(row) == 4], float)
         return done, orders, {row[0]: float(row[1]) for row in rows if len(row) == 2}
 
     return run_with
@@ -228,39 +234,76 @@ def c_loop(exported, tmp_path_factory):
         ("frozen_encoders", "frozen"),
         ("nan_encoder", "beyond its limits"),
         ("late", "fell behind"),
-        ("hangup", "signal"),
+        ("interrupt", "signal"),
     ],
 )
 def test_the_c_loop_damps_on_a_fault(c_loop, fault, reason):
     done, orders, _ = c_loop(fault)
-    assert done.returncode == (129 if fault == "hangup" else 1) and reason in done.stderr
-    time, kp, kd = orders.T
+    assert done.returncode == (130 if fault == "interrupt" else 1) and reason in done.stderr
+    time, kp, kd, _ = orders.T
     assert 2.17 < time[kp > 0].max() < 2.25 and time[-1] > 5
     assert kd[kp == 0] == pytest.approx(8, abs=0.11)
 
 
+@pytest.mark.parametrize("remote", ["no_press", "held_start", "pushed_stick"])
+def test_the_c_loop_sends_nothing_until_start_is_pressed_with_centred_sticks(c_loop, remote):
+    done, orders, _ = c_loop(remote)
+    assert done.returncode == 0 and not len(orders)
+
+
+@pytest.mark.parametrize(
+    ("cause", "status", "stiff_until"),
+    [("battery", 1, 6.2), ("hangup", 129, 6.2), ("none", 0, 6.5)],
+)
+def test_the_c_loop_stands_and_lies_down_while_it_has_control(c_loop, cause, status, stiff_until):
+    done, orders, angles = c_loop(cause)
+    time, kp, _, speed = orders.T
+    assert done.returncode == status and not speed.any() and kp[-1] == 0
+    assert time[kp > 0].max() == pytest.approx(stiff_until, abs=0.07)
+    assert angles["FR_calf_joint"] == pytest.approx(-1.7, abs=0.01)
+
+
+def test_the_c_loop_limits_the_speed_and_ignores_a_lost_remote_until_it_is_centred(c_loop):
+    assert c_loop("diagonal")[1][:, 3].max() == pytest.approx(1)
+    assert c_loop("lost_remote")[1][:, 3].max() == 0
+
+
 def test_the_c_loop_clamps_commands_and_targets(c_loop):
-    assert c_loop("huge_command")[2] == c_loop("top_command")[2] != c_loop("none")[2]
-    assert c_loop("sharp_corner")[2] == c_loop("gentle_corner")[2] != c_loop("top_command")[2]
-    assert c_loop("past_the_stop", seconds="0.01")[2]["FR_hip_joint"] == pytest.approx(0.863)
+    def ends(fault):
+        return c_loop(fault, "2.6")[2]
+
+    assert ends("huge_command") == ends("top_command") != ends("none")
+    assert ends("sharp_corner") == ends("gentle_corner") != ends("top_command")
+    assert c_loop("past_the_stop", seconds="0.03")[2]["FR_hip_joint"] == pytest.approx(0.863)
+
+
+def run_python_loop(folder, presses):
+    """With the trainer out of reach, and a clock that a loaded machine cannot make late."""
+    program = f"""
+import dataclasses, os, sys, time
+sys.modules["jaxrl_loco"] = None
+sys.path.insert(0, {str(folder)!r})
+sys.argv[1:] = ["2.6"]
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+time.monotonic = lambda: 0.0
+time.sleep = lambda seconds: None
+import robot_loop
+read = robot_loop.Robot.read
+def read_with_presses(robot):
+    robot._typed.extend({presses!r}.get(robot._reads - 2, ()))  # Two come before the first period.
+    return read(robot)
+robot_loop.Robot.read = read_with_presses
+robot_loop.main()"""
+    lines = run_python("-c", program).splitlines()[-12:]
+    return {name: float(angle) for name, angle in map(str.split, lines)}
 
 
 def test_both_robot_loops_stand_the_robot_up_by_name_and_agree(exported, c_loop):
-    # With the trainer out of reach, and a clock that a loaded machine cannot make late.
-    program = f"""
-import runpy, sys, time
-sys.modules["jaxrl_loco"] = None
-sys.path.insert(0, {str(exported[0])!r})
-sys.argv[1:] = ["2.19"]  # The stand-in's remote takes four steps.
-time.monotonic = lambda: 0.0
-time.sleep = lambda seconds: None
-runpy.run_path(sys.path[0] + "/robot_loop.py", run_name="__main__")"""
-    in_python = {
-        k: float(v) for k, v in map(str.split, run_python("-c", program).splitlines()[-12:])
-    }
-    _, _, in_c = c_loop("none", seconds="2.11")
+    in_python = run_python_loop(exported[0], {1: ["start"], 104: ["A"], 125: ["select"]})
+    _, _, in_c = c_loop("none", "2.6")
     assert in_c == pytest.approx(in_python, abs=2e-4) and next(iter(in_c)) == "FR_hip_joint"
     assert in_c["FR_calf_joint"] == pytest.approx(-1.8, abs=0.2) and in_c["FR_hip_joint"] != 0
+    assert run_python_loop(exported[0], {})["FR_calf_joint"] == pytest.approx(-1.7)
 
 
 def test_a_wrong_translation_is_caught_and_a_users_loop_is_kept(run, monkeypatch):

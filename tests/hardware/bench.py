@@ -2,6 +2,7 @@
 
 import collections
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,15 @@ import onnx
 import onnx.parser
 
 from jaxrl_loco.hardware.control.timing import Clock
+from jaxrl_loco.hardware.driving import Options, drive
+from jaxrl_loco.hardware.rehearsal.events import parse_script
+from jaxrl_loco.hardware.rehearsal.rehearsal import Rehearsal
 from jaxrl_loco.hardware.unitree import cdr
-from jaxrl_loco.hardware.unitree.messages import typename
-from jaxrl_loco.hardware.unitree.models import MODELS
+from jaxrl_loco.hardware.unitree.exports import open_export
+from jaxrl_loco.hardware.unitree.messages import crc, typename
+from jaxrl_loco.hardware.unitree.models import MODELS, STATE_TOPIC, find_model
+from jaxrl_loco.hardware.unitree.robot import UnitreeRobot
+from jaxrl_loco.pretrained import locate_export
 from jaxrl_loco.robots.g1 import g1
 from jaxrl_loco.robots.go2 import go2
 
@@ -80,10 +87,49 @@ class MemoryBus:
         return self._types[topic]
 
 
-def write_export(folder, name, signals="", **changes):
-    """An open-loop gait, whose strides grow with the forward command. Its joints are reversed."""
+class Stage:
+    """A rehearsal, and run_robot's side of it, in simulated time."""
+
+    def __init__(self, name, script="", hangs=False, is_loopback=True, stands=False, machine=None):
+        self.model = find_model(name, machine)
+        self.bus = MemoryBus(is_loopback)
+        self.rehearsal = Rehearsal(self.bus, self.model, parse_script(script), hangs, stands)
+        self.firmware = self.rehearsal.firmware
+        self.clock = SteppedClock(self.rehearsal.step)
+
+    def connect(self):
+        return UnitreeRobot(self.bus, self.model, self.clock)
+
+    def drive(self, export=None, **options):
+        path = locate_export(export or write_export("export", self.model.name))
+        options = Options(**{"release": True} | options)
+        drive(self.connect(), open_export(path, self.model), options, self.clock)
+
+    def edit_states(self, edit):
+        def with_crc(state):
+            edit(state)
+            state["crc"] = crc(state)
+
+        self.bus.edit[STATE_TOPIC] = with_crc
+
+
+def statuses(printed):
+    """The height and the forward speed in each second of a rehearsal."""
+    return np.array(re.findall(r"height (\S+) m  forward (\S+)", printed), float).T
+
+
+def write_export(folder, name, signals="", without=(), hand=(), **changes):
+    """An open-loop gait, whose strides grow with the forward command. Its joints are reversed.
+
+    It lacks the joints in `without`, and has those in `hand` besides.
+    """
     robot = go2() if name == "go2" else g1()
-    joints = len(robot.home)
+    kept = [index for index, x in enumerate(robot.joint_names) if x not in without]
+    joints = len(kept) + len(hand)
+
+    def arranged(vector):
+        return ([vector[index] for index in kept] + [vector[-1]] * len(hand))[::-1]
+
     is_thigh = ["thigh" in x or "hip_pitch" in x for x in robot.joint_names]
     vectors = {
         "home": robot.home,
@@ -109,23 +155,25 @@ def write_export(folder, name, signals="", **changes):
             joint_targets = Add(scaled, home)
         }}""")
     for key, vector in vectors.items():
-        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(vector)[::-1], key))
+        model.graph.initializer.append(
+            onnx.numpy_helper.from_array(np.float32(arranged(vector)), key)
+        )
     per_joint = {
-        "joint_names": robot.joint_names,
         "kp": robot.per_joint(robot.kp).tolist(),
         "kd": robot.per_joint(robot.kd).tolist(),
         "start_pose": robot.home,
-        "damping_kd": [8.0] * joints,
+        "damping_kd": [8.0] * len(robot.home),
         "joint_limits": list(MODELS[name].joint_limits.values()),
     }
-    facts = {key: x[::-1] for key, x in per_joint.items()} | {
+    facts = {key: arranged(x) for key, x in per_joint.items()} | {
+        "joint_names": [*(robot.joint_names[index] for index in kept), *hand][::-1],
         "control_dt": 0.02,
         "memory_size": 0,
         "command_range": [[-0.6, -0.4, -0.8], [1.0, 0.4, 0.8]],
         "jaxrl_loco": {"robot": {"model": name}, "task": {}},
     }
-    kept = {key: json.dumps(x) for key, x in (facts | changes).items() if x is not None}
-    onnx.helper.set_model_props(model, kept)
+    stored = {key: json.dumps(x) for key, x in (facts | changes).items() if x is not None}
+    onnx.helper.set_model_props(model, stored)
     Path(folder).mkdir()
     onnx.save(model, Path(folder, "controller.onnx"))
     return Path(folder)

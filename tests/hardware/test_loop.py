@@ -102,7 +102,7 @@ def test_it_stands_up_runs_and_damps_by_the_buttons_with_joints_matched_by_name(
     np.testing.assert_allclose(robot.at(3.02).targets, np.array([-1, 0.5]) + 0.4 * math.sin(1))
     assert (robot.at(3.5).kp.tolist(), robot.at(3.5).kd.tolist()) == ([40, 30], [2, 1])
     assert not robot.at(4).kp.any() and robot.at(5).kp.all() and not robot.sent[-1][1].kp.any()
-    assert "Timing: 275 steps of 20 ms, and 0 overran" in capsys.readouterr().out
+    assert "Timing: 376 steps of 20 ms, and 0 overran" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("presses", [((0, "start"),), ((1, "start"), (1, "select"))])
@@ -129,9 +129,6 @@ def test_start_does_nothing_if_held_from_the_first_or_with_select(presses):
         (stuck_knee, 4, "knee is frozen"),
         (reads(sticks=(np.nan, 0, 0)), 0, "sticks is not finite"),
         (reads(signals={"command": [np.nan, 0, 0]}), 0, "command is not finite"),
-        (reads(casing_celsius=[30, 86]), 0, "hip is too hot: its casing"),
-        (reads(winding_celsius=[121, 30]), 0, "knee is too hot: its winding"),
-        (reads(battery_percent=19), 0, "battery is low"),
         (lambda reading: None, 2, "readings have stopped"),
     ],
 )
@@ -152,7 +149,7 @@ def test_readings_just_within_the_rules_and_two_lost_in_a_row_are_borne():
     )
     robot = Toy(lambda reading: edge(reading) if next(count) % 3 == 2 else None)
     robot.run()
-    assert robot.stiff_times()[-1] == pytest.approx(4 - DT)
+    assert robot.stiff_times()[-1] == pytest.approx(16 - DT)  # Never level, it stops for 10 s.
 
 
 def test_a_simulator_at_rest_and_a_hand_without_an_imu_are_not_frozen():
@@ -186,9 +183,9 @@ def test_commands_are_mapped_and_clamped_and_so_are_targets(given, command):
         seen.append(signals)
         return state, np.array([9.0, -9.0])
 
-    robot = Toy(reads(**given), since=0)
-    robot.run(2.6, step=wild)
-    np.testing.assert_allclose(seen[0]["command"], command, rtol=1e-6)
+    robot = Toy(reads(**given), since=2.52)
+    robot.run(2.6, step=wild, max_speed=2)
+    np.testing.assert_allclose(seen[1]["command"], command, rtol=1e-6)
     assert seen[0]["joint_pos"].tolist() == [0.5, -1]
     assert robot.at(2.5).targets.tolist() == [-2, 1]
 
@@ -236,7 +233,7 @@ def test_a_loop_that_hangs_is_damped_while_it_hangs():
     robot.assert_damped(by=FAULT_AT + 3 * DT)
 
 
-@pytest.mark.parametrize("name", ["HUP", "INT", "TERM", "QUIT", "TSTP", "USR1", "ALRM"])
+@pytest.mark.parametrize("name", ["INT", "TERM", "QUIT", "TSTP", "USR1", "ALRM"])
 def test_a_signal_ends_in_damping(name):
     number = getattr(signal, f"SIG{name}")
     before = signal.getsignal(number)
@@ -366,6 +363,159 @@ def test_a_get_up_controller_waives_no_rule_but_the_tilt():
 def test_controllers_of_different_periods_are_refused():
     with pytest.raises(InputError, match="periods differ"):
         run_with(Toy(), Repertoire(get_up=holds([0.7, -1.0], control_dt=0.03)), 1)
+
+
+def commands_seen(robot, seconds, repertoire=None, **changes):
+    """Gives a function from a time to the command that the main controller then had."""
+    seen = {}
+
+    def record(state, signals):
+        seen[round(robot.clock.now(), 2)] = signals["command"].tolist()
+        return state, CONTROLLER.start_pose
+
+    main = dataclasses.replace(CONTROLLER, step=record, **changes)
+    ControlLoop(robot, main, clock=robot.clock, repertoire=repertoire).run(seconds)
+    return seen.get
+
+
+def during(robot, *spells):
+    """Each spell is a start, an end, and the values that the readings then have."""
+
+    def spoil(reading):
+        for start, end, values in spells:
+            if start - 1e-6 < robot.clock.now() < end - 1e-6:
+                reading = reads(**values)(reading)
+        return reading
+
+    robot.spoil = spoil
+    return robot
+
+
+FORWARD = {"sticks": (1, 0, 0)}
+
+
+@pytest.mark.parametrize(
+    "pushed", [FORWARD, {"sticks": (0, 0, -0.06)}, {"signals": {"command": [0, 0.3, 0]}}]
+)
+def test_start_and_a_do_nothing_while_a_stick_is_pushed(pushed):
+    presses = ((0.2, "start"), (1, "start"), (3.5, "A"), (4.5, "A"))
+    robot = during(Toy(since=0, presses=presses), (0, 0.6, pushed), (3.2, 4, pushed))
+    command_at = commands_seen(robot, 5)
+    assert robot.stiff_times()[0] == pytest.approx(1)
+    assert command_at(4.48) is None and command_at(4.5) == [0, 0, 0]
+
+
+@pytest.mark.parametrize("cause", ["get-up", "clip's end", "A"])
+def test_after_a_hand_over_the_sticks_are_ignored_until_they_are_centred(cause):
+    presses = {"get-up": [(3.2, "start")], "clip's end": [(3, "B")], "A": [(3, "B"), (3.8, "A")]}
+    robot = Toy(since=0, presses=((0.2, "start"), (2.5, "A"), *presses[cause]))
+    fall = [(3, 3.4, {"quaternion": [0.7071, 0.7071, 0, 0]})] * (cause == "get-up")
+    during(robot, *fall, (3.5, 5, FORWARD), (5.2, 6, FORWARD))
+    other = holds([0.7, -1.0], seconds=1.0)
+    command_at = commands_seen(robot, 5.5, Repertoire(get_up=other, skills={"B": other}))
+    assert command_at(4.2) == command_at(4.9) == [0, 0, 0] and command_at(5.3) == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("given", "changes", "command"),
+    [
+        (FORWARD, {}, [1, 0, 0]),
+        ({"sticks": (0.5, 0, 1)}, {}, [0.5, 0, 2]),
+        ({"sticks": (-1, 1, 0)}, {}, [-(0.5**0.5), 0.5**0.5, 0]),
+        ({"signals": {"command": np.array([3, 0, 0])}}, {}, [1, 0, 0]),
+        (FORWARD, {"max_speed": 2.5}, [2.5, 0, 0]),
+        (FORWARD, {"max_speed": 5}, [3, 0, 0]),
+    ],
+)
+def test_the_speed_is_one_metre_a_second_at_most_unless_raised(given, changes, command):
+    fast = np.array([[-2, -1.5, -2], [3, 1.5, 2]])
+    command_at = commands_seen(Toy(reads(**given)), 3.1, command_range=fast, **changes)
+    assert command_at(3.04) == pytest.approx(command)
+
+
+def test_a_skill_keeps_to_the_main_controllers_speed():
+    skills = Repertoire(skills={"B": CONTROLLER})
+    main = dataclasses.replace(CONTROLLER, max_speed=0.3)
+    assert skills.matched_to(Toy(), main).skills["B"].max_speed == 0.3
+
+
+def test_a_lost_remote_stands_the_robot_until_it_is_back_with_centred_sticks():
+    spells = (2.6, 4, FORWARD), (3, 3.5, {"has_remote": False}), (4.2, 5, FORWARD)
+    command_at = commands_seen(during(Toy(since=0), *spells), 4.5)
+    assert [command_at(time)[0] for time in (2.9, 3, 3.9, 4.3)] == [1, 0, 0, 1]
+
+
+def test_a_button_that_is_down_as_the_remote_returns_is_no_press():
+    robot = during(Toy(since=0, presses=((1, "start"),)), (0.5, 1, {"has_remote": False}))
+    robot.run(2)
+    assert not robot.stiff_times()
+
+
+def test_sticks_that_stay_the_same_for_ten_seconds_stand_the_robot_but_a_hand_does_not():
+    stuck = commands_seen(Toy(reads(**FORWARD)), 13.5)
+    assert stuck(12.9) == [1, 0, 0] and stuck(13.1) == [0, 0, 0]
+    held = commands_seen(Toy(lambda x: reads(sticks=(0.5 + x.gyro[0] / 10, 0, 0))(x)), 13.5)
+    assert held(13.1)[0] == pytest.approx(0.5, abs=0.01)
+
+
+def test_without_a_remote_a_skill_ends_and_a_controller_that_cannot_stand_lies_down():
+    robot = Toy(reads(has_remote=False), presses=((0.2, "start"), (2.5, "A"), (2.7, "B")))
+    run_with(robot, Repertoire(skills={"B": holds([0.8, -1.0])}), 7)
+    assert [robot.at(time).targets[1] for time in (5.9, 6.5)] == pytest.approx([0.8, 0.5])
+    with pytest.raises(SafetyStop, match="remote is lost"):
+        Toy(reads(has_remote=False)).run(20, command_range=None, signal_sizes={"gyro": 3})
+
+
+def assert_it_stood_and_lay_down(robot):
+    """From the fault on, it takes 2 s to stand, and 2 s to reach the pose that it rose from."""
+    assert robot.at(FAULT_AT + 1.9).kp.all()
+    assert robot.stiff_times()[-1] == pytest.approx(FAULT_AT + 4, abs=3 * DT)
+    assert robot.at(robot.stiff_times()[-1]).targets == pytest.approx([-1.8, 0.2], abs=0.01)
+    assert not robot.sent[-1][1].kp.any()
+
+
+@pytest.mark.parametrize(
+    ("worn", "reason"),
+    [
+        ({"casing_celsius": [30, 86]}, "hip is too hot: its casing"),
+        ({"winding_celsius": [121, 30]}, "knee is too hot: its winding"),
+        ({"battery_percent": 19}, "battery is low"),
+    ],
+)
+def test_a_worn_robot_stands_and_lies_down_even_if_the_reading_recovers(worn, reason):
+    robot = during(Toy(since=0), (2.6, 9, FORWARD), (FAULT_AT, FAULT_AT + 0.1, worn))
+    forward = []
+    with pytest.raises(SafetyStop, match=reason):
+        robot.run(9, step=lambda x, signals: forward.append(signals["command"][0]) or sway(x, {}))
+    assert forward[5:] == [1] * 20 + [0] * 100
+    assert_it_stood_and_lay_down(robot)
+
+
+def test_the_end_of_the_time_and_a_hang_up_lay_the_robot_down():
+    robot = Toy()
+    robot.run(FAULT_AT)
+    assert_it_stood_and_lay_down(robot)
+    robot = Toy()
+    with pytest.raises(Interrupted, match="signal 1"):
+        robot.run(9, step=from_the_fault_on(robot, lambda _: signal.raise_signal(signal.SIGHUP)))
+    assert_it_stood_and_lay_down(robot)
+
+
+def test_select_and_a_loss_of_control_still_damp_at_once_while_it_stops():
+    robot = Toy(reads(battery_percent=5), presses=((0.2, "start"), (2.5, "A"), (3.5, "select")))
+    with pytest.raises(SafetyStop, match="battery is low"):
+        robot.run()
+    robot.assert_damped(by=3.5)
+    robot = during(Toy(), (3, 9, {"battery_percent": 5}), (3.5, 9, {"quaternion": [0, 0, 1, 0]}))
+    with pytest.raises(SafetyStop, match="tilted"):
+        robot.run()
+    robot.assert_damped(by=3.5)
+
+
+def test_wear_is_warned_of_once_before_it_stops_anything(capsys):
+    Toy(reads(battery_percent=29, casing_celsius=[76, 75])).run()
+    battery, knee = sorted(x for x in capsys.readouterr().out.splitlines() if "Warning" in x)
+    assert "battery is at 29%" in battery and "casing of knee is at 76 C" in knee
 
 
 def test_a_fixed_signal_reaches_the_controller():

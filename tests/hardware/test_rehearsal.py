@@ -1,23 +1,17 @@
 """Both ends of Unitree's protocol and the physics between them, in simulated time."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from jaxrl_loco.errors import InputError, SafetyStop, WriteError
+from jaxrl_loco import g1
+from jaxrl_loco.errors import InputError, SafetyStop
 from jaxrl_loco.hardware.control.interface import MotorCommand
-from jaxrl_loco.hardware.driving import Options, drive
-from jaxrl_loco.hardware.rehearsal.events import parse_script
-from jaxrl_loco.hardware.rehearsal.faults import FAULTS
-from jaxrl_loco.hardware.rehearsal.rehearsal import Rehearsal
-from jaxrl_loco.hardware.unitree import services
-from jaxrl_loco.hardware.unitree.exports import open_export
 from jaxrl_loco.hardware.unitree.messages import crc
-from jaxrl_loco.hardware.unitree.models import COMMAND_TOPIC, MODELS, STATE_TOPIC
+from jaxrl_loco.hardware.unitree.models import COMMAND_TOPIC, MODELS, STATE_TOPIC, find_model
 from jaxrl_loco.hardware.unitree.robot import UnitreeRobot
-from tests.hardware.bench import MemoryBus, SteppedClock, write_export
+from tests.hardware.bench import MemoryBus, Stage, SteppedClock, statuses, write_export
 
 WALK = "0.1:start 2.2:A 2.3:forward=1"
 REASONS = {
@@ -29,44 +23,14 @@ REASONS = {
     "infinite_gyro": "gyro is not finite",
     "dead_encoders": "every encoder reads zero",
     "frozen_encoders": "encoders' readings are frozen",
-    "hot_motor": "too hot",
-    "low_battery": "battery is low",
     "tip": "tilted",
     "loss=1": "readings have stopped",
     "delay=0.2": "readings have stopped",
 }
 
 
-class Stage:
-    def __init__(self, name, script="", hangs=False, is_loopback=True):
-        self.model = MODELS[name]
-        self.bus = MemoryBus(is_loopback)
-        self.rehearsal = Rehearsal(self.bus, self.model, parse_script(script), hangs)
-        self.firmware = self.rehearsal.firmware
-        self.clock = SteppedClock(self.rehearsal.step)
-
-    def connect(self, mode_machine=None):
-        return UnitreeRobot(self.bus, self.model, self.clock, mode_machine)
-
-    def drive(self, **options):
-        controller = open_export(write_export("export", self.model.name), self.model)
-        drive(self.connect(), controller, Options(**options), self.clock)
-
-    def edit_states(self, edit):
-        def with_crc(state):
-            edit(state)
-            state["crc"] = crc(state)
-
-        self.bus.edit[STATE_TOPIC] = with_crc
-
-
 def setting(name, value):
     return lambda message: message.__setitem__(name, value)
-
-
-def statuses(printed):
-    """The height and the forward speed in each second."""
-    return np.array(re.findall(r"height (\S+) m  forward (\S+)", printed), float).T
 
 
 def test_a_go2_stands_walks_by_the_stick_stops_and_sinks_gently(capsys):
@@ -92,8 +56,7 @@ def test_a_g1_stands_on_the_gantry_and_falls_onto_its_tether(capsys):
 
 @pytest.mark.parametrize(
     ("name", "fault"),
-    [("go2", x) for x in (*FAULTS, "tip", "loss=1", "delay=0.2")]
-    + [("g1", x) for x in ("bad_crc", "dead_encoders", "hot_motor", "low_battery")],
+    [("go2", x) for x in REASONS] + [("g1", x) for x in ("bad_crc", "dead_encoders")],
 )
 def test_each_fault_is_answered_with_damping_in_three_periods_of_showing(name, fault):
     stage = Stage(name, f"{WALK} 2.5:{fault}", hangs=True)
@@ -153,9 +116,9 @@ def test_the_rehearsal_rejects_unsound_commands(name, edit, reason):
 def test_another_g1_is_refused_and_mode_machine_0_is_only_for_simulators(is_loopback):
     stage = Stage("g1", is_loopback=is_loopback)
     stage.edit_states(setting("mode_machine", 11))
-    with pytest.raises(InputError, match="mode_machine is 11, and the controller is for 5"):
+    with pytest.raises(InputError, match=r"is 11, and the controller is for 5.*mode_11\.urdf"):
         stage.connect()
-    robot = stage.connect(mode_machine=11)
+    robot = UnitreeRobot(stage.bus, find_model("g1", 11), stage.clock)
 
     stage.edit_states(setting("mode_machine", 0))
     stage.clock.sleep(0.01)
@@ -177,38 +140,34 @@ def test_another_robot_or_none_is_named():
         UnitreeRobot(MemoryBus(), MODELS["go2"], SteppedClock())
 
 
-def test_nothing_is_sent_unless_unitrees_controller_lets_go():
+@pytest.mark.parametrize(
+    ("machine", "absent"),
+    [(11, []), (14, [13, 14]), (10, [13, 14, 20, 21, 27, 28])],  # from Unitree's examples
+)
+def test_each_g1_walks_with_its_joints_in_their_places_and_its_hands_left_out(machine, absent):
+    names = np.array(list(MODELS["g1"].joint_limits))
+    stored = {"robot": {"model": "<mujoco/>", "driven": names[:12].tolist()}, "task": {}}
+    hand = ("left_hand_thumb_0_joint",)
+    export = write_export("export", "g1", without=names[absent], hand=hand, jaxrl_loco=stored)
+    stage = Stage("g1", WALK, hangs=True, machine=machine)
+    sent = []
+    stage.bus.edit[COMMAND_TOPIC] = lambda message: sent.append(message.copy())
+    stage.drive(export, seconds=2.6)
+    motors = sent[125]["motor_cmd"][:29]
+    assert np.flatnonzero(motors["kp"] == 0).tolist() == absent
+    assert motors["q"][[18, 25]] == pytest.approx(np.take(g1().home, [18, 25]))  # the elbows
+    assert sent[0]["mode_machine"] == machine and not stage.firmware.rejected
+
+
+def test_a_go2_below_freezing_is_not_taken_for_a_hot_one():
     stage = Stage("go2")
-    stage.bus.edit["rt/api/motion_switcher/response"] = setting("data", '{"name": "normal"}')
-    with pytest.raises(InputError, match="its mode is still 'normal'"):
-        stage.drive(seconds=1)
-    assert not stage.bus.sent[COMMAND_TOPIC]
-
-
-def test_only_a_simulator_may_lack_a_motion_switcher(monkeypatch, capsys):
-    monkeypatch.setattr(services.Client, "is_served", lambda self: False)
-    Stage("go2").connect().take_control()
-    assert "has no motion switcher" in capsys.readouterr().err
-    with pytest.raises(InputError, match="does not answer"):
-        Stage("go2", is_loopback=False).connect().take_control()
-
-
-@pytest.mark.parametrize("is_standing", [True, False])
-def test_a_standing_go2_lies_down_before_it_is_released(is_standing):
-    stage = Stage("go2", hangs=is_standing)
-    modes = []
-    handlers = {services.STAND_DOWN: lambda: modes.append(stage.firmware.mode) or ""}
-    sport = services.Server(stage.bus, "sport", handlers)
-    stage.clock.step = lambda: (sport.serve(), stage.rehearsal.step())
-    stage.connect().take_control()
-    assert modes == ["normal"] * is_standing and not stage.firmware.mode
-
-
-def test_a_real_go2_that_will_not_lie_down_is_not_released():
-    stage = Stage("go2", hangs=True, is_loopback=False)
-    with pytest.raises(InputError, match="would not lie down"):
-        stage.connect().take_control()
-    assert stage.firmware.mode == "normal"
+    readings = []
+    for byte in (251, 130):
+        stage.edit_states(lambda state, byte=byte: state["motor_state"]["temperature"].fill(byte))
+        robot = stage.connect()
+        stage.clock.sleep(0.01)
+        readings.append(robot.read().casing_celsius[0])
+    assert readings == [-5, 130]
 
 
 def test_a_second_program_is_refused():
@@ -258,7 +217,14 @@ def test_an_excitation_swings_every_joint_of_a_hanging_robot_and_logs_only_that(
     assert np.abs(np.diff(targets, axis=0)).max() < 0.02
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no full disk to try")
-def test_a_log_that_cannot_be_written_stops_the_robot():
-    with pytest.raises(WriteError, match="No space left"):
-        Stage("go2").drive(seconds=1, log=Path("/dev/full"))
+@pytest.mark.parametrize("excite", [False, True])
+@pytest.mark.parametrize(
+    ("fault", "column", "value"),
+    [("infinite_gyro", "gyro_x", np.inf), ("dead_imu", "quaternion_w", 0)],
+)
+def test_a_log_ends_with_the_reading_that_stopped_the_robot(fault, column, value, excite):
+    with pytest.raises(SafetyStop):
+        Stage("go2", f"{WALK} 2.5:{fault}", hangs=True).drive(log=Path("log.csv"), excite=excite)
+    log = np.genfromtxt("log.csv", delimiter=",", names=True, deletechars="")
+    assert log[column][-1] == value != log[column][-2]
+    assert log["FR_hip_joint.kp"][-2:].tolist() == [40, 0]

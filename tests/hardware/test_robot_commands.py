@@ -11,17 +11,19 @@ import numpy as np
 import onnx
 import pytest
 
-from jaxrl_loco import rehearse, run_robot
+from jaxrl_loco import CommandPart, InputError, rehearse, run_robot
 from jaxrl_loco.command_line import exit_status
+from jaxrl_loco.config.storage import to_json
 from jaxrl_loco.hardware.rehearsal.events import Event, keyboard
 from jaxrl_loco.hardware.unitree.dds import configuration
 from jaxrl_loco.hardware.unitree.exports import open_export
 from jaxrl_loco.hardware.unitree.models import MODELS
+from jaxrl_loco.tasks import commands
 from tests.hardware.bench import write_export
-from tests.small import ROOT, run_python, start_python
+from tests.small import ROOT, run_python, small_config, start_python
 
 GO2 = ["--robot=go2", "--interface=lo"]
-IMPORTED = {"robot": {"model": "<mujoco/>"}}
+IMPORTED = {"robot": {"model": "<mujoco/>"}, "task": {}}
 HEIGHT = {"signals": ", float[1, 1] height", "signal_ranges": {"height": (0.2, 0.3)}}
 CLIPS = {
     "signals": ", float[1, 1] clip",
@@ -52,14 +54,15 @@ def test_a_rehearsal_between_two_processes(name, ending, status, reason):
     write_export("export", name)
     # Each press is repeated, and the timeout is long, since a loaded machine may stall either side.
     presses = "0.2:start 0.8:start 1.4:start 2.6:A 3.2:A 3.8:A 4.4:A 5:A"
-    script = f"--script={presses} 2.6:forward=1 {ending}"
+    script = f"--script={presses} 5.4:forward=1 {ending}"
     hang = f"--hang={name == 'g1'}"
     robot = start_python("-m", "jaxrl_loco.rehearse", *wire(name), script, hang, "--seconds=100")
     runner = None
     try:
         read_until(robot, "A simulated")
-        options = ["--controller=export", "--timeout=10", "--seconds=100"]
-        runner = start_python("-m", "jaxrl_loco.run_robot", *wire(name), *options)
+        options = ["--controller=export", "--timeout=10", "--seconds=100", "--release"]
+        patient = "from jaxrl_loco import run_robot as x; x._LONGEST_TIMEOUT = 10; x.run(x.main)"
+        runner = start_python("-c", patient, *wire(name), *options)
         read_until(runner, "Running the controller")
         if not ending:
             assert "stiff  height 0.2" in read_until(robot, "6.00 s")
@@ -92,7 +95,37 @@ sockets = [socket.fromfd(x, socket.AF_INET, socket.SOCK_DGRAM) for x in dds._soc
 print({{x.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) for x in sockets}})
 """)
     assert run_python("both.py").split() == ["False", "True", r"{b'lo\x00'}"]
-    assert "<AllowMulticast>false" in configuration("lo")
+
+
+def test_it_finds_a_peer_on_loopback_that_seeks_by_multicast_alone():
+    """Unitree's SDK on Cyclone 11 names its interface, and no more."""
+    domain = 1 + (os.getpid() + 50) % 100
+    sdk = (
+        '<CycloneDDS><Domain><General><Interfaces><NetworkInterface name="lo"/></Interfaces>'
+        "<MulticastTimeToLive>0</MulticastTimeToLive></General></Domain></CycloneDDS>"
+    )
+    peer = f"""
+import time
+from jaxrl_loco.hardware.unitree import dds, messages
+dds.configuration = lambda _: {sdk!r}
+writer = (bus := dds.Bus("lo", {domain})).writer("topic", messages.HG_BATTERY)
+print("up", flush=True)
+for _ in range(1200):
+    writer.write(messages.blank(writer.dtype))
+    time.sleep(0.05)"""
+    ours = f"""
+import time
+from jaxrl_loco.hardware.unitree import dds, messages
+reader = (bus := dds.Bus("lo", {domain})).reader("topic", messages.HG_BATTERY)
+print(any(time.sleep(0.05) or reader.take() for _ in range(600)))"""
+    process = start_python("-c", peer)
+    try:
+        read_until(process, "up")
+        assert run_python("-c", ours) == "True\n"
+    finally:
+        process.kill()
+        process.communicate()
+    assert "<MulticastTimeToLive>0<" in configuration("lo")
 
 
 @pytest.mark.parametrize("flag", ["controller", "get_up", "B"])
@@ -101,7 +134,47 @@ def test_the_built_in_g1s_controller_is_refused_for_another_mode_machine(flag, c
     write_export("built_in", "g1")
     flags = ["--controller=imported", "--robot=g1", "--interface=lo", "--mode_machine=11"]
     assert exit_status(run_robot.main, [*flags, f"--{flag}=built_in"]) == 2
-    assert "built_in was trained for the built-in G1" in capsys.readouterr().err
+    error = capsys.readouterr().err
+    assert "built_in was trained for the built-in G1" in error and "g1_29dof_mode_11.urdf" in error
+
+
+@pytest.mark.parametrize(
+    ("export", "message"),
+    [
+        ({"hand": ["left_hand_thumb_0_joint"]}, "cannot drive a G1's hands"),
+        ({"without": ["waist_roll_joint", "waist_pitch_joint"]}, "Give the --mode_machine"),
+    ],
+)
+def test_a_g1s_export_with_the_wrong_joints_is_told_the_way_on(export, message):
+    with pytest.raises(InputError, match=message):
+        open_export(write_export("export", "g1", jaxrl_loco=IMPORTED, **export), MODELS["g1"])
+
+
+@pytest.mark.parametrize(
+    ("part", "good", "bad", "message"),
+    [
+        (CommandPart(commands.as_drawn, 0.2, 0.3), [0.3], [25], "0.2 to 0.3, in SI units"),
+        (CommandPart(commands.heading_error, -9, 9), [-3], [90], "in radians"),
+        (CommandPart(commands.one_hot, 0, 2), [0, 1], [1, 1], "as 1,0 or 0,1"),
+        (CommandPart(commands.one_of, 0, 2, params={"rows": (3, 5, 7)}), [5], [7], "as 3 or 5,"),
+        (CommandPart(commands.seen_from_base, (-2, -2), (2, 2)), [2, 0], [200, 0], "metres"),
+        (CommandPart(lambda s, drawn: drawn / 2, 0, 4), [1], [50], "from -4 to 4"),
+    ],
+)
+def test_every_kind_of_signal_has_bounds(part, good, bad, message):
+    config = small_config("appo_go2", {"task.command_parts.x": part})
+    signals = f", float[1, {len(good)}] x"
+    export = write_export("export", "go2", signals, jaxrl_loco=to_json(config))
+    open_export(export, MODELS["go2"], {"x": np.float32(good)})
+    with pytest.raises(InputError, match=message):
+        open_export(export, MODELS["go2"], {"x": np.float32(bad)})
+
+
+def test_a_log_never_replaces_a_file(capsys):
+    Path("log.csv").write_text("mine")
+    flags = [*GO2, "--controller=pretrained:go2", "--log=log.csv"]
+    assert exit_status(run_robot.main, flags) == 2 and "another --log" in capsys.readouterr().err
+    assert Path("log.csv").read_text() == "mine"
 
 
 def test_a_controller_of_several_clips_starts_at_the_chosen_ones_pose():
@@ -114,7 +187,7 @@ def test_run_robot_imports_neither_jax_nor_mujoco():
     write_export("export", "go2")
     program = (
         "import pathlib, sys; from jaxrl_loco import run_robot as x; "
-        "x.open_export(pathlib.Path('export'), x.MODELS['go2']); print(*sys.modules)"
+        "x.open_export(pathlib.Path('export'), x.find_model('go2')); print(*sys.modules)"
     )
     loaded = set(run_python("-c", program).split())
     assert "onnxruntime" in loaded and not {"jax", "mujoco", "scipy"} & loaded
@@ -132,6 +205,15 @@ def test_run_robot_imports_neither_jax_nor_mujoco():
         ({}, ["--interface=<none>"], "no interface '<none>'"),
         ({}, ["--domain=233"], "from 0 to 232"),
         ({}, ["--timeout=nan"], "--timeout cannot be nan"),
+        ({}, ["--timeout=50"], "in seconds, not milliseconds"),
+        ({}, ["--timeout=2"], "in seconds"),
+        ({}, ["--timeout=0.001"], "Give 0.02 to 1"),
+        ({}, ["--max_tilt=45"], "in radians, not degrees"),
+        ({}, ["--max_tilt=3"], "in radians"),
+        ({}, ["--max_speed=50"], "m/s"),
+        ({}, ["--max_speed=-1"], "m/s"),
+        ({"signals": ", float[1, 1] height_scan"}, ["--signal=height_scan=30"], "in metres"),
+        ({"signals": ", float[1, 1] lean"}, ["--signal=lean=30"], "from -1 to 1"),
         ({}, ["--excite"], "--log=hanging.csv"),
         ({}, ["--excite", "--dry_run"], "Choose one"),
         ({}, ["--log=log.txt"], "ends in .csv"),

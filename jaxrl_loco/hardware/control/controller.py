@@ -14,9 +14,11 @@ from jaxrl_loco.hardware.control.onnx_file import OnnxFile
 Signals = Mapping[str, np.ndarray]
 Step = Callable[[np.ndarray, Signals], tuple[np.ndarray, np.ndarray]]
 
+MAX_SPEED = 1.0  # m/s
+DEADBAND = 0.05  # of a stick's travel, within which it is centred
+
 _SENSED = ("gyro", "gravity", "joint_pos", "joint_vel")
 _PER_JOINT = ("kp", "kd", "damping_kd", "start_pose", "joint_limits")
-_STICK_DEADBAND = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,10 +36,10 @@ class RobotController:
     command_range: np.ndarray | None  # [2, 3], if its command is a velocity
     seconds: float = math.inf  # after which it has finished
     clip_seconds: tuple[float, ...] = ()  # of each clip that it tracks, with its last pose
-    signal_ranges: Mapping[str, Sequence] = dataclasses.field(default_factory=dict)  # low, high
     wheels: tuple[str, ...] = ()  # the joints whose targets are speeds
     imu_quat: tuple[float, ...] = (1, 0, 0, 0)  # the IMU's orientation in the base
     most_cornering: float = math.inf  # m/s^2: the command's speed times its yaw rate
+    max_speed: float = MAX_SPEED  # m/s: the most that a command may ask for
 
     @classmethod
     def from_onnx(cls, file: OnnxFile) -> Self:
@@ -52,7 +54,6 @@ class RobotController:
             joint_names=tuple(facts["joint_names"]),
             command_range=None if command_range is None else np.array(command_range),
             most_cornering=facts.get("most_cornering") or math.inf,
-            signal_ranges=facts.get("signal_ranges", {}),
             clip_seconds=tuple(facts.get("clip_seconds", ())),
             wheels=tuple(facts.get("wheels", ())),
             imu_quat=tuple(facts.get("imu_quat", cls.imu_quat)),
@@ -75,9 +76,6 @@ class RobotController:
                 raise InputError(f"The controller has no signal {name!r} to fix. It has {free}.")
             if len(value) != self.signal_sizes[name]:
                 raise InputError(f"Give {self.signal_sizes[name]} numbers for the signal {name}.")
-            low, high = np.array(self.signal_ranges.get(name, (-np.inf, np.inf)), np.float32)
-            if np.any((value < low) | (value > high)):
-                raise InputError(f"Give {name} from {low!s} to {high!s}, as it was trained.")
         return dataclasses.replace(
             self,
             step=lambda state, signals: self.step(state, {**signals, **fixed}),
@@ -88,16 +86,22 @@ class RobotController:
         """With every joint vector in the robot's order; or an `InputError`."""
         require_joints(self.joint_names, robot.joint_names)
         self.require_signals(robot.signal_names)
-        to_robot = [self.joint_names.index(name) for name in robot.joint_names]
-        from_robot = np.argsort(to_robot)
+        return self.with_joints(robot.joint_names)
+
+    def with_joints(self, names: Sequence[str]) -> Self:
+        """Keep these joints, in this order. Any others are taken to rest in the start pose."""
+        kept = [self.joint_names.index(name) for name in names]
 
         def step(state: np.ndarray, signals: Signals) -> tuple[np.ndarray, np.ndarray]:
-            joints = {name: signals[name][from_robot] for name in ("joint_pos", "joint_vel")}
-            state, targets = self.step(state, {**signals, **joints})
-            return state, targets[to_robot]
+            angles = self.start_pose.astype(np.float32)
+            speeds = np.zeros_like(angles)
+            angles[kept] = signals["joint_pos"]
+            speeds[kept] = signals["joint_vel"]
+            state, targets = self.step(state, {**signals, "joint_pos": angles, "joint_vel": speeds})
+            return state, targets[kept]
 
-        vectors = {name: getattr(self, name)[to_robot] for name in _PER_JOINT}
-        return dataclasses.replace(self, step=step, joint_names=tuple(robot.joint_names), **vectors)
+        vectors = {name: getattr(self, name)[kept] for name in _PER_JOINT}
+        return dataclasses.replace(self, step=step, joint_names=tuple(names), **vectors)
 
     def require_signals(self, supplied: Sequence[str]) -> None:
         steered = () if self.command_range is None else ("command",)
@@ -108,13 +112,26 @@ class RobotController:
                 "export's robot_loop.py."
             )
 
-    def signals_of(self, reading: Reading) -> Signals:
+    def signals_of(self, reading: Reading, must_stand: bool = False) -> Signals:
         signals = {name: getattr(reading, name) for name in _SENSED} | dict(reading.signals)
         if self.command_range is not None:
-            forward, left, yaw = _command(reading, self.command_range)
-            fastest = self.most_cornering / max(math.hypot(forward, left), 1e-6)
-            signals["command"] = [forward, left, np.clip(yaw, -fastest, fastest)]
+            command = np.zeros(3) if must_stand else self._command(reading, self.command_range)
+            signals["command"] = command
         return {name: np.asarray(x, np.float32) for name, x in signals.items()}
+
+    def _command(self, reading: Reading, trained: np.ndarray) -> np.ndarray:
+        """A stick's ends are the trained range's, within `max_speed`, and its centre is zero."""
+        most = np.array([self.max_speed, self.max_speed, np.inf])
+        low = np.clip(trained[0], -most, 0)
+        high = np.clip(trained[1], 0, most)
+        sticks = np.where(np.abs(reading.sticks) < DEADBAND, 0, reading.sticks)
+        steered = np.abs(sticks) * np.where(sticks < 0, low, high)
+        command = np.clip(reading.signals.get("command", steered), low, high)
+        speed = max(math.hypot(*command[:2]), 1e-6)
+        allowed = min(speed, self.max_speed)
+        fastest_turn = self.most_cornering / allowed
+        yaw = np.clip(command[2], -fastest_turn, fastest_turn)
+        return np.append(command[:2] * allowed / speed, yaw)
 
 
 def require_joints(of_controller: Sequence[str], of_robot: Sequence[str]) -> None:
@@ -125,12 +142,3 @@ def require_joints(of_controller: Sequence[str], of_robot: Sequence[str]) -> Non
                 f"The {lacking} has no joint named {name!r}. Use a controller that was trained "
                 "for this robot."
             )
-
-
-def _command(reading: Reading, trained: np.ndarray) -> np.ndarray:
-    """A stick's ends are the trained range's ends, and its centre is always zero."""
-    low = np.minimum(trained[0], 0)
-    high = np.maximum(trained[1], 0)
-    sticks = np.where(np.abs(reading.sticks) < _STICK_DEADBAND, 0, reading.sticks)
-    steered = np.abs(sticks) * np.where(sticks < 0, low, high)
-    return np.clip(reading.signals.get("command", steered), low, high)

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ class Reading:
     casing_celsius: np.ndarray | None = None  # of each motor
     winding_celsius: np.ndarray | None = None
     battery_percent: float | None = None
+    has_remote: bool = True  # False while the remote is switched off or out of range
 
     @property
     def gravity(self) -> np.ndarray:
@@ -49,11 +50,13 @@ class MotorCommand(NamedTuple):
 
 
 class StandUp(NamedTuple):
-    """What a robot needs to get off the floor, beyond the controller's own pose and gains."""
+    """What a robot needs to rise and to lie down, beyond the controller's own pose and gains."""
 
     waypoints: tuple[tuple[float, ...], ...] = ()  # poses on the way to the start pose
     least_kp: float = 0.0
     least_kd: float = 0.0
+    # The first joints' angles to lie down with. The others go back to where they rose from.
+    rest_pose: tuple[float, ...] = ()
 
 
 class RobotInterface(abc.ABC):
@@ -61,6 +64,10 @@ class RobotInterface(abc.ABC):
     signal_names: Sequence[str] = ()  # what its readings' `signals` hold
     stand_up = StandUp()
     is_simulated = False  # A simulated IMU may have no noise, and so stand still.
+    # A robot with a controller of its own defines this method, to release that controller. It is
+    # called once, before the first `drive`, when the readings are sound and a person has agreed.
+    take_control: Callable[[], None] | None = None
+    release_warning = "The robot's own controller will be released, and its motors will go limp."
 
     @abc.abstractmethod
     def read(self) -> Reading | None:
@@ -69,6 +76,3 @@ class RobotInterface(abc.ABC):
     @abc.abstractmethod
     def drive(self, command: MotorCommand) -> None:
         """The watchdog's thread may call this too, but never during another call of it."""
-
-    def take_control(self) -> None:  # noqa: B027  (Not every robot has a controller of its own.)
-        """Called once, before the first `drive`."""

@@ -8,14 +8,18 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+import numpy as np
+
 from jaxrl_loco.errors import InputError, Interrupted, SafetyStop, printable
+from jaxrl_loco.hardware.control.consent import ask_to_release
 from jaxrl_loco.hardware.control.controller import RobotController
 from jaxrl_loco.hardware.control.interface import MotorCommand, Reading, RobotInterface
-from jaxrl_loco.hardware.control.repertoire import Repertoire
+from jaxrl_loco.hardware.control.repertoire import ActiveController, Repertoire
 from jaxrl_loco.hardware.control.safety import TIMEOUT_PERIODS, Limits, Monitor
 from jaxrl_loco.hardware.control.states import State, StateMachine, damping
 from jaxrl_loco.hardware.control.timing import Clock, Timing
 from jaxrl_loco.hardware.control.watchdog import Watchdog
+from jaxrl_loco.hardware.control.wear import Wear
 
 # Those that cannot be caught, those that do nothing, and crashes, which a handler would repeat.
 _UNCAUGHT = (
@@ -23,7 +27,9 @@ _UNCAUGHT = (
     "SIGCHLD", "SIGCONT", "SIGURG", "SIGWINCH", "SIGINFO",
     "SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL",
 )  # fmt: skip
+_HANG_UP = getattr(signal, "SIGHUP", None)  # It comes unasked, when a connection drops.
 _FIRST_READING_SECONDS = 2.0
+_CHECKED_READINGS = 10
 
 
 class Tick(NamedTuple):
@@ -53,7 +59,7 @@ class ControlLoop:
         self._robot = robot
         self._controller = controller.matched_to(robot)
         self._period = controller.control_dt
-        self._repertoire = (repertoire or Repertoire()).matched_to(robot, self._period)
+        self._repertoire = (repertoire or Repertoire()).matched_to(robot, controller)
         self._limits = limits or Limits(TIMEOUT_PERIODS * self._period)
         self._observers = observers
         self._clock = clock or Clock()
@@ -62,10 +68,18 @@ class ControlLoop:
         self._signals: list[int] = []
         self._observer_errors: list[Exception] = []
 
-    def run(self, seconds: float = math.inf) -> None:
-        """Call it once, on the main thread. Raises a `SafetyStop`, or `Interrupted` by a signal."""
+    def run(self, seconds: float = math.inf, release: bool = False) -> None:
+        """Call it once, on the main thread. Raises a `SafetyStop`, or `Interrupted` by a signal.
+
+        Without `release`, it asks at the terminal before it takes a robot from its own controller.
+        """
         self._next_reading()
-        self._robot.take_control()
+        if self._robot.take_control:
+            self._require_health()
+            if not release:
+                ask_to_release(self._robot.release_warning)
+                self._require_health()  # The answer may have been long in coming.
+            self._robot.take_control()
         watchdog = Watchdog(self._robot, damping(self._controller), self._period, self._clock)
         with self._background, _catching_signals(self._signals.append):
             try:
@@ -73,12 +87,40 @@ class ControlLoop:
                     self._control(watchdog, seconds)
             finally:
                 self._say(self._timing.report())
-        self._check_interruptions()
+        self._check_signals(self._signals)
+        for error in self._observer_errors:
+            raise error
+
+    def _require_health(self) -> None:
+        """Check the readings, and try each controller on them, while nothing has been changed."""
+        monitor = self._monitor(TIMEOUT_PERIODS * self._period)
+        wear = Wear(self._controller.joint_names)
+        for count in range(_CHECKED_READINGS):
+            self._clock.sleep(self._period)
+            reading = self._next_reading()
+            fault = monitor.fault(reading, None, count * self._period) or wear.exhaustion(reading)
+            if fault:
+                raise InputError(
+                    f"The robot was left as it is, because {fault}. See to that first."
+                )
+        others = self._repertoire
+        for controller in filter(None, (self._controller, others.get_up, *others.skills.values())):
+            command = ActiveController(controller).command(reading, must_stand=True)
+            if not np.isfinite(command.targets).all():
+                raise InputError(
+                    "The robot was left as it is, because a controller gives targets that are not "
+                    "finite. Export it again, from a sound checkpoint."
+                )
+        for warning in wear.new_warnings(reading):
+            print(printable(warning), flush=True)
+
+    def _monitor(self, timeout: float) -> Monitor:
+        max_tilt = math.inf if self._repertoire.get_up else self._limits.max_tilt
+        return Monitor(self._controller, Limits(timeout, max_tilt), self._robot.is_simulated)
 
     def _control(self, watchdog: Watchdog, seconds: float) -> None:
         limits = self._limits
-        monitored = limits._replace(max_tilt=math.inf) if self._repertoire.get_up else limits
-        monitor = Monitor(self._controller, monitored, self._robot.is_simulated)
+        monitor = self._monitor(limits.timeout)
         reading = self._next_reading()
         monitor.fault(reading, None, 0.0)
         machine = StateMachine(
@@ -86,25 +128,41 @@ class ControlLoop:
         )
         began = due = self._clock.now()
         targets = None
-        for count in itertools.takewhile(lambda x: x * self._period < seconds, itertools.count()):
+        for count in itertools.count():
+            if reason := self._reason_to_end(count * self._period >= seconds):
+                machine.end(reason)
+            if machine.has_finished:
+                break
             self._clock.sleep(due - self._clock.now())
             woke = self._clock.now()
-            self._check_interruptions()
+            self._check_signals([number for number in self._signals if number != _HANG_UP])
 
             news = self._robot.read()
             reading = news or reading
-            command = machine.step(reading, monitor.fault(news, targets, count * self._period))
+            # If this period ends the loop, its reading is still shown, with the damping to come.
+            tick = Tick(woke - began, State.DAMPING, reading, damping(self._controller))
             # Only a controller in charge of the robot has lost time to make up.
             next_due = (max(due, woke - self._period) if targets is None else due) + self._period
-            watchdog.drive(command, deadline=next_due + limits.timeout)
+            try:
+                command = machine.step(reading, monitor.fault(news, targets, count * self._period))
+                watchdog.drive(command, deadline=next_due + limits.timeout)
+                tick = tick._replace(state=machine.state, command=command)
+            finally:
+                self._background.submit(self._show, tick)
             targets = command.targets if command.kp.any() else None
-
             self._timing.add(woke - due, self._clock.now() - woke)
-            self._background.submit(self._show, Tick(woke - began, machine.state, reading, command))
             due = next_due
-            if machine.has_finished:
-                break
+        if machine.failure:
+            raise SafetyStop(machine.failure)
         self._say("Finished.")
+
+    def _reason_to_end(self, is_time_up: bool) -> str | None:
+        """None of these takes control away, so the robot can stop and lie down."""
+        if _HANG_UP in self._signals:
+            return "the terminal has hung up"
+        if self._observer_errors:
+            return "its steps can no longer be recorded"
+        return "the time is up" if is_time_up else None
 
     def _next_reading(self) -> Reading:
         for _ in range(math.ceil(_FIRST_READING_SECONDS / self._period)):
@@ -113,12 +171,10 @@ class ControlLoop:
             self._clock.sleep(self._period)
         raise InputError("The robot gives no readings. Check its power and its cable.")
 
-    def _check_interruptions(self) -> None:
-        for number in self._signals:
+    def _check_signals(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
             cause = f"signal {number} ({signal.strsignal(number)})"
             raise Interrupted(str(SafetyStop(f"it was sent {cause}")), number)
-        for error in self._observer_errors:
-            raise error
 
     def _show(self, tick: Tick) -> None:
         try:

@@ -1,5 +1,6 @@
 """The controllers that a robot can switch among, and the hand-over from one to the next."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -18,16 +19,20 @@ class Repertoire(NamedTuple):
     get_up: RobotController | None = None
     skills: Mapping[str, RobotController] = {}  # by button
 
-    def matched_to(self, robot: RobotInterface, control_dt: float) -> "Repertoire":
-        for other in filter(None, (self.get_up, *self.skills.values())):
-            if not np.isclose(other.control_dt, control_dt):
+    def matched_to(self, robot: RobotInterface, main: RobotController) -> "Repertoire":
+        """Put the joints in the robot's order, and share the main controller's speed limit."""
+
+        def matched(other: RobotController) -> RobotController:
+            if not np.isclose(other.control_dt, main.control_dt):
                 raise InputError(
-                    f"The controllers' periods differ: {control_dt:g} and {other.control_dt:g} s. "
-                    "Train them with the same task.control_dt."
+                    f"The controllers' periods differ: {main.control_dt:g} and "
+                    f"{other.control_dt:g} s. Train them with the same task.control_dt."
                 )
+            return dataclasses.replace(other.matched_to(robot), max_speed=main.max_speed)
+
         return Repertoire(
-            self.get_up.matched_to(robot) if self.get_up else None,
-            {button: skill.matched_to(robot) for button, skill in self.skills.items()},
+            matched(self.get_up) if self.get_up else None,
+            {button: matched(skill) for button, skill in self.skills.items()},
         )
 
 
@@ -42,14 +47,16 @@ class ActiveController:
         self._memory = np.zeros(controller.state_size, np.float32)
         self._steps = 0
 
-    def command(self, reading: Reading) -> MotorCommand:
+    def command(self, reading: Reading, must_stand: bool) -> MotorCommand:
         controller = self.controller
-        self._memory, targets = controller.step(self._memory, controller.signals_of(reading))
+        signals = controller.signals_of(reading, must_stand)
+        self._memory, targets = controller.step(self._memory, signals)
         self._steps += 1
         own = np.array([targets, controller.kp, controller.kd])
         share = self._steps * controller.control_dt / BLEND_SECONDS
         if self._before and share < 1:
-            own = share * own + (1 - share) * np.array(self._before.command(reading)[:3])
+            fading = self._before.command(reading, must_stand)
+            own = share * own + (1 - share) * np.array(fading[:3])
         else:
             self._before = None
         targets, kp, kd = own

@@ -1,4 +1,4 @@
-"""The safety rules: the readings on which a robot may not be driven."""
+"""The readings which show that control is lost, so that the motors must be damped at once."""
 
 import math
 from collections.abc import Iterator
@@ -19,10 +19,6 @@ LIMIT_MARGIN = 0.3  # rad. Real stops lie a little beyond a model's limits.
 STUCK_TRAVEL = 0.2  # rad. No joint ignores such a change of target, to the last bit.
 TURNING = 0.5  # rad/s. No orientation stays the same at such a rate, to the last bit.
 AT_REST = 1e-6  # rad/s
-# Unitree's advice for the G1.
-MAX_CASING_CELSIUS = 85
-MAX_WINDING_CELSIUS = 120
-MIN_BATTERY_PERCENT = 20
 
 
 class Limits(NamedTuple):
@@ -61,7 +57,6 @@ class Monitor:
         if self._has_imu:
             yield from self._imu_faults(reading, now)
         yield from self._frozen_joints(reading, targets, now)
-        yield from self._worn_out(reading)
 
     def _impossible_joints(self, reading: Reading) -> Iterator[str]:
         angles = reading.joint_pos
@@ -107,17 +102,6 @@ class Monitor:
         travel = np.abs(held - self._targets_then)
         for name, _ in self._where(travel, is_still & (travel > STUCK_TRAVEL)):
             yield f"the reading of {name} is frozen, though its target has moved"
-
-    def _worn_out(self, reading: Reading) -> Iterator[str]:
-        for part, celsius, most in (
-            ("casing", reading.casing_celsius, MAX_CASING_CELSIUS),
-            ("winding", reading.winding_celsius, MAX_WINDING_CELSIUS),
-        ):
-            if celsius is not None:
-                for name, _ in self._where(celsius, celsius > most):
-                    yield f"the motor of {name} is too hot: its {part} is over {most} C"
-        if reading.battery_percent is not None and reading.battery_percent < MIN_BATTERY_PERCENT:
-            yield f"the battery is low, at {reading.battery_percent:g}%"
 
     def _where(self, values: np.ndarray, mask: np.ndarray) -> list[tuple[str, float]]:
         return [(self._controller.joint_names[i], values[i]) for i in np.flatnonzero(mask)]

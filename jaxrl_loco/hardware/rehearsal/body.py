@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.hardware.control.interface import MotorCommand
-from jaxrl_loco.hardware.unitree.models import GO2_CROUCH, Model
+from jaxrl_loco.hardware.unitree.models import GO2_CROUCH, MODELS, Model
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.scene import FREE_BODY
 from jaxrl_loco.physics.settings import Physics
@@ -42,11 +42,14 @@ class _GantryScene(LeggedScene):
 
 
 class Body:
-    """A Go2 starts lying down. A G1 cannot balance unaided, so it starts held by the gantry."""
+    """A Go2 starts lying down, unless it `stands`.
 
-    def __init__(self, model: Model, hangs: bool) -> None:
+    A G1 cannot balance unaided, so it starts held by the gantry. Every G1 has the built-in body.
+    """
+
+    def __init__(self, model: Model, hangs: bool, stands: bool = False) -> None:
         robot = dataclasses.replace(g1() if model.is_humanoid else go2(), driven=())
-        assert robot.joint_names == tuple(model.joint_limits)
+        assert robot.joint_names == tuple(MODELS[model.name].joint_limits)
         self.scene = scene = _GantryScene(robot, _PHYSICS)
         self._model = scene.model
         self._model.tendon_limited[:] = model.is_humanoid
@@ -58,13 +61,14 @@ class Body:
         data.qpos = scene.home_qpos
         data.qpos[2] += _HANGING_CLEARANCE * hangs
         data.mocap_pos = data.qpos[:3]
-        if not self._needs_holding:
+        if not self._needs_holding and not stands:
             data.qpos[2] = _LYING_HEIGHT
             data.qpos[self._angles] = GO2_CROUCH
         self.hold()
-        self.drive(
-            MotorCommand(self.joint_pos, robot.per_joint(robot.kp), robot.per_joint(robot.kd))
+        self.first_command = MotorCommand(
+            self.joint_pos, robot.per_joint(robot.kp), robot.per_joint(robot.kd)
         )
+        self.drive(self.first_command)
         mujoco.mj_forward(self._model, data)
 
     @property

@@ -15,11 +15,18 @@ BUTTONS = ("start", "A", "B", "X", "Y", "select")
 STICKS = ("forward", "left", "turn")
 KEYS_HELP = (
     "Keys: 1 start, 2 A, 3 B, 4 X, 5 Y, space select; w and s forward, a and d left, q and e turn, "
-    "x centres the sticks; t tips the robot, i kills its IMU, c cuts its cable."
+    "x centres the sticks; t tips the robot, i kills its IMU, c cuts its cable, "
+    "r loses the remote, b drains the battery, and m mends those faults."
 )
+BEFORE = -1.0  # the time of an event that comes before the first motor command
 
-_RANGES = dict.fromkeys(STICKS, (-1, 1)) | {"delay": (0, 1), "loss": (0, 1)}
-_PLAIN = (*BUTTONS, *FAULTS, "tip", "end")
+_RANGES = dict.fromkeys(STICKS, (-1, 1)) | {
+    "delay": (0, 1),
+    "loss": (0, 1),
+    "battery": (1, 100),
+    "celsius": (0, 127),
+}
+_PLAIN = (*BUTTONS, *FAULTS, "tip", "mend", "end")
 _NUDGE = 0.25
 
 
@@ -42,6 +49,9 @@ KEYS = {
     "t": [Event("tip")],
     "i": [Event("dead_imu")],
     "c": [Event("silence")],
+    "r": [Event("lost_remote")],
+    "b": [Event("low_battery")],
+    "m": [Event("mend")],
 } | {
     key: [Event(stick, sign * _NUDGE, is_relative=True)]
     for stick, keys in zip(STICKS, ("ws", "ad", "qe"), strict=True)
@@ -78,18 +88,19 @@ def keyboard() -> Iterator[Callable[[], list[Event]] | None]:
 def _parse(word: str) -> tuple[float, Event]:
     time, colon, action = word.partition(":")
     name, equals, value = action.partition("=")
-    if not colon or not 0 <= _number(time) < math.inf:
+    seconds = BEFORE if time == "before" else _number(time)
+    if not colon or not (time == "before" or 0 <= seconds < math.inf):
         raise InputError(f"The script has {word!r}. Write SECONDS:EVENT, as in 1:start.")
     if name in _RANGES:
         low, high = _RANGES[name]
         if not low <= _number(value) <= high:
             raise InputError(f"The script has {word!r}. Write {name}=X, from {low} to {high}.")
-        return float(time), Event(name, float(value))
+        return seconds, Event(name, float(value))
     if name not in _PLAIN:
         raise InputError(f"The script has no event {name!r}. {suggest(name, [*_PLAIN, *_RANGES])}")
     if equals:
         raise InputError(f"The script has {word!r}, but {name} takes no value. Leave it out.")
-    return float(time), Event(name)
+    return seconds, Event(name)
 
 
 def _number(text: str) -> float:

@@ -1,4 +1,4 @@
-"""What can be made to go wrong in a rehearsal: the network, and the sensors."""
+"""What can be made to go wrong in a rehearsal: the network, the sensors and the remote."""
 
 import collections
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from jaxrl_loco.hardware.unitree.messages import Message, crc
 
-# Each lasts from when it is injected.
+# Each lasts from when it is injected until it is mended.
 FAULTS = (
     "silence", "frozen", "bad_crc", "dead_imu", "frozen_imu", "infinite_gyro", "dead_encoders",
-    "frozen_encoders", "hot_motor", "low_battery",
+    "frozen_encoders", "hot_motor", "low_battery", "lost_remote", "stuck_remote",
 )  # fmt: skip
 
 
@@ -37,11 +37,19 @@ class Faults:
         self.active: set[str] = set()
         self.to_robot = Link(seed=1)
         self.from_robot = Link(seed=2)
+        self.battery = 90.0  # %
+        self.celsius = 35.0  # of every motor
         self._last: Message | None = None
+        self._remote = b""
 
     @property
     def battery_percent(self) -> int:
-        return 5 if "low_battery" in self.active else 90
+        return 5 if "low_battery" in self.active else round(self.battery)
+
+    def spoil_remote(self, remote: bytes) -> bytes:
+        if "stuck_remote" not in self.active or not self._remote:
+            self._remote = remote
+        return bytes(len(remote)) if "lost_remote" in self.active else self._remote
 
     def spoil(self, state: Message) -> list[Message]:
         """What the robot sends in place of this sound state, with its CRC."""

@@ -1,4 +1,4 @@
-"""The simulated robot's side of the protocol: its states, its checks, and its motion switcher."""
+"""The simulated robot's side of the protocol: its states, its checks, and its services."""
 
 import collections
 import json
@@ -14,13 +14,15 @@ from jaxrl_loco.hardware.unitree.messages import HG_BATTERY, Message, blank, crc
 
 _GYRO_NOISE = 0.01  # rad/s
 _JOINT_VEL_NOISE = 0.03  # rad/s
-_CELSIUS = 35
+_LYING_DOWN_SECONDS = 1.5
+_LOCK_KP = 500.0  # holds at zero each joint that this G1 lacks
+_LOCK_KD = 10.0
 _BATTERY_MILLISECONDS = 20  # between a G1's reports
 _QUEUE = 16
 
 
 class Firmware:
-    """It holds the first pose until it is released, and the last command after that."""
+    """Until its release it holds the first pose, or lies down. Then it holds the last command."""
 
     def __init__(self, bus: Bus, model: models.Model, body: Body, faults: Faults) -> None:
         self.accepted = 0
@@ -31,10 +33,14 @@ class Firmware:
         self._model = model
         self._body = body
         self._faults = faults
-        self._joints = len(model.joint_limits)
+        self._told_to_lie_at: float | None = None
+        self._now = 0.0
         self._random = np.random.default_rng(0)
         handlers = {services.CHECK_MODE: self._check_mode, services.RELEASE_MODE: self._release}
-        self._switcher = services.Server(bus, services.MOTION_SWITCHER, handlers)
+        self._servers = [services.Server(bus, services.MOTION_SWITCHER, handlers)]
+        if not model.is_humanoid:
+            handlers = {services.STAND_DOWN: self._stand_down}
+            self._servers.append(services.Server(bus, services.SPORT, handlers))
         self._commands = bus.reader(models.COMMAND_TOPIC, model.command, _QUEUE)
         self._states = bus.writer(models.STATE_TOPIC, model.state)
         self._batteries = (
@@ -43,15 +49,19 @@ class Firmware:
 
     def receive(self, now: float) -> None:
         self._bus.discover()
-        self._switcher.serve()
+        self._now = now
+        for server in self._servers:
+            server.serve()
+        if self.mode and self._told_to_lie_at is not None:
+            self._lie_down(min((now - self._told_to_lie_at) / _LYING_DOWN_SECONDS, 1))
         for command in self._faults.to_robot.carry(self._commands.take(), now):
             if reason := self._objection(command):
                 self.rejected[reason] += 1
             else:
-                self._obey(command["motor_cmd"][: self._joints])
+                self._obey(command["motor_cmd"][self._model.motors])
 
     def publish(self, now: float, remote: bytes) -> None:
-        state = self._state(now, remote)
+        state = self._state(now, self._faults.spoil_remote(remote))
         if not self._batteries:
             state["bms_state"]["soc"] = self._faults.battery_percent
         elif state["tick"] % _BATTERY_MILLISECONDS == 0:
@@ -70,16 +80,20 @@ class Firmware:
         state["wireless_remote"] = np.frombuffer(remote, np.uint8)
         state["imu_state"]["quaternion"] = body.quaternion
         state["imu_state"]["gyroscope"] = self._random.normal(body.gyro, _GYRO_NOISE)
-        motors = state["motor_state"][: self._joints]
-        motors["mode"] = models.SERVO_MODE
-        motors["q"] = body.joint_pos
-        motors["dq"] = self._random.normal(body.joint_vel, _JOINT_VEL_NOISE)
-        motors["tau_est"] = body.torque
-        motors["temperature"] = _CELSIUS
+        measured = {
+            "mode": np.full(len(body.joint_pos), models.SERVO_MODE),
+            "q": body.joint_pos,
+            "dq": self._random.normal(body.joint_vel, _JOINT_VEL_NOISE),
+            "tau_est": body.torque,
+        }
+        places = self._model.motors
+        for name, values in measured.items():
+            state["motor_state"][name][places] = values[places]
+        state["motor_state"]["temperature"][places] = self._faults.celsius
         return state
 
     def _objection(self, command: Message) -> str | None:
-        motors = command["motor_cmd"][: self._joints]
+        motors = command["motor_cmd"][self._model.motors]
         if command["crc"] != crc(command):
             return "a bad CRC"
         for name, value in self._model.header.items():
@@ -97,7 +111,23 @@ class Firmware:
         self.accepted += 1
         self.is_stiff = bool(motors["kp"].any())
         feedforward = motors["tau"] + motors["kd"] * motors["dq"]
-        self._body.drive(MotorCommand(motors["q"], motors["kp"], motors["kd"]), feedforward)
+        self._drive(np.array([motors["q"], motors["kp"], motors["kd"], feedforward]))
+
+    def _drive(self, orders: np.ndarray | float) -> None:
+        """`orders` [4, J] has the targets, kp, kd and feedforward torques of the robot's motors."""
+        whole = np.outer([0, _LOCK_KP, _LOCK_KD, 0], np.ones_like(self._body.joint_pos))
+        whole[:, self._model.motors] = orders
+        self._body.drive(MotorCommand(*whole[:3]), whole[3])
+
+    def _lie_down(self, share: float) -> None:
+        first = self._body.first_command
+        targets = first.targets + share * (models.GO2_CROUCH - first.targets)
+        self._body.drive(first._replace(targets=targets))
+
+    def _stand_down(self) -> str:
+        if self._told_to_lie_at is None:
+            self._told_to_lie_at = self._now
+        return ""
 
     def _check_mode(self) -> str:
         return json.dumps({"form": "0", "name": self.mode})
@@ -105,5 +135,5 @@ class Firmware:
     def _release(self) -> str:
         if self.mode:
             self.mode = ""
-            self._body.drive(MotorCommand(*np.zeros((3, self._joints))))
+            self._drive(0.0)
         return ""

@@ -19,14 +19,22 @@ from jaxrl_loco.hardware.unitree.remote import encode_remote
 PERIOD = 0.005  # s between states. A real robot's is shorter.
 
 _PRESS_SECONDS = 0.3
+_TREMOR = 0.001  # of a held stick's deflection
 _LONGEST_CATCH_UP = 0.02  # s. Racing through more would be a longer delay to the controller.
 
 
 class Rehearsal:
     """The script's time starts at the first accepted command, so either program may start first."""
 
-    def __init__(self, bus: Bus, model: Model, script: events.Script, hangs: bool = False) -> None:
-        self.body = Body(model, hangs)
+    def __init__(
+        self,
+        bus: Bus,
+        model: Model,
+        script: events.Script,
+        hangs: bool = False,
+        stands: bool = False,
+    ) -> None:
+        self.body = Body(model, hangs, stands)
         self._faults = Faults()
         self.firmware = Firmware(bus, model, self.body, self._faults)
         self._report = Report(self.body, self.firmware)
@@ -36,6 +44,8 @@ class Rehearsal:
         self._sticks = dict.fromkeys(events.STICKS, 0.0)
         self._held_until: dict[str, float] = {}
         self._has_ended = False
+        self._random = np.random.default_rng(3)
+        self._play_until(events.BEFORE)
 
     def run(
         self, clock: Clock, seconds: float, remote: Callable[[], list[events.Event]] = list
@@ -62,7 +72,7 @@ class Rehearsal:
 
     def step(self, typed: Iterable[events.Event] = ()) -> None:
         self.firmware.receive(self._now)
-        self._report.note_rejections()
+        self._report.note_firmware()
         if self.firmware.accepted:
             self._follow_script()
         for event in typed:
@@ -70,7 +80,8 @@ class Rehearsal:
         self.body.advance(PERIOD)
         self._steps += 1
         held = [name for name, until in self._held_until.items() if self._now < until]
-        forward, left, turn = self._sticks.values()
+        grip = 1 - _TREMOR * self._random.random()
+        forward, left, turn = (grip * stick for stick in self._sticks.values())
         self.firmware.publish(self._now, encode_remote(held, (forward, left, turn)))
 
     @property
@@ -84,7 +95,10 @@ class Rehearsal:
     def _follow_script(self) -> None:
         self._script_steps += 1
         self._report.follow(self._script_time)
-        while self._script and self._script[0][0] <= self._script_time + 1e-9:
+        self._play_until(self._script_time)
+
+    def _play_until(self, time: float) -> None:
+        while self._script and self._script[0][0] <= time + 1e-9:
             self._apply(self._script.pop(0)[1])
 
     def _apply(self, event: events.Event) -> None:
@@ -95,6 +109,10 @@ class Rehearsal:
         elif name in ("delay", "loss"):
             for link in (self._faults.to_robot, self._faults.from_robot):
                 setattr(link, name, event.value)
+        elif name in ("battery", "celsius"):
+            setattr(self._faults, name, event.value)
+        elif name == "mend":
+            self._faults.active.clear()
         elif name == "end":
             self._has_ended = True
         elif name in events.BUTTONS:

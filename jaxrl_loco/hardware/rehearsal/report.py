@@ -18,6 +18,7 @@ class Report:
         self._cause: tuple[str, float] | None = None
         self._sinking: float | None = None  # the fastest, since the motors were last stiff
         self._objections: set[str] = set()
+        self._is_released = False
 
     def expect_damping(self, cause: str, now: float) -> None:
         self._cause = (cause, now)
@@ -34,7 +35,10 @@ class Report:
         if now - self._status_at > _STATUS_SECONDS - 1e-9:
             self._status(now)
 
-    def note_rejections(self) -> None:
+    def note_firmware(self) -> None:
+        if not self._firmware.mode and not self._is_released:
+            self._is_released = True
+            print(f"Unitree's controller was released at {self._body.height:.2f} m.", flush=True)
         for reason in sorted(self._firmware.rejected.keys() - self._objections):
             self._objections.add(reason)
             print(f"Rejected a command, for {reason}.", flush=True)

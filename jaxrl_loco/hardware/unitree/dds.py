@@ -21,6 +21,8 @@ Endpoint = TypeVar("Endpoint", "Reader", "Writer")
 
 _BATCH = 64
 _LARGEST_DOMAIN = 232  # Higher ones would need ports over 65535.
+_LOOPBACK_MULTICAST = """<AllowMulticast>spdp</AllowMulticast>
+    <MulticastTimeToLive>0</MulticastTimeToLive>"""
 _LOOPBACK_DISCOVERY = """<Discovery>
     <ParticipantIndex>auto</ParticipantIndex><MaxAutoParticipantIndex>30</MaxAutoParticipantIndex>
     <Peers><Peer Address="127.0.0.1"/></Peers>
@@ -28,12 +30,15 @@ _LOOPBACK_DISCOVERY = """<Discovery>
 
 
 def configuration(interface: str) -> str:
-    """On loopback there is no multicast, and this machine is the only peer."""
+    """On loopback, peers are sought by unicast, and by multicast that cannot leave the machine.
+
+    Unitree's SDK on Cyclone 11 seeks its peers by multicast alone.
+    """
     is_loopback = interface in LOOPBACK
     return f"""<CycloneDDS><Domain Id="any">
         <General>
             <Interfaces><NetworkInterface name={quoteattr(interface)}/></Interfaces>
-            <AllowMulticast>{"false" if is_loopback else "default"}</AllowMulticast>
+            {_LOOPBACK_MULTICAST if is_loopback else ""}
         </General>
         {_LOOPBACK_DISCOVERY if is_loopback else ""}
     </Domain></CycloneDDS>"""

@@ -9,14 +9,13 @@ from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.hardware.control.controller import RobotController, Signals, require_joints
 from jaxrl_loco.hardware.control.onnx_file import OnnxFile
 from jaxrl_loco.hardware.control.safety import DAMPING_KD
-from jaxrl_loco.hardware.unitree.models import Model
+from jaxrl_loco.hardware.unitree.models import MODELS, Model, advice_for_g1
+from jaxrl_loco.hardware.unitree.signals import require_trained_values
 
 _SAME_LIMITS = 0.1  # rad. A Go1 has a Go2's joint names, and limits up to 1 rad away.
 
 
-def open_export(
-    path: Path, model: Model, fixed: Signals | None = None, mode_machine: int | None = None
-) -> RobotController:
+def open_export(path: Path, model: Model, fixed: Signals | None = None) -> RobotController:
     """From an export's folder, or its ONNX file, with any signals that are to be fixed.
 
     One that carries several clips is left with the one that those choose.
@@ -34,23 +33,71 @@ def open_export(
             f"{path} was trained for a {trained_on}, not a {model.name}. Check --robot, or train "
             f"a controller for the {model.name}."
         )
-    if not is_imported and mode_machine not in (None, model.header.get("mode_machine")):
+    if not is_imported and model.header != MODELS[model.name].header:
+        machine = model.mode_machine
         raise InputError(
-            f"{path} was trained for the built-in G1, and not for mode_machine {mode_machine}. "
-            "Train on this robot's own model, by way of import_robot."
+            f"{path} was trained for the built-in G1, and not for mode_machine {machine}. "
+            f"{advice_for_g1(machine)}"
         )
-    require_joints(file.facts["joint_names"], tuple(model.joint_limits))
+    joints = _joints_to_drive(file, model)
     if "joint_limits" not in file.facts:
         if is_imported:
             raise InputError(f"{path} is too old to tell which robot it is for. Export it again.")
         file.facts |= _limits_for_first_release(file, model)
 
     controller = RobotController.from_onnx(file).with_signals(fixed or {})
-    _require_limits(controller, model)
     controller.require_signals(())
-    if not (clips := len(controller.clip_seconds)):
-        return controller
-    if (index := (fixed or {}).get("clip", [0])[0]) not in range(clips):
+    if controller.clip_seconds:
+        controller = _with_one_clip(controller, file, (fixed or {}).get("clip", [0])[0], path)
+    require_trained_values(file, fixed or {})
+    controller = controller.with_joints(joints)
+    _require_limits(controller, model)
+    return controller
+
+
+def open_get_up(path: Path, model: Model) -> RobotController:
+    """It runs with no rule on tilt, so no other kind of controller may take its place."""
+    controller = open_export(path, model)
+    if controller.command_range is not None or controller.clip_seconds:
+        raise InputError(f"{path} walks or tracks a clip. Give --get_up one that gets up.")
+    return controller
+
+
+def open_skill(path: Path, model: Model, fixed: Signals) -> RobotController:
+    """One that tracks a clip has finished at its end."""
+    skill = open_export(path, model, fixed)
+    if not skill.clip_seconds:
+        return skill
+    return dataclasses.replace(skill, seconds=skill.clip_seconds[0])
+
+
+def _joints_to_drive(file: OnnxFile, model: Model) -> list[str]:
+    """A G1's hands have their own wire, and are left out if the policy does not drive them."""
+    names = file.facts["joint_names"]
+    if model.is_humanoid and set(names) >= set(list(model.joint_limits)[:12]):
+        driven = file.stored_config["robot"].get("driven") or names
+        hands = [name for name in names if name not in MODELS["g1"].joint_limits]
+        if moved := [name for name in hands if name in driven]:
+            raise InputError(
+                f"This controller drives {moved[0]}, and run_robot cannot drive a G1's hands. "
+                "Train with robot.driven set to the body's joints alone."
+            )
+        names = [name for name in names if name not in hands]
+        if set(names) != set(model.joint_limits):
+            raise InputError(
+                f"This controller has {len(names)} joints, and a G1 of mode_machine "
+                f"{model.mode_machine} has {len(model.joint_limits)}. Give the --mode_machine of "
+                "the URDF that it was trained on."
+            )
+    require_joints(names, tuple(model.joint_limits))
+    return names
+
+
+def _with_one_clip(
+    controller: RobotController, file: OnnxFile, index: float, path: Path
+) -> RobotController:
+    clips = len(controller.clip_seconds)
+    if index not in range(clips):
         raise InputError(f"{path} has no clip {index:g}. Give 0 to {clips - 1}.")
     starts = file.facts.get("clip_starts", [controller.start_pose])
     return dataclasses.replace(
@@ -58,24 +105,6 @@ def open_export(
         start_pose=np.array(starts[int(index)]),
         clip_seconds=(controller.clip_seconds[int(index)],),
     )
-
-
-def open_get_up(path: Path, model: Model, mode_machine: int | None) -> RobotController:
-    """It runs with no rule on tilt, so no other kind of controller may take its place."""
-    controller = open_export(path, model, None, mode_machine)
-    if controller.command_range is not None or controller.clip_seconds:
-        raise InputError(f"{path} walks or tracks a clip. Give --get_up one that gets up.")
-    return controller
-
-
-def open_skill(
-    path: Path, model: Model, fixed: Signals, mode_machine: int | None
-) -> RobotController:
-    """One that tracks a clip has finished at its end."""
-    skill = open_export(path, model, fixed, mode_machine)
-    if not skill.clip_seconds:
-        return skill
-    return dataclasses.replace(skill, seconds=skill.clip_seconds[0])
 
 
 def _limits_for_first_release(file: OnnxFile, model: Model) -> dict[str, object]:

@@ -2,9 +2,11 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 
+from jaxrl_loco.errors import InputError
 from jaxrl_loco.hardware.control.interface import StandUp
 from jaxrl_loco.hardware.unitree import messages
 
@@ -20,6 +22,7 @@ Limits = dict[str, tuple[float, float]]
 class Model:
     name: str
     joint_limits: Limits  # rad, in the order of the motors
+    motors: list[int]  # each joint's place in the messages
     state: np.dtype
     command: np.dtype
     header: Mapping[str, int | tuple[int, ...]]  # what every command must have
@@ -28,6 +31,11 @@ class Model:
     @property
     def is_humanoid(self) -> bool:
         return self.state is messages.HG_STATE
+
+    @property
+    def mode_machine(self) -> int:
+        """Which G1 it is."""
+        return cast(int, self.header["mode_machine"])
 
 
 def _go2_limits() -> Limits:
@@ -74,22 +82,67 @@ def _both_sides(on_the_left: Limits) -> Limits:
 
 
 GO2_CROUCH = (0.0, 1.36, -2.65) * 4
+_G1_SQUAT = (-2.5, 0.0, 0.0, 2.6, -0.87, 0.0) * 2  # the legs, leaning its weight over its feet
 
 MODELS = {
     "go2": Model(
         "go2",
         _go2_limits(),
+        list(range(12)),
         messages.GO_STATE,
         messages.GO_COMMAND,
         header={"head": (0xFE, 0xEF), "level_flag": 0xFF},
-        stand_up=StandUp((GO2_CROUCH,), least_kp=60, least_kd=5),
+        stand_up=StandUp((GO2_CROUCH,), least_kp=60, least_kd=5, rest_pose=GO2_CROUCH),
     ),
     "g1": Model(
         "g1",
         _g1_limits(),
+        list(range(29)),
         messages.HG_STATE,
         messages.HG_COMMAND,
         # Ankles and waist as pitch and roll, on revision 1.0 of the 29-joint robot.
         header={"mode_pr": 0, "mode_machine": 5},
+        stand_up=StandUp(rest_pose=_G1_SQUAT),
     ),
 }
+
+# Each G1's file in robots/g1_description of unitreerobotics/unitree_ros, by mode_machine.
+G1_FILES = {
+    1: "g1_23dof",
+    2: "g1_29dof",
+    3: "g1_29dof_lock_waist",
+    4: "g1_23dof_rev_1_0",
+    5: "g1_29dof_rev_1_0",
+    6: "g1_29dof_lock_waist_rev_1_0",
+    10: "g1_23dof_mode_10",
+} | {machine: f"g1_29dof_mode_{machine}" for machine in range(11, 17)}
+_WAIST = ("waist_roll_joint", "waist_pitch_joint")
+_WRISTS = tuple(f"{side}_wrist_{x}_joint" for side in ("left", "right") for x in ("pitch", "yaw"))
+_ABSENT = dict.fromkeys((3, 6, 12, 14, 16), _WAIST) | dict.fromkeys((1, 4, 10), _WAIST + _WRISTS)
+
+
+def find_model(name: str, mode_machine: int | None = None) -> Model:
+    """A G1 with fewer joints keeps the others in their places in the messages."""
+    model = MODELS[name]
+    if mode_machine is None:
+        return model
+    if not model.is_humanoid:
+        raise InputError("Only a G1 has a mode_machine. Leave it out.")
+    if not 0 <= mode_machine <= 255:
+        raise InputError(f"There is no mode_machine {mode_machine}. Give the robot's, such as 11.")
+    names = list(model.joint_limits)
+    kept = [name for name in names if name not in _ABSENT.get(mode_machine, ())]
+    return dataclasses.replace(
+        model,
+        joint_limits={name: model.joint_limits[name] for name in kept},
+        motors=[names.index(name) for name in kept],
+        header={**model.header, "mode_machine": mode_machine},
+    )
+
+
+def advice_for_g1(mode_machine: int) -> str:
+    file = f"{G1_FILES[mode_machine]}.urdf" if mode_machine in G1_FILES else "its URDF"
+    return (
+        f"Give import_robot {file}, from robots/g1_description in Unitree's unitree_ros. Train and "
+        f"export that, and run it with --mode_machine={mode_machine}."
+    )

@@ -8,17 +8,19 @@ BUTTONS = (
     "R1", "L1", "start", "select", "R2", "L2", "F1", "F2",
     "A", "B", "X", "Y", "up", "right", "down", "left",
 )  # fmt: skip
-_LAYOUT = struct.Struct("<2xH2f8xf16x")  # the buttons, left x, right x, and left y
+_LAYOUT = struct.Struct("<2sH2f8xf16x")  # a header, the buttons, left x, right x, and left y
+_HEADER = b"\1\1"  # Any but zeros will do: Unitree's SDK takes 40 zeros for a lost remote.
 
 Sticks = tuple[float, float, float]  # forward, left, turn left
 
 
 def decode_remote(content: bytes) -> tuple[frozenset[str], Sticks]:
-    bits, left_x, right_x, left_y = _LAYOUT.unpack(content)
+    _, bits, left_x, right_x, left_y = _LAYOUT.unpack(content)
     held = frozenset(name for bit, name in enumerate(BUTTONS) if bits >> bit & 1)
     return held, (left_y, -left_x, -right_x)
 
 
 def encode_remote(held: Collection[str], sticks: Sticks) -> bytes:
     forward, left, turn = sticks
-    return _LAYOUT.pack(sum(1 << BUTTONS.index(name) for name in held), -left, -turn, forward)
+    bits = sum(1 << BUTTONS.index(name) for name in held)
+    return _LAYOUT.pack(_HEADER, bits, -left, -turn, forward)

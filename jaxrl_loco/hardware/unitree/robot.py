@@ -7,7 +7,7 @@ from jaxrl_loco.hardware.control.interface import MotorCommand, Reading, RobotIn
 from jaxrl_loco.hardware.control.timing import Clock
 from jaxrl_loco.hardware.unitree import models
 from jaxrl_loco.hardware.unitree.dds import Bus, Writer
-from jaxrl_loco.hardware.unitree.handover import release_makers_controller, require_sole_control
+from jaxrl_loco.hardware.unitree.handover import Handover, require_sole_control
 from jaxrl_loco.hardware.unitree.messages import HG_BATTERY, Message, blank, crc, typename
 from jaxrl_loco.hardware.unitree.remote import decode_remote
 
@@ -15,21 +15,31 @@ _WAIT_SECONDS = 15.0
 _DISCOVERY_SECONDS = 2.0
 _POLL_SECONDS = 0.05
 _LYING_CALF = -2.4  # rad
+_STILL_SECONDS = 0.5
+_STILL_TRAVEL = 0.03  # rad in that time
+_COLDEST = -40  # C
+_GO2_WARNING = (
+    "If Unitree's controller is in charge, it will lay the Go2 down and be released. The motors "
+    "will go limp."
+)
+_G1_WARNING = (
+    "Unitree's controller will be released, and the G1 will go limp and FALL, unless it hangs from "
+    "its gantry."
+)
 
 
 class UnitreeRobot(RobotInterface):
-    """A simulator may leave the CRC, the tick and the battery at zero.
+    """A simulator may leave the CRC, the tick, the battery and the remote's header at zero.
 
     So each of those counts only once the robot has been seen to fill it in.
     """
 
-    def __init__(
-        self, bus: Bus, model: models.Model, clock: Clock, mode_machine: int | None = None
-    ) -> None:
-        """Waits for the robot. `mode_machine` is that of the G1 which the controller is for."""
+    def __init__(self, bus: Bus, model: models.Model, clock: Clock) -> None:
+        """Waits for the robot."""
         self.joint_names = tuple(model.joint_limits)
         self.stand_up = model.stand_up
         self.is_simulated = bus.is_loopback
+        self.release_warning = _G1_WARNING if model.is_humanoid else _GO2_WARNING
         self._bus = bus
         self._model = model
         self._clock = clock
@@ -40,16 +50,15 @@ class UnitreeRobot(RobotInterface):
         self._commands: Writer | None = None
         self._has_crc = False
         self._has_tick = False
+        self._has_remote_header = False
         self._battery: float | None = None
         self._state = self._first_state()
         self._header = dict(model.header)
         if model.is_humanoid:
-            self._header["mode_machine"] = self._accepted_machine(mode_machine)
+            self._header["mode_machine"] = self._accepted_machine()
 
     def take_control(self) -> None:
-        calves = self._state["motor_state"]["q"][2:12:3]
-        is_standing_go2 = not self._model.is_humanoid and calves.max() > _LYING_CALF
-        release_makers_controller(self._bus, self._clock, is_standing_go2)
+        Handover(self._bus, self._clock, self._can_go_limp).release()
         require_sole_control(self._bus, self._model, self._clock)
         self._commands = self._bus.writer(models.COMMAND_TOPIC, self._model.command)
 
@@ -71,13 +80,26 @@ class UnitreeRobot(RobotInterface):
         message = blank(self._model.command)
         for name, value in self._header.items():
             message[name] = value
-        motors = message["motor_cmd"][: len(self.joint_names)]
-        motors["mode"] = models.SERVO_MODE
-        motors["q"] = command.targets
-        motors["kp"] = command.kp
-        motors["kd"] = command.kd
+        motors = message["motor_cmd"]
+        places = self._model.motors
+        motors["mode"][places] = models.SERVO_MODE
+        motors["q"][places] = command.targets
+        motors["kp"][places] = command.kp
+        motors["kd"][places] = command.kd
         message["crc"] = crc(message)
         self._commands.write(message)
+
+    def _can_go_limp(self) -> bool:
+        """A G1 is on its gantry, which no sensor shows. A Go2 must lie still, on folded legs."""
+        if self._model.is_humanoid:
+            return True
+        before = self.read()
+        if before is None or before.joint_pos[2::3].max() > _LYING_CALF:
+            return False
+        self._clock.sleep(_STILL_SECONDS)
+        after = self.read()
+        travel = np.abs(after.joint_pos - before.joint_pos).max() if after else np.inf
+        return bool(travel < _STILL_TRAVEL)
 
     def _sound_state(self) -> Message | None:
         """Unitree's examples check a G1's CRC. Whether a Go2 fills in its own is not known."""
@@ -89,9 +111,13 @@ class UnitreeRobot(RobotInterface):
         return None
 
     def _reading(self, state: Message) -> Reading:
-        motors = state["motor_state"][: len(self.joint_names)]
-        celsius = motors["temperature"].reshape(len(motors), -1)
-        buttons, sticks = decode_remote(state["wireless_remote"].tobytes())
+        motors = state["motor_state"][self._model.motors]
+        celsius = motors["temperature"].reshape(len(motors), -1).astype(float)
+        if not self._model.is_humanoid:  # Its byte is signed, though DDS calls it unsigned.
+            celsius[celsius >= 256 + _COLDEST] -= 256
+        remote = state["wireless_remote"]
+        buttons, sticks = decode_remote(remote.tobytes())
+        self._has_remote_header |= bool(remote[:2].any())
         for battery in self._batteries.take() if self._batteries else [state["bms_state"]]:
             if battery["soc"] or self._battery is not None:
                 self._battery = float(battery["soc"])
@@ -105,6 +131,7 @@ class UnitreeRobot(RobotInterface):
             casing_celsius=celsius[:, 0],
             winding_celsius=celsius[:, 1] if self._model.is_humanoid else None,
             battery_percent=self._battery,
+            has_remote=bool(remote.any()) or not self._has_remote_header,
         )
 
     def _first_state(self) -> Message:
@@ -126,14 +153,13 @@ class UnitreeRobot(RobotInterface):
             "Check its power and cable, --interface and --domain; or start rehearse first."
         )
 
-    def _accepted_machine(self, wanted: int | None) -> int:
+    def _accepted_machine(self) -> int:
         """As in Unitree's SDK, 0 is a simulator."""
         found = int(self._state["mode_machine"])
-        expected = self._model.header["mode_machine"] if wanted is None else wanted
+        expected = self._model.mode_machine
         if not np.isin(found, [expected, 0] if self.is_simulated else [expected]):
             raise InputError(
                 f"This G1's mode_machine is {found}, and the controller is for {expected}: their "
-                "gears, wrists or waists differ. Train on this robot's own model, by way of "
-                f"import_robot, and then give --mode_machine={found}."
+                f"gears, wrists or waists differ. {models.advice_for_g1(found)}"
             )
         return found

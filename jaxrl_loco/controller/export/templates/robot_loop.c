@@ -3,17 +3,20 @@
  *     cc -std=c99 -O2 robot_loop.c controller.c -lm -o robot_loop && ./robot_loop 5
  *
  * Replace the part marked "your robot" with calls to its SDK. Read README.txt first.
- * It has no remote, so the robot stands up as soon as it starts.
+ * Nothing is sent to the motors until start is pressed. The stand-in's remote is the keyboard: type
+ * start to stand it up, A to run the controller or select to damp, and then Enter.
  */
 #ifndef _XOPEN_SOURCE
 #define _XOPEN_SOURCE 700
 #endif
 #include <math.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "controller.h"
 
@@ -21,8 +24,12 @@
 
 /* As in robot_runtime, which gives their reasons. */
 #define STAND_SECONDS $STAND_SECONDS
+#define STOP_SECONDS $STOP_SECONDS
+#define LIE_SECONDS $LIE_SECONDS
 #define DAMP_SECONDS $DAMP_SECONDS
 #define TIMEOUT ($TIMEOUT_PERIODS * CONTROLLER_DT)
+#define MAX_SPEED $MAX_SPEED /* m/s. Raise it once the robot walks well. */
+#define DEADBAND $DEADBAND
 #define MAX_TILT $MAX_TILT
 #define MAX_GYRO $MAX_GYRO
 #define MAX_JOINT_SPEED $MAX_JOINT_SPEED
@@ -32,12 +39,17 @@
 #define TURNING $TURNING
 #define AT_REST $AT_REST
 
+enum { BUTTON_START = 1, BUTTON_A = 2, BUTTON_SELECT = 4 };
+
 typedef struct {
     float position[MOTORS], speed[MOTORS]; /* in the motors' own order */
     float gyro[3];                         /* rad/s, in the IMU's frame: see README.txt */
     float quaternion[4];                   /* w, x, y, z: from the IMU's frame to the world's */
     float command[3];                      /* see README.txt */
-    const char *fault; /* NULL, or a reason of your own to stop: a button, heat, the battery */
+    int buttons;                           /* the sum of those held down */
+    int is_remote_lost;                    /* If so, the robot comes to a stand. */
+    const char *fault;      /* NULL, or a reason of your own to damp at once */
+    const char *exhaustion; /* NULL, or a reason to stop and lie down: heat, the battery */
 } reading;
 
 typedef struct {
@@ -47,7 +59,26 @@ typedef struct {
 
 /* ---- your robot: this one numbers its motors backwards, and they reach any target at once ---- */
 
-static reading stand_in = {{0}, {0}, {0}, {1, 0, 0, 0}, {0}, NULL};
+static reading stand_in = {{0}, {0}, {0}, {1, 0, 0, 0}, {0}, 0, 0, NULL, NULL};
+
+static int typed_button(void) {
+    static char word[8];
+    static size_t length;
+    struct pollfd keyboard = {STDIN_FILENO, POLLIN, 0};
+    char letter;
+    while (poll(&keyboard, 1, 0) > 0 && read(STDIN_FILENO, &letter, 1) == 1) {
+        if (letter != '\n' && length + 1 < sizeof word) {
+            word[length++] = letter;
+            continue;
+        }
+        word[length] = '\0';
+        length = 0;
+        if (strcmp(word, "start") == 0) return BUTTON_START;
+        if (strcmp(word, "A") == 0) return BUTTON_A;
+        return strcmp(word, "select") == 0 ? BUTTON_SELECT : 0;
+    }
+    return 0;
+}
 
 static const char *name_of(int motor) { return controller_joint_names[MOTORS - 1 - motor]; }
 
@@ -59,8 +90,11 @@ static void connect_robot(void) {
 
 /* The newest reading, without waiting. One that stays the same counts as stale. */
 static reading read_robot(void) {
+    static long reads;
     stand_in.gyro[0] = 1e-6f - stand_in.gyro[0];
-    return stand_in;
+    reading r = stand_in;
+    if (reads++) r.buttons |= typed_button();
+    return r;
 }
 
 static void drive_robot(const order *o) {
@@ -91,7 +125,10 @@ static void project_gravity(const float q[4], float gravity[3]) {
 }
 #endif
 
-static controller_signals signals_of(const reading *r) {
+/* Whether the command is a velocity. A hand's is an axis, and has no range. */
+static int is_steered(void) { return isfinite(controller_command_high[0]); }
+
+static controller_signals signals_of(const reading *r, int must_stand) {
     controller_signals s;
     memset(&s, 0, sizeof s);
     for (int j = 0; j < MOTORS; j++) s.joint_pos[j] = r->position[motor_of[j]];
@@ -103,12 +140,16 @@ static controller_signals signals_of(const reading *r) {
     memcpy(s.gyro, r->gyro, sizeof s.gyro);
 #endif
 #ifdef CONTROLLER_HAS_COMMAND
-    for (int i = 0; i < 3; i++) /* Zero is always allowed. */
+    for (int i = 0; i < 3 && !(must_stand && is_steered()); i++) /* Zero is always allowed. */
         s.command[i] = clamp(r->command[i], fminf(controller_command_low[i], 0),
                              fmaxf(controller_command_high[i], 0));
-    float fastest = controller_most_cornering / fmaxf(hypotf(s.command[0], s.command[1]), 1e-6f);
+    float speed = fmaxf(hypotf(s.command[0], s.command[1]), 1e-6f);
+    float allowed = is_steered() ? fminf(speed, (float)MAX_SPEED) : speed;
+    for (int i = 0; i < 2; i++) s.command[i] *= allowed / speed;
+    float fastest = controller_most_cornering / allowed;
     s.command[2] = clamp(s.command[2], -fastest, fastest);
 #endif
+    (void)must_stand;
     return s;
 }
 
@@ -164,18 +205,21 @@ static const char *imu_fault(const reading *r, const reading *last, double time)
     return time - turned_at > TIMEOUT + CONTROLLER_DT ? "the IMU's orientation is frozen" : NULL;
 }
 
+/* `targets` are those being held, or NULL while the motors are limp. */
 static const char *frozen(const reading *r, const reading *last, const float targets[], double time) {
     static double changed_at[MOTORS];
     static float target_then[MOTORS];
     int still = 0;
     for (int j = 0; j < MOTORS; j++) {
         int m = motor_of[j];
+        if (!targets) target_then[j] = r->position[m];
         if (time == 0 || r->position[m] != last->position[m] || r->speed[m] != last->speed[m]) {
             changed_at[j] = time;
-            target_then[j] = targets[j];
+            if (targets) target_then[j] = targets[j];
         }
         if (time - changed_at[j] <= TIMEOUT) continue;
-        if (fabsf(targets[j] - target_then[j]) > STUCK_TRAVEL) return "a joint's reading is frozen";
+        if (targets && fabsf(targets[j] - target_then[j]) > STUCK_TRAVEL)
+            return "a joint's reading is frozen";
         still++;
     }
     return still == MOTORS && largest(r->speed, MOTORS) > AT_REST ? "the encoders are frozen" : NULL;
@@ -196,7 +240,9 @@ static const char *fault_in(const reading *r, const reading *last, const float t
 
 static volatile sig_atomic_t stopping;
 
-static void stop(int number) { stopping = number; }
+static void stop(int number) {
+    if (!stopping || number != SIGHUP) stopping = number;
+}
 
 /* Every signal that would end or suspend the process, but for crashes. */
 static void catch_signals(void) {
@@ -223,44 +269,121 @@ static void sleep_until(double time) {
     if (wait > 0) nanosleep(&pause, NULL);
 }
 
-static void stand_up(const reading *first, float share, float targets[]) {
-    for (int j = 0; j < MOTORS; j++) {
-        float from = controller_is_wheel[j] ? 0 : first->position[motor_of[j]];
-        targets[j] = from + share * share * (3 - 2 * share) * (controller_start_pose[j] - from);
+typedef enum { LIMP, STANDING_UP, STANDING, RUNNING, STOPPING, LYING_DOWN } stage;
+
+typedef struct {
+    stage stage;
+    double since;                        /* s: when the stage began */
+    int is_locked;                       /* The command is ignored until it has been centred. */
+    float rest[MOTORS], from[MOTORS];    /* the pose that it rose from, and this stage's first */
+    float targets[MOTORS];               /* the last that were sent */
+    float memory[CONTROLLER_STATE_SIZE]; /* the controller's state */
+} machine;
+
+static int has_been_stiff;
+
+static int is_centred(const reading *r) {
+    return !r->is_remote_lost && !(is_steered() && largest(r->command, 3) >= DEADBAND);
+}
+
+static void enter(machine *m, stage next, double time) {
+    m->stage = next;
+    m->since = time;
+    memcpy(m->from, m->targets, sizeof m->from);
+}
+
+static void obey(machine *m, const reading *r, int pressed, int is_sound, double time) {
+    int may_start = (m->stage == LIMP && pressed & BUTTON_START) ||
+                    (m->stage == STANDING && pressed & BUTTON_A);
+    if (r->is_remote_lost || is_centred(r)) m->is_locked = r->is_remote_lost;
+    if (r->buttons & BUTTON_SELECT) {
+        enter(m, LIMP, time);
+    } else if (may_start && !(is_sound && is_centred(r))) {
+        fprintf(stderr, "That needs sound readings, and the sticks centred.\n");
+    } else if (may_start && m->stage == LIMP) {
+        for (int j = 0; j < MOTORS; j++)
+            m->rest[j] = m->targets[j] = controller_is_wheel[j] ? 0 : r->position[motor_of[j]];
+        enter(m, STANDING_UP, time);
+    } else if (may_start) {
+        memset(m->memory, 0, sizeof m->memory);
+        enter(m, RUNNING, time);
+    } else if (m->stage == STANDING_UP && time - m->since >= STAND_SECONDS) {
+        enter(m, STANDING, time);
     }
+}
+
+/* Brings the robot to a stand, lays it down, and then leaves it limp. */
+static void wind_down(machine *m, double time) {
+    double seconds = time - m->since;
+    if (m->stage == RUNNING) enter(m, STOPPING, time);
+    else if (m->stage == LYING_DOWN && seconds >= LIE_SECONDS) enter(m, LIMP, time);
+    else if (m->stage == STOPPING && seconds >= STOP_SECONDS) enter(m, LYING_DOWN, time);
+    else if (m->stage == STANDING_UP || m->stage == STANDING) enter(m, LYING_DOWN, time);
+}
+
+static void ease(machine *m, const float to[], double progress) {
+    float share = (float)fmin(progress, 1);
+    for (int j = 0; j < MOTORS; j++)
+        m->targets[j] = m->from[j] + share * share * (3 - 2 * share) * (to[j] - m->from[j]);
+}
+
+static void find_targets(machine *m, const reading *r, double time) {
+    if (m->stage == RUNNING || m->stage == STOPPING) {
+        controller_signals signals = signals_of(r, m->is_locked || m->stage == STOPPING);
+        controller_step(m->memory, &signals, m->targets);
+    } else if (m->stage == LYING_DOWN) {
+        ease(m, m->rest, (time - m->since) / LIE_SECONDS);
+    } else {
+        ease(m, controller_start_pose, m->stage == STANDING ? 1 : (time - m->since) / STAND_SECONDS);
+    }
+}
+
+static void send_damping(void) {
+    if (has_been_stiff) send_targets(controller_start_pose, 0, controller_damping_kd);
 }
 
 /* Returns why it had to stop, or NULL. */
 static const char *run(double seconds) {
-    float state[CONTROLLER_STATE_SIZE] = {0}, targets[MOTORS];
-    const reading first = read_robot();
-    const double start = now();
-    reading last = first;
-    stand_up(&first, 0, targets);
-    for (long tick = 0; (double)tick * CONTROLLER_DT < seconds; tick++) {
+    static machine m;
+    const char *ending = NULL;
+    reading last = read_robot();
+    double due = now();
+    for (long tick = 0;; tick++, due += CONTROLLER_DT) {
         double time = (double)tick * CONTROLLER_DT;
-        sleep_until(start + time);
-        if (stopping) return "it was sent a signal";
+        sleep_until(due);
+        if (stopping) ending = "it was sent a signal";
+        if (stopping && stopping != SIGHUP) return ending; /* A hang-up comes unasked. */
         reading r = read_robot();
-        const char *fault = fault_in(&r, &last, targets, time);
-        if (fault) return fault;
-        last = r;
+        const char *fault = fault_in(&r, &last, m.stage == LIMP ? NULL : m.targets, time);
+        if (fault && m.stage != LIMP) return fault;
+        if (!ending && m.stage != LIMP) ending = r.exhaustion;
 
-        controller_signals signals = signals_of(&r);
-        if (time < STAND_SECONDS) stand_up(&first, (float)(time / STAND_SECONDS), targets);
-        else controller_step(state, &signals, targets);
-        if (isinf(largest(targets, MOTORS))) return "a target is not finite";
+        /* A button that was down when the remote was first heard has not been pressed. */
+        int is_ending = ending || time >= seconds;
+        int pressed = last.is_remote_lost || is_ending ? 0 : r.buttons & ~last.buttons;
+        last = r;
+        obey(&m, &r, pressed, !fault && !r.exhaustion, time);
+        if (is_ending) wind_down(&m, time);
+        if (m.stage == LIMP) {
+            if (is_ending) return ending;
+            send_damping();
+            due = fmax(due, now() - CONTROLLER_DT); /* A limp robot has no time to make up. */
+            continue;
+        }
+
+        find_targets(&m, &r, time);
+        if (isinf(largest(m.targets, MOTORS))) return "a target is not finite";
         for (int j = 0; j < MOTORS; j++)
-            targets[j] = clamp(targets[j], controller_joint_low[j], controller_joint_high[j]);
-        if (now() > start + time + TIMEOUT) return "the control loop fell behind";
-        send_targets(targets, 1, controller_kd);
+            m.targets[j] = clamp(m.targets[j], controller_joint_low[j], controller_joint_high[j]);
+        if (now() > due + TIMEOUT) return "the control loop fell behind";
+        has_been_stiff = 1;
+        send_targets(m.targets, 1, controller_kd);
     }
-    return NULL;
 }
 
 static void damp(void) {
-    for (double end = now() + DAMP_SECONDS; now() < end; sleep_until(now() + CONTROLLER_DT))
-        send_targets(controller_start_pose, 0, controller_damping_kd);
+    double end = now() + (has_been_stiff ? DAMP_SECONDS : 0);
+    for (; now() < end; sleep_until(now() + CONTROLLER_DT)) send_damping();
 }
 
 int main(int argc, char **argv) {
@@ -275,6 +398,7 @@ int main(int argc, char **argv) {
         motor_of[j] = m;
     }
     catch_signals();
+    fprintf(stderr, "Press start to stand up, then A to run the controller. Select damps.\n");
     const char *problem = run(argc > 1 ? atof(argv[1]) : INFINITY);
     damp();
     if (problem) fprintf(stderr, "Stopped, because %s.\n", problem);
