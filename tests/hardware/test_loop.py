@@ -491,13 +491,33 @@ def test_a_worn_robot_stands_and_lies_down_even_if_the_reading_recovers(worn, re
     assert_it_stood_and_lay_down(robot)
 
 
-def test_the_end_of_the_time_and_a_hang_up_lay_the_robot_down():
+def test_the_end_of_the_time_lays_the_robot_down():
     robot = Toy()
     robot.run(FAULT_AT)
     assert_it_stood_and_lay_down(robot)
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ])
+def test_a_signal_that_nobody_sent_lays_the_robot_down(number):
     robot = Toy()
-    with pytest.raises(Interrupted, match="signal 1"):
-        robot.run(9, step=from_the_fault_on(robot, lambda _: signal.raise_signal(signal.SIGHUP)))
+    with pytest.raises(Interrupted, match=f"signal {number:d}"):
+        robot.run(9, step=from_the_fault_on(robot, lambda _: signal.raise_signal(number)))
+    assert_it_stood_and_lay_down(robot)
+
+
+def test_a_log_that_fails_lays_the_robot_down():
+    robot = Toy()
+    has_failed = threading.Event()
+
+    def observe(tick):
+        if tick.time > FAULT_AT - 2.5 * DT:
+            if tick.time > FAULT_AT - 1.5 * DT:  # By now, the first failure has been noted.
+                has_failed.set()
+            raise OSError("full")
+
+    robot.spoil = lambda reading: has_failed.wait(30) and reading
+    with pytest.raises(OSError, match="full"):
+        robot.run(9, observers=[observe])
     assert_it_stood_and_lay_down(robot)
 
 

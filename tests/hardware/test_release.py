@@ -133,6 +133,19 @@ def test_it_asks_every_five_seconds_for_as_long_as_it_takes():
     assert len(asked_at) == 5 and stage.firmware.accepted and stage.clock.now() < 24
 
 
+def test_the_first_request_to_each_service_may_be_lost():
+    stage = Stage("go2", stands=True)
+    for topic in (f"{SWITCHER}/request", "rt/api/sport/request"):
+
+        def spoil_first(request, topic=topic):
+            if stage.bus.sent[topic] == 1:
+                request["header"]["identity"]["api_id"] = 0
+
+        stage.bus.edit[topic] = spoil_first
+    stage.connect().take_control()
+    assert not stage.firmware.mode
+
+
 def test_only_a_simulator_may_lack_a_motion_switcher(monkeypatch, capsys):
     monkeypatch.setattr(services.Client, "is_served", lambda self: False)
     Stage("go2").connect().take_control()

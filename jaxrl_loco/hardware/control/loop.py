@@ -27,7 +27,8 @@ _UNCAUGHT = (
     "SIGCHLD", "SIGCONT", "SIGURG", "SIGWINCH", "SIGINFO",
     "SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL",
 )  # fmt: skip
-_HANG_UP = getattr(signal, "SIGHUP", None)  # It comes unasked, when a connection drops.
+# Nobody sends these to stop a robot. They come when a connection drops, or a write fails.
+_UNASKED = {getattr(signal, name, None) for name in ("SIGHUP", "SIGPIPE", "SIGXFSZ")}
 _FIRST_READING_SECONDS = 2.0
 _CHECKED_READINGS = 10
 
@@ -87,9 +88,9 @@ class ControlLoop:
                     self._control(watchdog, seconds)
             finally:
                 self._say(self._timing.report())
-        self._check_signals(self._signals)
         for error in self._observer_errors:
             raise error
+        self._check_signals(self._signals)
 
     def _require_health(self) -> None:
         """Check the readings, and try each controller on them, while nothing has been changed."""
@@ -135,7 +136,7 @@ class ControlLoop:
                 break
             self._clock.sleep(due - self._clock.now())
             woke = self._clock.now()
-            self._check_signals([number for number in self._signals if number != _HANG_UP])
+            self._check_signals([number for number in self._signals if number not in _UNASKED])
 
             news = self._robot.read()
             reading = news or reading
@@ -158,10 +159,10 @@ class ControlLoop:
 
     def _reason_to_end(self, is_time_up: bool) -> str | None:
         """None of these takes control away, so the robot can stop and lie down."""
-        if _HANG_UP in self._signals:
-            return "the terminal has hung up"
         if self._observer_errors:
             return "its steps can no longer be recorded"
+        if not _UNASKED.isdisjoint(self._signals):
+            return "its terminal or its output has gone"
         return "the time is up" if is_time_up else None
 
     def _next_reading(self) -> Reading:

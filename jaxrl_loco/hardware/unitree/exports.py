@@ -45,11 +45,12 @@ def open_export(path: Path, model: Model, fixed: Signals | None = None) -> Robot
             raise InputError(f"{path} is too old to tell which robot it is for. Export it again.")
         file.facts |= _limits_for_first_release(file, model)
 
-    controller = RobotController.from_onnx(file).with_signals(fixed or {})
+    fixed = dict(fixed or {})
+    controller = RobotController.from_onnx(file).with_signals(fixed)
     controller.require_signals(())
     if controller.clip_seconds:
-        controller = _with_one_clip(controller, file, (fixed or {}).get("clip", [0])[0], path)
-    require_trained_values(file, fixed or {})
+        controller = _with_one_clip(controller, file, fixed.pop("clip", [0])[0], path)
+    require_trained_values(file, fixed)
     controller = controller.with_joints(joints)
     _require_limits(controller, model)
     return controller

@@ -13,7 +13,8 @@ from jaxrl_loco.hardware.unitree.models import COMMAND_TOPIC, Model
 _PAUSE_SECONDS = 0.2
 _DISCOVERY_SECONDS = 2.0
 _REPLY_SECONDS = 5.0  # as in Unitree's examples, which also wait so long between requests
-_LYING_DOWN_SECONDS = 10.0
+_SILENCE_SECONDS = 15.0
+_LYING_DOWN_TRIES = 2
 
 
 class Handover:
@@ -31,7 +32,8 @@ class Handover:
         if self._bus.is_loopback and not self._wait(self._switcher.is_served, _DISCOVERY_SECONDS):
             warn("This simulated robot has no motion switcher, so there is nothing to release.")
             return
-        if not self._wait(self._switcher.is_served, _REPLY_SECONDS) or self._mode() is None:
+        self._clock.sleep(_PAUSE_SECONDS)  # A reply is lost until the switcher has found us too.
+        if not self._wait(lambda: self._mode() is not None, _SILENCE_SECONDS):
             raise InputError(
                 "Unitree's controller was not released: its motion switcher does not answer. Wait "
                 "until the robot has finished starting, or restart it, and try again."
@@ -49,16 +51,20 @@ class Handover:
         if self._wait(self._can_go_limp, _PAUSE_SECONDS):
             return
         print("Asking the Go2 to lie down.", flush=True)
-        if self._wait(self._sport.is_served, _DISCOVERY_SECONDS):
-            self._sport.call(services.STAND_DOWN, _REPLY_SECONDS)
-        if not self._wait(self._can_go_limp, _LYING_DOWN_SECONDS):
-            raise InputError(
-                "The Go2 would not lie down, so Unitree's controller was not released. Lay it down "
-                "with the remote, and try again."
-            )
+        for _ in range(_LYING_DOWN_TRIES):
+            if self._wait(self._sport.is_served, _DISCOVERY_SECONDS):
+                self._sport.call(services.STAND_DOWN, _REPLY_SECONDS)
+            if self._wait(self._can_go_limp, _REPLY_SECONDS):
+                return
+        raise InputError(
+            "The Go2 would not lie down, so Unitree's controller was not released. Lay it down "
+            "with the remote, and try again."
+        )
 
     def _mode(self) -> str | None:
         """Empty once released, and None if that is not known."""
+        if not self._switcher.is_served():
+            return None
         answer = self._switcher.call(services.CHECK_MODE, _REPLY_SECONDS)
         try:
             return json.loads(answer or "")["name"]

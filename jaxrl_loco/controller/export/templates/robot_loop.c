@@ -240,8 +240,13 @@ static const char *fault_in(const reading *r, const reading *last, const float t
 
 static volatile sig_atomic_t stopping;
 
+/* Nobody sends these to stop a robot. They come when a connection drops, or a write fails. */
+static int is_unasked(int number) {
+    return number == SIGHUP || number == SIGPIPE || number == SIGXFSZ;
+}
+
 static void stop(int number) {
-    if (!stopping || number != SIGHUP) stopping = number;
+    if (!stopping || !is_unasked(number)) stopping = number;
 }
 
 /* Every signal that would end or suspend the process, but for crashes. */
@@ -334,7 +339,8 @@ static void find_targets(machine *m, const reading *r, double time) {
     } else if (m->stage == LYING_DOWN) {
         ease(m, m->rest, (time - m->since) / LIE_SECONDS);
     } else {
-        ease(m, controller_start_pose, m->stage == STANDING ? 1 : (time - m->since) / STAND_SECONDS);
+        double progress = m->stage == STANDING ? 1 : (time - m->since) / STAND_SECONDS;
+        ease(m, controller_start_pose, progress);
     }
 }
 
@@ -352,7 +358,7 @@ static const char *run(double seconds) {
         double time = (double)tick * CONTROLLER_DT;
         sleep_until(due);
         if (stopping) ending = "it was sent a signal";
-        if (stopping && stopping != SIGHUP) return ending; /* A hang-up comes unasked. */
+        if (stopping && !is_unasked(stopping)) return ending;
         reading r = read_robot();
         const char *fault = fault_in(&r, &last, m.stage == LIMP ? NULL : m.targets, time);
         if (fault && m.stage != LIMP) return fault;
