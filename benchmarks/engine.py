@@ -44,7 +44,7 @@ class Problem(NamedTuple):
     state: PhysicsState
     inertials: Inertials
     hardware: Hardware
-    targets: np.ndarray  # [B, S, J]
+    targets: Any  # [B, S, J]
 
 
 def explore(config: jaxrl_loco.Config, robots: int) -> tuple[Scene, list[Problem]]:
@@ -87,7 +87,7 @@ def on_simd(scene: Scene, threads: int, steps: int = 1) -> Callable[[Problem], A
     @jax.jit
     def roll_out(problem: Problem) -> PhysicsState:
         def step(_: int, state: PhysicsState) -> PhysicsState:
-            return engine(state, *problem[1:]).state
+            return engine(state, problem.inertials, problem.hardware, problem.targets).state
 
         return jax.lax.fori_loop(0, steps, step, problem.state)
 

@@ -62,6 +62,7 @@ STRESSES = {
     "task.rewards.alive": Reward(rewards.alive, 5.0),
     # Keeping both feet down is safest, so each of the clip's steps must be worth its risk.
     "task.rewards.match_foot_lift": Reward(rewards.match_foot_lift, 13.0, gate="match_base_vel"),
+    "task.rewards.match_joint_pos.weight": 1.8,
     "task.rewards.match_joint_vel.weight": 0.2,
     "task.rewards.match_body_pos.weight": 0.8,
     "task.rewards.match_body_quat.weight": 0.5,

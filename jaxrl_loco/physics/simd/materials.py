@@ -33,7 +33,7 @@ def material_of(model: mujoco.MjModel, first: int, second: int, grips: Collectio
     frictions[is_grip, :2] = 0
     return Material(
         condim=model.geom_condim[geoms].max(),
-        is_grip=is_grip.any(),
+        is_grip=bool(is_grip.any()),
         friction=tuple(np.maximum(frictions.max(axis=0), mujoco.mjMINMU)),
         margin=model.geom_margin[[first, second]].sum(),
         softness=softness_of(model, solref, model.geom_solimp[geoms].mean(axis=0)),

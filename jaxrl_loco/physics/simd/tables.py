@@ -79,17 +79,31 @@ def make_tables(model: mujoco.MjModel, grips: Collection[int], threads: int) -> 
             boxes.append(_box(geom))
     sensors = [_sensor(model, tree, own, sensor) for sensor in range(model.nsensor)]
     return Tables(
-        *map(table, ([options], tree.links, tree.bodies, geoms, pairs, boxes)),
-        *(grid.astype(np.float32).reshape(-1, 1) for grid in (heights, ceilings)),
-        table(sensors),
+        options=table([options]),
+        links=table(tree.links),
+        bodies=table(tree.bodies),
+        geoms=table(geoms),
+        pairs=table(pairs),
+        boxes=table(boxes),
+        heights=heights.astype(np.float32).reshape(-1, 1),
+        ceilings=ceilings.astype(np.float32).reshape(-1, 1),
+        sensors=table(sensors),
     )
 
 
 def _geom(
     model: mujoco.MjModel, tree: Tree, geom: int, ground: list[int], grips: Collection[int]
 ) -> Geom:
-    fields = ("contype", "conaffinity", "priority", "condim", "margin", "solref", "solimp")
-    fields += ("friction",)
+    fields = (
+        "contype",
+        "conaffinity",
+        "priority",
+        "condim",
+        "margin",
+        "solref",
+        "solimp",
+        "friction",
+    )
     surfaces = np.column_stack([getattr(model, f"geom_{field}")[ground] for field in fields])
     unlike = [ground[index] for index in np.unique(surfaces, axis=0, return_index=True)[1]]
     materials = {
@@ -169,6 +183,6 @@ def _sensor(model: mujoco.MjModel, tree: Tree, own: list[int], index: int) -> Se
     is_of_geoms = (is_own_geom or of == _OBJECT.mjOBJ_UNKNOWN) and (is_absolute or is_of_ground)
     if kind == _SENSOR.mjSENS_CONTACT and quantity and is_of_geoms:
         geom = own.index(target) if is_own_geom else -1
-        return Sensor(quantity, *columns, *place, geom, is_of_ground)
+        return Sensor(quantity, *columns, *place)._replace(geom=geom, is_ground_only=is_of_ground)
     name = kind.name.removeprefix("mjSENS_").lower()
     raise support.Unsupported(f"the model has a {name} sensor of its own")
