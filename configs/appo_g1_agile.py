@@ -38,6 +38,7 @@ def get_config(layout: Layout) -> Config:
         "algorithm.entropy_weight": 0.0035,
         "algorithm.decay_entropy": True,
         "task.observations.averages": quadruped.observations["averages"],
+        "task.observations.averages.terms.odometry": None,
         "task.action_limit": 8.0,
         "task.gait_frequency": 1.45,
         "task.gait_quickening": 0.3,

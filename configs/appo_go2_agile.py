@@ -15,6 +15,7 @@ from jaxrl_loco import (
     Networks,
     ObservationGroup,
     ObservationTerm,
+    Physics,
     Randomisation,
     Reward,
     Termination,
@@ -31,6 +32,7 @@ USUAL = Joystick().observations
 SENSORS = USUAL["sensors"].terms | {"phase": ObservationTerm(observations.phase, "negated")}
 AVERAGED = {name: SENSORS[name] for name in ("gyro", "joint_offsets", "last_action", "command")}
 AVERAGED["stance_joint_vel"] = ObservationTerm(observations.stance_joint_vel, "joints")
+AVERAGED["odometry"] = ObservationTerm(observations.leg_odometry, "vector")
 VELOCITY = {
     "base_vel": ObservationTerm(observations.base_vel),
     "gyro": ObservationTerm(observations.gyro),
@@ -54,11 +56,11 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 
 
 REWARDS = {
-    "track_speed": Reward(rewards.track_speed, 3.0, {"width": 0.6, "growth": 0.22}),
+    "track_speed": Reward(rewards.track_speed, 3.3, {"width": 0.6, "growth": 0.22}),
     "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.08}),
     "track_mean_speed": Reward(rewards.track_mean_speed, 2.6, {"width": 0.1}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
-    "track_mean_turn": Reward(rewards.track_mean_turn, 1.6, {"width": 0.12}),
+    "track_mean_turn": Reward(rewards.track_mean_turn, 1.8, {"width": 0.12}),
     "upright": Reward(rewards.upright, 2.0, {"width": 0.5}),
     "alive": Reward(rewards.alive, 1.0),
     "joint_limits": Reward(rewards.joint_limits, -8.0, {"soft": 0.9}),
@@ -119,7 +121,8 @@ def get_config(layout: Layout) -> Config:
             "sunk": Termination(terminations.sunk, {"share": 0.43}),
         },
         events={
-            "kick": Event(events.kick, {"speed": 5.0, "least_share": 0.3}, every_seconds=3.0),
+            "kick": Event(events.kick, {"speed": 5.2, "least_share": 0.3}, every_seconds=3.0),
+            "drag": Event(events.drag, {"force": 16.0, "torque": 4.5}),
         },
         curricula={
             "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4.5e6),
@@ -133,6 +136,7 @@ def get_config(layout: Layout) -> Config:
         task=task,
         total_steps=STEPS,
         num_envs=512,
+        physics=Physics(friction_cone="pyramidal", warm_start=False),
         networks=Networks(
             actor_sizes=(128, 64), critic_inputs=("privileged", "mean_velocity"), initial_std=0.4
         ),
@@ -143,7 +147,7 @@ def get_config(layout: Layout) -> Config:
             soap=True,
             decay_steps=STEPS,
             decay_to=0.05,
-            entropy_weight=0.004,
+            entropy_weight=0.003,
             smoothness_weight=0.025,
             decay_entropy=True,
             first_gamma=0.93,

@@ -79,7 +79,7 @@ def test_the_entropy_bonus_decays_with_the_rate_but_has_no_warm_up(steps, share)
     config = PPO(entropy_weight=0.5, decay_entropy=True, value_weight=0, **schedule)
     terms = Lesson(config, Counter(), **RAW).learn(float(steps))
     bonus = terms["loss/policy"] - terms["loss/total"]
-    assert bonus == pytest.approx(0.5 * share * terms["policy/entropy"], rel=1e-4)
+    assert bonus == pytest.approx(0.5 * share * float(terms["policy/entropy"]), rel=1e-4)
 
 
 def test_smoothness_adds_the_log_of_the_means_second_differences_to_the_loss():

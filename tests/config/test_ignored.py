@@ -20,8 +20,8 @@ def test_no_bundled_recipe_sets_anything_in_vain(layout):
 @pytest.mark.parametrize(
     ("name", "path", "value", "matters_in"),
     [
-        ("ppo_go1_quick", "physics.friction_hardness", 5, "ppo_go1"),
-        ("ppo_go1_quick", "task.randomisation.twist_friction", (0.1, 0.2), "ppo_go1"),
+        ("ppo_g1", "physics.friction_hardness", 5, "ppo_go1"),
+        ("ppo_g1", "task.randomisation.twist_friction", (0.1, 0.2), "ppo_go1"),
         ("ppo_go1", "task.randomisation.action_delay", (0, 0.004), "ppo_g1"),
         ("ppo_go1", "task.randomisation.ball_mass_scale", (1, 2), "appo_allegro"),
         ("appo_allegro", "task.randomisation.gyro_noise", 1, "ppo_go1"),
