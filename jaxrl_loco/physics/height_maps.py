@@ -106,12 +106,15 @@ def _refuse_lost_rows(table: Table) -> None:
 def _from_points(numbers: np.ndarray, names: list[str]) -> np.ndarray | None:
     """Returns the grid that rows of x, y and z fill, or None if the rows are not points."""
     letters = [re.sub(r"[\W_].*", "", name).lower() for name in names]
-    is_named = {"x", "y"} <= set(letters) and len(letters) == numbers.shape[1] >= 3
+    is_named = {"x", "y"} <= set(letters) and len(letters) >= numbers.shape[1]
+    letters = letters[: numbers.shape[1]]
     if not is_named and not (3 <= numbers.shape[1] <= 7 and len(numbers) > numbers.shape[1]):
         return None
     columns = [0, 1, 2]
     if is_named:
         others = [index for index, x in enumerate(letters) if x not in ("x", "y")]
+        if not others:
+            raise InputError("has columns of x and y, and none of heights. Add one named z.")
         height = letters.index("z") if "z" in letters else others[-1]
         columns = [letters.index("x"), letters.index("y"), height]
     x, y, z = numbers[:, columns].T

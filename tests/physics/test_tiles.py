@@ -139,6 +139,7 @@ def test_pictures_and_arrays_give_the_same_heights():
         (b"NA,NA,0.1\n0.2,0.3,0\n0.1,0.2,0", "first row has gaps"),
         (b"x,y,z\n0,0,0\n1,0.2,0.1\n0.3,1,0", "points that do not fill a grid"),
         (b"".join(b"%d,%d,0\n" % (i % 5, i % 7) for i in range(20)), "do not fill a grid"),
+        (b"x,y,z\n0,0,\n0,1,\n1,0,\n1,1,", "none of heights"),
         (b"1,2\n3,nan", "not finite"),
         (b",0.1,0\n0.2,0.3,0\n0.1,0.2,0", "on line 1"),
         (b"\x93NUMPY and so on", "damaged"),

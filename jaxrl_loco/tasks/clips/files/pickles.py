@@ -88,7 +88,10 @@ def read_pickle(content: bytes) -> np.ndarray | dict[str, np.ndarray]:
         content = zlib.decompressobj(_ZLIB_OR_GZIP).decompress(content, LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
             raise InputError("holds over 50 MB. Cut out the stretch that you want.")
-    value = single_motion(_unwrapped(_NoteTaker(io.BytesIO(content)).load()))
+    try:
+        value = single_motion(_unwrapped(_NoteTaker(io.BytesIO(content)).load()))
+    except KeyError:  # That is how an unknown opcode shows.
+        raise ValueError("it is damaged, or compressed with neither zlib nor gzip") from None
     if not isinstance(value, dict):
         return _to_array(value)
     return {name: _to_array(x) for name, x in value.items() if isinstance(name, str)}
