@@ -36,6 +36,7 @@ def test_a_trouble_is_named_once_with_its_cure(tag, calm, words, capsys):
 def test_a_run_whose_compiled_programs_do_not_fit_is_refused_and_leaves_nothing(monkeypatch):
     """Its transitions and weights take 0.3 MB, but a minibatch's activations take 130 MB."""
     monkeypatch.setattr(capacity, "_device_bytes", lambda: 1e8)
+    monkeypatch.setattr("jaxrl_loco.algorithms.chunks._ROWS", 10**9)  # as on an accelerator
     changes = {"num_envs": 1024, "networks.critic_sizes": (4096,), "algorithm.minibatches": 1}
     with pytest.raises(InputError, match=r"the update's.*room for 0.1 GB.*algorithm.minibatches"):
         fit(toy_config(Reach, changes=changes), run_dir="run", quiet=True)
