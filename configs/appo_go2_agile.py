@@ -56,14 +56,14 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 
 
 REWARDS = {
-    "track_speed": Reward(rewards.track_speed, 3.3, {"width": 0.6, "growth": 0.22}),
+    "track_speed": Reward(rewards.track_speed, 4.0, {"width": 0.6, "growth": 0.22}),
     "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.08}),
     "track_mean_speed": Reward(rewards.track_mean_speed, 2.8, {"width": 0.1}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
-    "track_mean_turn": Reward(rewards.track_mean_turn, 2.2, {"width": 0.1}),
+    "track_mean_turn": Reward(rewards.track_mean_turn, 1.9, {"width": 0.1}),
     "upright": Reward(rewards.upright, 2.0, {"width": 0.5}),
     "alive": Reward(rewards.alive, 1.0),
-    "joint_limits": Reward(rewards.joint_limits, -8.0, {"soft": 0.9}),
+    "joint_limits": Reward(rewards.joint_limits, -7.0, {"soft": 0.9}),
     "foot_lift": style(rewards.foot_lift, 2.5, height=0.07, width=0.05),
     "low_swing": style(rewards.low_swing, -4.0, height=0.06),
     "gait_contacts": style(rewards.gait_contacts, 1.0),
@@ -148,7 +148,7 @@ def get_config(layout: Layout) -> Config:
             decay_steps=STEPS,
             decay_to=0.05,
             entropy_weight=0.003,
-            smoothness_weight=0.03,
+            smoothness_weight=0.025,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,
