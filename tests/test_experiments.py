@@ -125,7 +125,11 @@ def test_two_sweeps_into_one_folder_train_a_run_once_and_both_succeed():
     assert first == second and Path("out/seed=0.log").read_text().count("Layout:") == 1
 
 
-def test_on_windows_a_run_is_stopped_with_ctrl_break_so_that_it_saves(monkeypatch):
+def test_on_windows_a_run_is_stopped_with_ctrl_break_so_that_it_saves(monkeypatch, request):
+    # A shell starts a background job with SIGINT ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def start(*arguments, **options):
         os.kill(os.getpid(), signal.SIGINT)
         return DEFAULT
