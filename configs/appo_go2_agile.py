@@ -25,7 +25,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 11_000_000
+STEPS = 11_800_000
 HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
 
 USUAL = Joystick().observations
@@ -56,11 +56,11 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 
 
 REWARDS = {
-    "track_speed": Reward(rewards.track_speed, 4.0, {"width": 0.6, "growth": 0.22}),
+    "track_speed": Reward(rewards.track_speed, 3.7, {"width": 0.6, "growth": 0.22}),
     "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.08}),
-    "track_mean_speed": Reward(rewards.track_mean_speed, 2.8, {"width": 0.1}),
+    "track_mean_speed": Reward(rewards.track_mean_speed, 3.2, {"width": 0.1}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
-    "track_mean_turn": Reward(rewards.track_mean_turn, 1.9, {"width": 0.1}),
+    "track_mean_turn": Reward(rewards.track_mean_turn, 2.2, {"width": 0.1}),
     "upright": Reward(rewards.upright, 2.0, {"width": 0.5}),
     "alive": Reward(rewards.alive, 1.0),
     "joint_limits": Reward(rewards.joint_limits, -7.0, {"soft": 0.9}),
@@ -122,7 +122,7 @@ def get_config(layout: Layout) -> Config:
         },
         events={
             "kick": Event(events.kick, {"speed": 5.2, "least_share": 0.3}, every_seconds=3.0),
-            "drag": Event(events.drag, {"force": 16.0, "torque": 3.0}),
+            "drag": Event(events.drag, {"force": 16.0, "torque": 3.5}),
         },
         curricula={
             "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4.5e6),
@@ -148,7 +148,7 @@ def get_config(layout: Layout) -> Config:
             decay_steps=STEPS,
             decay_to=0.05,
             entropy_weight=0.003,
-            smoothness_weight=0.025,
+            smoothness_weight=0.032,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,
