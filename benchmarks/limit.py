@@ -137,6 +137,8 @@ def parts_of(config: jaxrl_loco.Config) -> list[Callable[[], Any]]:
 
 
 def seconds(function: Callable[[], Any]) -> float:
+    """Of a second call, since the first after a pause finds the cores asleep and the cache cold."""
+    jax.block_until_ready(function())
     start = time.perf_counter()
     jax.block_until_ready(function())
     return time.perf_counter() - start
