@@ -47,17 +47,15 @@ def train(config: Config, note: Note, steps_between_notes: int = 16_000) -> None
     ppo = config.algorithm
     networks = config.networks
     env = _Env(config)
-    assert isinstance(ppo, PPO)
-    is_squashed = networks.distribution == "tanh"
+    assert isinstance(ppo, PPO) and networks.distribution != "tanh"
 
     def after_epoch(steps: int, make_policy: object, params: Any) -> None:
         inputs = params[0]
         policy = params[1]["params"]
-        layers = policy.values() if is_squashed else [*policy["MLP_0"].values(), policy["Dense_0"]]
-        *hidden, (kernel, bias) = ((layer["kernel"], layer["bias"]) for layer in layers)
-        means = (kernel[:, : env.action_size], bias[: env.action_size])
+        layers = [*policy["MLP_0"].values(), policy["Dense_0"]]
+        pairs = [(layer["kernel"], layer["bias"]) for layer in layers]
         if steps:
-            note(steps, as_weights([*hidden, means], inputs.mean["actor"], inputs.std["actor"]))
+            note(steps, as_weights(pairs, inputs.mean["actor"], inputs.std["actor"]))
 
     ppo_training.train(
         env,
@@ -87,7 +85,7 @@ def train(config: Config, note: Note, steps_between_notes: int = 16_000) -> None
             activation=getattr(nn, networks.activation),
             policy_obs_key="actor",
             value_obs_key="critic",
-            distribution_type="tanh_normal" if is_squashed else "normal",
+            distribution_type="normal",
             init_noise_std=networks.initial_std,
         ),
         policy_params_fn=after_epoch,

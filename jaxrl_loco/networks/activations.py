@@ -13,6 +13,11 @@ def elu(x: jax.Array) -> jax.Array:
     return jnp.maximum(x, 0) + jnp.exp(jnp.minimum(x, 0)) - 1
 
 
-elu.defjvps(lambda tangent, y, x: tangent * (jnp.minimum(y, 0) + 1))
+def elu_slope(y: jax.Array) -> jax.Array:
+    """The derivative of the ELU, from its output."""
+    return jnp.minimum(y, 0) + 1
+
+
+elu.defjvps(lambda tangent, y, x: tangent * elu_slope(y))
 
 ACTIVATIONS: dict[str, Any] = {"elu": elu, "relu": nn.relu, "silu": nn.silu, "tanh": nn.tanh}

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from jaxrl_loco.networks.activations import elu
+from jaxrl_loco.networks.activations import elu, elu_slope
 from jaxrl_loco.runtime.machine import has_accelerator
 from jaxrl_loco.simd import library
 
@@ -41,7 +41,7 @@ def _dense_elu_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
         for effect, tangent in zip(effects, tangents, strict=True)
         if not isinstance(tangent, jax.custom_derivatives.SymbolicZero)
     ]
-    return y, functools.reduce(jnp.add, changes) * (jnp.minimum(y, 0) + 1)
+    return y, functools.reduce(jnp.add, changes) * elu_slope(y)
 
 
 def _fits(*operands: jax.Array) -> bool:

@@ -1,6 +1,5 @@
 """The layers between a network's normalised input and its output."""
 
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -54,13 +53,10 @@ class Torso(nn.Module):
         if inputs.action is not None:
             x = jnp.concatenate([x, inputs.action], axis=-1)
         for index, size in enumerate(self.sizes):
-            layer = functools.partial(
-                Dense, size, arithmetic=self.arithmetic, name=f"hidden_{index}"
-            )
+            fused = None if self.layer_norm else self.activation
+            x = Dense(size, activation=fused, arithmetic=self.arithmetic, name=f"hidden_{index}")(x)
             if self.layer_norm:
-                x = ACTIVATIONS[self.activation](nn.LayerNorm(name=f"norm_{index}")(layer()(x)))
-            else:
-                x = layer(activation=self.activation)(x)
+                x = ACTIVATIONS[self.activation](nn.LayerNorm(name=f"norm_{index}")(x))
         # The output layer stays in float32, since a probability ratio would magnify its rounding.
         return memories, Dense(self.outputs, self.output_gain, name="output")(x), extras
 
