@@ -13,7 +13,7 @@ import numpy as np
 import jaxrl_loco
 from benchmarks.report import print_table
 from jaxrl_loco import Terrain
-from jaxrl_loco.envs.episodes import Episodes, advance, begin
+from jaxrl_loco.core.episodes import Episodes, advance, begin
 
 _WARM_UP_STEPS = 25
 _GROUNDS: dict[str, dict[str, Any]] = {

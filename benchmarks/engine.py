@@ -21,14 +21,14 @@ from mujoco.batch import Batch
 
 import jaxrl_loco
 from benchmarks.report import print_table
-from jaxrl_loco.envs.episodes import advance, begin
-from jaxrl_loco.physics.native import load
+from jaxrl_loco.core.episodes import advance, begin
+from jaxrl_loco.physics.engines.native import load
 from jaxrl_loco.physics.scene import Scene
-from jaxrl_loco.physics.simd.engine import SimdEngine
+from jaxrl_loco.physics.engines.simd.engine import SimdEngine
 from jaxrl_loco.physics.state import Hardware, Inertials, PhysicsState
 from jaxrl_loco.runtime.machine import usable_cores
 from jaxrl_loco.simd.library import find_library
-from jaxrl_loco.tasks.robot.env import RobotEnv
+from jaxrl_loco.mdp.env import RobotEnv
 
 CONFIGS = ("appo_go1", "appo_go2_agile", "appo_go2_stairs", "appo_g1_agile", "ppo_g1_tracking")
 _ROBOTS = 1024

@@ -20,7 +20,7 @@ from jaxrl_loco import Config
 from jaxrl_loco.runs.config import resolve
 from jaxrl_loco.runtime import devices
 from jaxrl_loco.training.capacity import Footprint
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.training.building import Trainer
 
 
 @contextlib.contextmanager

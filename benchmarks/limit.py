@@ -21,12 +21,12 @@ import jaxrl_loco
 from benchmarks.report import print_table
 from jaxrl_loco.config.overrides import split_overrides
 from jaxrl_loco.networks.activations import ACTIVATIONS
-from jaxrl_loco.physics import native
+from jaxrl_loco.physics.engines import native
 from jaxrl_loco.physics.simulator import Simulator
 from jaxrl_loco.runs.config import resolve
 from jaxrl_loco.runtime import devices
 from jaxrl_loco.runtime.machine import usable_cores
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.training.building import Trainer
 
 WARM_UP, ROUNDS, STRETCH = 30, 12, 5  # iterations; samples; iterations timed in a sample
 CHUNKS, CHUNK_ROWS = 8, 256  # the bare gradient's inputs, which it takes in turn

@@ -12,8 +12,8 @@ from jaxrl_loco.config.files import bundled_configs
 from jaxrl_loco.paths import PathLike, writable
 from jaxrl_loco.runs.config import resolve
 from jaxrl_loco.runs.folders import checkpoints_of, create_run
-from jaxrl_loco.tasks.robot.task import RobotTask
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.tasks.robot_task import RobotTask
+from jaxrl_loco.training.building import Trainer
 
 
 def robot_presets() -> list[str]:

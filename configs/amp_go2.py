@@ -33,7 +33,6 @@ def get_config(layout: Layout) -> Config:
     task = StyledJoystick(
         gait_assist=0.0,
         clip_share=0.6,
-        limit_targets=True,
         rewards={
             "track_speed": Reward(rewards.track_speed, 3.0),
             # Standing is in style too, so it must be clearly worse than a slow walk.
@@ -56,7 +55,6 @@ def get_config(layout: Layout) -> Config:
         algorithm=AMP(
             soap=True,
             learning_rate=1.5e-3,
-            decay_steps=STEPS,
             gamma=0.97,
             lam=0.88,
             rollout_steps=16,

@@ -27,7 +27,6 @@ def get_config(layout: Layout) -> Config:
         algorithm=APPO(
             soap=True,
             learning_rate=1e-3,
-            decay_steps=STEPS,
             decay_to=0.05,
             first_gamma=0.95,
             gamma=0.985,

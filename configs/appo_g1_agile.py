@@ -1,56 +1,112 @@
-"""The Unitree G1 jogs, creeps, stands and takes a kick, blind. The policy drives its legs."""
+"""The Unitree G1 jogs, creeps, stands and recovers from pushes, blind, with its legs alone."""
 
-import numpy as np
+from collections.abc import Callable
+
+import jax
 
 from jaxrl_loco import (
+    APPO,
+    Commands,
     Config,
+    Curriculum,
     Event,
+    Joystick,
     Layout,
+    Networks,
+    ObservationGroup,
+    ObservationTerm,
+    Physics,
     Randomisation,
     Reward,
+    Termination,
     g1,
-    load_config,
+    override,
     scale_recipe,
 )
-from jaxrl_loco.tasks import events, rewards
+from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 20_000_000
+# Stiffer ankles to stand on, and arms held out so that the thighs clear the hands in a long step.
+ROBOT = {
+    "kp": {".*_ankle_pitch": 80},
+    "home": {"left_shoulder_roll": 0.45, "right_shoulder_roll": -0.45},
+}
 
-STYLE = ("tilt", "bounce", "height_error", "pose_error", "splay", "action_rate", "foot_slip")
+USUAL = Joystick().observations
+SENSORS = USUAL["sensors"].terms | {"phase": ObservationTerm(observations.phase, "negated")}
+AVERAGED = {name: SENSORS[name] for name in ("gyro", "joint_offsets", "last_action", "command")}
+AVERAGED["stance_joint_vel"] = ObservationTerm(observations.stance_joint_vel, "joints")
+OBSERVATIONS = {
+    "sensors": ObservationGroup(SENSORS, history=2),
+    "privileged": USUAL["privileged"],
+    "averages": ObservationGroup(AVERAGED, smoothing=0.93),
+}
+
+
+def style(function: Callable[..., jax.Array], weight: float) -> Reward:
+    """A reward that counts only while the robot is near its commanded speed."""
+    return Reward(function, weight, gate="track_speed")
+
+
+REWARDS = {
+    "track_speed": Reward(rewards.track_speed, 4.0, {"width": 0.55, "growth": 0.3}),
+    "track_speed_closely": Reward(rewards.track_speed, 2.5, {"width": 0.2, "growth": 0.1}),
+    "track_mean_speed": Reward(rewards.track_mean_speed, 2.5, {"width": 0.08}),
+    "track_turn": Reward(rewards.track_turn, 2.0, {"width": 0.8}),
+    "track_mean_turn": Reward(rewards.track_mean_turn, 1.5, {"width": 0.15}),
+    "alive": Reward(rewards.alive, 3.0),
+    "upright": Reward(rewards.upright, 1.5),
+    "joint_limits": Reward(rewards.joint_limits, -20.0, {"soft": 0.87}),
+    "self_collision": Reward(rewards.self_collision, -1.0),
+    "wobble": Reward(rewards.wobble, -0.03),
+    "torque": Reward(rewards.torque, -2e-5),
+    "foot_lift": style(rewards.foot_lift, 2.5),
+    "gait_contacts": style(rewards.gait_contacts, 3.0),
+    "low_swing": style(rewards.low_swing, -10.0),
+    "foot_slip": style(rewards.foot_slip, -0.3),
+    "tilt": style(rewards.tilt, -5.0),
+    "bounce": style(rewards.bounce, -1.0),
+    "height_error": style(rewards.height_error, -30.0),
+    "pose_error": style(rewards.pose_error, -0.3),
+    "splay": style(rewards.splay, -4.0),
+    "action_rate": style(rewards.action_rate, -0.08),
+    "power": style(rewards.cost_of_transport, -0.01),
+}
+
+# It must learn to run before it is pushed hard, or it never dares to.
+EARLY = {"after": 1.5e6, "until": 5e6}
+LATE = {"after": 5e6, "until": 12e6}
+CURRICULA = {
+    "speed": Curriculum(curricula.by_steps, "task.commands.high", (1.0, 0.4, 0.8), dict(EARLY)),
+    "kick": Curriculum(curricula.by_steps, "task.events.kick.params.speed", 0.7, dict(LATE)),
+    "power": Curriculum(curricula.by_steps, "task.rewards.power.weight", 0.0, dict(LATE)),
+}
 
 
 def get_config(layout: Layout) -> Config:
-    quadruped = load_config("appo_go2_agile").robot_task()
-    # Its arms are held out a little, so that its thighs clear its hands in a long step.
-    robot = g1()
-    is_shoulder = np.char.endswith(robot.joint_names, "shoulder_roll_joint")
-    changes = {
-        "layout": "cpu",
-        "robot.home": np.where(is_shoulder, 0.45 * np.sign(robot.home), robot.home).tolist(),
-        # Or it learns to recover by passing one leg through the other.
-        "physics.self_collision": True,
-        "total_steps": STEPS,
-        "algorithm.decay_steps": STEPS,
-        "algorithm.epochs": 3,
-        "algorithm.minibatches": 4,
-        "algorithm.learning_rate": 1.5e-3,
-        "algorithm.smoothness_weight": 0.06,
-        "algorithm.entropy_weight": 0.0035,
-        "algorithm.decay_entropy": True,
-        "task.observations.averages": quadruped.observations["averages"],
-        "task.observations.averages.terms.odometry": None,
-        "task.action_limit": 8.0,
-        "task.gait_frequency": 1.45,
-        "task.gait_quickening": 0.3,
-        "task.commands.low": (-0.7, -0.4, -0.8),
-        "task.commands.high": (2.4, 0.4, 0.8),
-        "task.commands.slow_share": 0.45,
-        "task.commands.standing_share": 0.15,
-        "task.commands.zero_axis_share": 0.25,
-        "task.commands.most_cornering": 1.0,
-        "task.terminations.tipped.params.angle": 0.9,
-        "task.terminations.sunk.params.share": 0.6,
-        "task.randomisation": Randomisation(
+    task = Joystick(
+        action_scale=0.4,
+        action_smoothing=0.35,
+        action_limit=8.0,
+        gait_frequency=1.45,
+        gait_quickening=0.3,
+        clock_stops=False,
+        commands=Commands(
+            low=(-0.7, -0.4, -0.8),
+            high=(2.4, 0.4, 0.8),
+            slow_share=0.45,
+            standing_share=0.15,
+            zero_axis_share=0.25,
+            most_cornering=1.0,
+        ),
+        observations=OBSERVATIONS,
+        rewards=REWARDS,
+        terminations={
+            "tipped": Termination(terminations.tipped, {"angle": 0.9}),
+            "sunk": Termination(terminations.sunk, {"share": 0.6}),
+        },
+        events={"kick": Event(events.kick, {"speed": 2.5, "least_share": 0.2}, every_seconds=4.0)},
+        curricula=CURRICULA,
+        randomisation=Randomisation(
             payload_share=(0.0, 0.2),
             action_delay=(0.0, 0.025),
             friction=(0.35, 1.1),
@@ -58,26 +114,31 @@ def get_config(layout: Layout) -> Config:
             joint_pos_bias=0.02,
             push_speed=0.0,
         ),
-        "task.events.kick": Event(
-            events.kick, {"speed": 2.5, "least_share": 0.2}, every_seconds=4.0
+    )
+    recipe = Config(
+        robot=override(g1(), ROBOT),
+        task=task,
+        total_steps=20_000_000,
+        num_envs=512,
+        # Without self-collision it learns to recover by passing one leg through the other.
+        physics=Physics(
+            timestep=0.005, friction_cone="pyramidal", warm_start=False, self_collision=True
         ),
-        "task.rewards.track_speed.params.growth": 0.3,
-        "task.rewards.track_speed_closely": Reward(
-            rewards.track_speed, 2.5, {"width": 0.2, "growth": 0.1}
+        networks=Networks(actor_sizes=(128, 64)),
+        algorithm=APPO(
+            soap=True,
+            learning_rate=1.5e-3,
+            decay_to=0.05,
+            rollout_steps=16,
+            epochs=3,
+            minibatches=4,
+            advantage_knee=6.0,
+            first_gamma=0.95,
+            gamma=0.985,
+            lam=0.9,
+            entropy_weight=0.0035,
+            decay_entropy=True,
+            smoothness_weight=0.06,
         ),
-        "task.rewards.track_mean_speed": Reward(rewards.track_mean_speed, 2.5, {"width": 0.08}),
-        "task.rewards.low_swing": Reward(rewards.low_swing, -10.0, gate="track_speed"),
-        "task.rewards.joint_limits.params.soft": 0.87,
-        **{f"task.rewards.{name}.gate": "track_speed" for name in STYLE},
-        "task.rewards.self_collision": Reward(rewards.self_collision, -1.0),
-        "task.rewards.upright": Reward(rewards.upright, 1.5),
-        "task.rewards.power": Reward(rewards.cost_of_transport, -0.01, gate="track_speed"),
-        # It must learn to run before it is kicked hard, or it never dares to.
-        "task.curricula": quadruped.curricula,
-        "task.curricula.kick.start": 0.7,
-        "task.curricula.kick.params": {"after": 5e6, "until": 12e6},
-        "task.curricula.speed.start": (1.0, 0.4, 0.8),
-        "task.curricula.speed.params": {"after": 1.5e6, "until": 5e6},
-        "task.curricula.power.params": {"after": 5e6, "until": 12e6},
-    }
-    return scale_recipe(load_config("appo_g1", changes), layout)
+    )
+    return scale_recipe(recipe, layout)

@@ -4,6 +4,6 @@ from jaxrl_loco import Config, go1, load_config
 
 
 def get_config() -> Config:
-    config = load_config("appo_go2_agile")
-    motors = {f"robot.{name}": getattr(config.robot, name) for name in ("kp", "kd", "home")}
+    go2 = load_config("appo_go2_agile").robot
+    motors = {"robot.kp": go2.kp, "robot.kd": go2.kd, "robot.home": go2.home}
     return load_config("appo_go2_agile", {"robot": go1()} | motors)

@@ -12,7 +12,6 @@ def get_config(layout: Layout) -> Config:
         "total_steps": STEPS,
         "networks.actor_sizes": (128, 64),
         "algorithm.learning_rate": 2e-3,
-        "algorithm.decay_steps": STEPS,
         "algorithm.gamma": 0.98,
         "algorithm.lam": 0.9,
         "physics": Physics(

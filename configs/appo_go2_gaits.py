@@ -39,11 +39,9 @@ def get_config(layout: Layout) -> Config:
         "networks.actor_sizes": (128, 64),
         "algorithm.soap": True,
         "algorithm.learning_rate": 1.5e-3,
-        "algorithm.decay_steps": STEPS,
         "algorithm.rollout_steps": 16,
         "algorithm.epochs": 3,
         "algorithm.gamma": 0.97,
-        "task.limit_targets": True,
         "task.command_parts": PARTS,
         "task.gait_parts": GaitParts(frequency="step_rate", offsets="gait", lift="foot_clearance"),
         "task.gait_assist": 12.0,  # robot.lift raises a foot by about a twelfth of a metre.

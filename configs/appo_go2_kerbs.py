@@ -10,7 +10,6 @@ def get_config(layout: Layout) -> Config:
         "layout": "cpu",
         "fine_tunes": True,
         "total_steps": STEPS,
-        "algorithm.decay_steps": STEPS,
         # It has been through its curricula, and starts where they ended.
         "task.curricula": {},
         "algorithm.first_gamma": None,

@@ -32,7 +32,6 @@ def get_config(layout: Layout) -> Config:
     algorithm = APPO(
         soap=True,
         learning_rate=2.4e-3,
-        decay_steps=STEPS,
         decay_to=0.1,
         entropy_weight=0.005,
         advantage_knee=6.0,
@@ -65,7 +64,6 @@ def get_config(layout: Layout) -> Config:
         ),
         "task.action_scale": 0.4,
         "task.action_smoothing": 0.2,
-        "task.limit_targets": True,
         "task.gait_frequency": 2.0,
         "task.gait_assist": 1.3,
         "task.randomisation.friction": (0.6, 1.4),

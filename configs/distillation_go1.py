@@ -13,7 +13,7 @@ def get_config(layout: Layout) -> Config:
         "layout": "cpu",
         "total_steps": STEPS,
         "num_envs": 128,
-        "algorithm": Distillation(decay_steps=STEPS, epochs=2),
+        "algorithm": Distillation(epochs=2),
         "networks.actor_inputs": ("sensors",),
         "networks.actor_memory": (32,),
     }

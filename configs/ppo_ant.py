@@ -9,5 +9,5 @@ def get_config() -> Config:
     return Config(
         task=Brax("ant", {"backend": "spring"}),
         total_steps=STEPS,
-        algorithm=PPO(gamma=0.97, lam=0.9, learning_rate=1.5e-3, decay_steps=STEPS),
+        algorithm=PPO(gamma=0.97, lam=0.9, learning_rate=1.5e-3),
     )

@@ -10,5 +10,5 @@ def get_config() -> Config:
         task=Gymnasium("CartPole-v1"),
         total_steps=STEPS,
         num_envs=32,
-        algorithm=PPO(rollout_steps=32, gamma=0.98, lam=0.9, learning_rate=2e-3, decay_steps=STEPS),
+        algorithm=PPO(rollout_steps=32, gamma=0.98, lam=0.9, learning_rate=2e-3),
     )

@@ -78,12 +78,9 @@ STRESSES = {
 
 
 def get_config(layout: Layout, overrides: dict[str, Any]) -> Config:
-    robot = g1()
     # Stiffer ankles than a walker's nearly hold the robot up by themselves.
-    is_ankle = ["ankle_pitch" in name for name in robot.joint_names]
-    kp = np.where(is_ankle, 100, robot.kp)
-    kd = np.where(is_ankle, 4, robot.kd)
-    robot = override(robot, {"driven": (), "kp": kp, "kd": kd})
+    ankles = {"kp": {".*_ankle_pitch": 100}, "kd": {".*_ankle_pitch": 4}}
+    robot = override(g1(), {"driven": ()} | ankles)
     task = Tracking(
         steered=STEERED,
         action_scale=ACTION_SCALES,
@@ -120,9 +117,9 @@ def _sized_to_clips(asked: Config) -> dict[str, Any]:
     task = asked.task.resolved(asked.robot)
     assert isinstance(task, Tracking)
     if not (task.clip.file or task.more_clips):
-        return {"total_steps": STEPS, "algorithm.decay_steps": STEPS}
+        return {"total_steps": STEPS}
     wanted = round(STEPS_A_SECOND * sum(task.clip_seconds()), -5)
     steps = int(np.clip(wanted, FEWEST_STEPS, MOST_STEPS))
     # The clips go back too, so that each file is read only once.
     clips = {"task.clip": task.clip, "task.more_clips": task.more_clips}
-    return {"total_steps": steps, "algorithm.decay_steps": steps} | clips
+    return {"total_steps": steps} | clips

@@ -7,6 +7,6 @@ STEPS = 500_000
 
 def get_config(layout: Layout) -> Config:
     # The defaults are sized for a CPU, where small networks and frequent updates win.
-    algorithm = PPO(soap=True, epochs=2, learning_rate=2.5e-3, decay_steps=STEPS)
+    algorithm = PPO(soap=True, epochs=2, learning_rate=2.5e-3)
     recipe = Config(robot=go1(), total_steps=STEPS, algorithm=algorithm)
     return scale_recipe(recipe, layout)

@@ -18,7 +18,6 @@ def get_config() -> Config:
             epochs=2,
             minibatches=3,
             gamma=0.93,
-            decay_steps=STEPS,
             decay_to=0.05,
         ),
     )

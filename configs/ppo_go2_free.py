@@ -7,16 +7,13 @@ STEPS = 2_000_000
 
 
 def get_config(layout: Layout) -> Config:
-    algorithm = PPO(
-        soap=True, learning_rate=1.5e-3, decay_steps=STEPS, gamma=0.97, lam=0.88, rollout_steps=16
-    )
+    algorithm = PPO(soap=True, learning_rate=1.5e-3, gamma=0.97, lam=0.88, rollout_steps=16)
     changes = {
         "robot.kp": 30.0,
         "robot.kd": 0.7,
         "networks.actor_sizes": (128, 64),
         "networks.initial_std": 0.7,
         "task.gait_assist": 0.0,
-        "task.limit_targets": True,
         "task.observations.sensors.terms.clock": None,
         "task.observations.sensors.history": 2,
         "task.rewards.gait_contacts": None,

@@ -57,7 +57,6 @@ def get_config(layout: Layout) -> Config:
         action_scale=1.5,
         # Smoothing keeps the motors gentle, and makes exploration sweep rather than shiver.
         action_smoothing=0.9,
-        limit_targets=True,
         observations={
             "sensors": ObservationGroup(SENSORS),
             "privileged": ObservationGroup(PRIVILEGED, privileged=True),
@@ -85,7 +84,6 @@ def get_config(layout: Layout) -> Config:
         algorithm=PPO(
             soap=True,
             learning_rate=1.5e-3,
-            decay_steps=STEPS,
             gamma=0.99,
             lam=0.92,
             rollout_steps=24,

@@ -13,7 +13,5 @@ def get_config() -> Config:
         # The board is too small to convolve.
         networks=Networks(actor_convolutions=(), critic_convolutions=(), actor_sizes=(128, 64)),
         # A noisy policy keeps meeting the positions that a poor opponent would make.
-        algorithm=PPO(
-            rollout_steps=16, gamma=0.99, lam=0.8, entropy_weight=0.25, soap=True, decay_steps=STEPS
-        ),
+        algorithm=PPO(rollout_steps=16, gamma=0.99, lam=0.8, entropy_weight=0.25, soap=True),
     )

@@ -19,7 +19,6 @@ def get_config() -> Config:
         "task.rewards.track_turn.weight": 4.0,
         "task.rewards.track_turn.params.width": 0.6,
         "task.rewards.low_swing": None,
-        "algorithm.decay_steps": STEPS,
         "algorithm.replay_size": STEPS,
         "algorithm.learning_rate": 1.5e-3,
         "algorithm.gamma": 0.975,

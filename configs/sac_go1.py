@@ -16,7 +16,6 @@ def get_config() -> Config:
             rollout_steps=8,
             gamma=0.95,
             learning_rate=2e-3,
-            decay_steps=STEPS,
             replay_size=STEPS,
             updates_per_step=0.3125,
             twins="mean",

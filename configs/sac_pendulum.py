@@ -16,7 +16,6 @@ def get_config() -> Config:
             gamma=0.98,
             reward_scale=0.02,
             learning_rate=3e-3,
-            decay_steps=STEPS,
             updates_per_step=0.25,
             batch_size=128,
         ),

@@ -45,4 +45,4 @@ def _record_signals(run: Run, policy: JaxPolicy) -> Vectors:
     stressed = run.config.task.scenarios().get("all", Scenario())
     evaluator = loaded.evaluator(dataclasses.replace(stressed, hold_seconds=1.5))
     signals = evaluator.record_signals(loaded.weights, _STEPS)
-    return {name: signals[name] for name in policy.signal_sizes}
+    return {name: signals[name].reshape(len(signals[name]), -1) for name in policy.signal_shapes}

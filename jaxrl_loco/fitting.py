@@ -4,15 +4,16 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.config.files import bundled_configs
 from jaxrl_loco.config.ignored import changed_in_vain
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.own_code import require_present
-from jaxrl_loco.config.schema import leaves
+from jaxrl_loco.config.schema import Ignored, leaves
+from jaxrl_loco.core.learner import Agent
 from jaxrl_loco.errors import InputError, printable, warn
 from jaxrl_loco.evaluation.callback import EvaluationCallback
 from jaxrl_loco.paths import PathLike, expand_home
+from jaxrl_loco.pretrained import is_pretrained
 from jaxrl_loco.reporting.jsonl import read_rows
 from jaxrl_loco.reporting.logger import Logger
 from jaxrl_loco.runs.config import Config, resolve
@@ -35,8 +36,8 @@ from jaxrl_loco.runs.folders import (
 from jaxrl_loco.runs.manifest import Origin
 from jaxrl_loco.runs.recipes import load_config
 from jaxrl_loco.runtime import hosts
+from jaxrl_loco.training.building import Trainer
 from jaxrl_loco.training.loop import Callback, check_logger, train
-from jaxrl_loco.training.trainer import Trainer
 from jaxrl_loco.training.transfer import transfer
 
 FREE_ON_RESUME = (
@@ -65,13 +66,11 @@ def fit(
     Args:
         config: from `load_config`, or built by hand.
         run_dir: a new or empty folder. The default is `runs/<config>/<time>/`.
-        checkpoint: a run, or `"latest"`, whose weights to start from.
+        checkpoint: a run, `"latest"` or `"pretrained:go2"`, whose weights to start from.
         on_iteration: called with each iteration's row of `metrics.jsonl`.
         loggers: your own, besides the config's. Only the first host uses them.
         quiet: print nothing.
     """
-    if not isinstance(config, Config):
-        raise InputError(f"fit needs a Config, not {config!r}. Get one from load_config(...).")
     hosts.match_programs()
 
     def say(line: str) -> None:
@@ -122,6 +121,8 @@ def resume(
     """
     hosts.match_programs()
     stored = open_run(run, config)
+    if is_pretrained(run):
+        raise InputError(f"{os.fspath(run)} has only weights. Fine-tune it, with --checkpoint.")
     if stored.path.name in (BEST, TEACHER) and (stored.path.parent / "config.json").exists():
         raise InputError(f"{stored.path} has only weights. Resume its parent, or use --checkpoint.")
     continued = Run(stored.path, override(stored.config, overrides or {}))
@@ -149,7 +150,7 @@ def resume(
     for path in edited:
         warn(f"Your function at {path} has been edited. The run goes on with the new one.")
     with claim(continued):
-        trainer = Trainer(continued.config, continued.path)
+        trainer = Trainer(continued.config, folder=continued.path, on_all_devices=True)
         evaluate = _evaluation_of(continued)
         train(continued, trainer, evaluate, on_iteration, loggers, quiet, resumed=True)
     return continued
@@ -159,12 +160,11 @@ def prepare(
     config: Config, checkpoint: PathLike | None, say: Callable[[str], None]
 ) -> tuple[Trainer, Agent | None, Origin | None]:
     """Check a new run before anything is written, and take any checkpoint's weights for it."""
-    config = override(config, {}) if checkpoint is None else _warming_up(config)
-    trainer = Trainer(resolve(config))
+    trainer = Trainer(config if checkpoint is None else _warming_up(config), on_all_devices=True)
     check_logger(trainer.config)
     if trainer.config.networks.symmetric:
         trainer.env.check_mirrors()
-    _warn_of_ignored(config)
+    _warn_of_ignored(override(config, {}), trainer.env.ignored())
     if checkpoint is None:
         return trainer, None, None
     source = open_run(os.fspath(checkpoint))
@@ -175,7 +175,7 @@ def prepare(
         iteration=saved.iteration,
         checksum=saved.checksum,
     )
-    return trainer, transfer(source, trainer.config, trainer.learner, say), origin
+    return trainer, transfer(source, saved, trainer.config, trainer.learner, say), origin
 
 
 def _refuse_lost_checkpoints(run: Run) -> None:
@@ -194,18 +194,18 @@ def _refuse_lost_checkpoints(run: Run) -> None:
 
 def _warming_up(config: Config) -> Config:
     """At the full rate, the first updates would undo much of what the weights had learned."""
-    config = override(config, {})
+    config = resolve(config)
     path = "algorithm.rate_warmup_steps"
     if config.algorithm.rate_warmup_steps is not None or path in config.ignored():
         return config
     return override(config, {path: _WARMUP_ITERATIONS * config.steps_per_iteration})
 
 
-def _warn_of_ignored(config: Config) -> None:
+def _warn_of_ignored(config: Config, by_env: Ignored) -> None:
     recipe = None
     if file := bundled_configs().get(config.name):
         recipe = load_config(file, {"layout": config.layout})
-    for reason, paths in changed_in_vain(config, config.ignored(), recipe).items():
+    for reason, paths in changed_in_vain(config, config.ignored() | by_env, recipe).items():
         if hosts.is_writer():
             warn(f"{', '.join(paths)} will do nothing, because {reason}.")
 

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco import Networks
-from jaxrl_loco.algorithms.algorithm import Setup
-from jaxrl_loco.envs.env import Env, Outcome
+from jaxrl_loco.core.learner import Setup
+from jaxrl_loco.core.env import Env, Outcome
 from jaxrl_loco.networks.spaces import Space
-from jaxrl_loco.training.rollout import Actors, unroll
+from jaxrl_loco.core.rollout import Actors, unroll
 
 
 class Counter(Env):

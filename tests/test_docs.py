@@ -21,7 +21,7 @@ from jaxrl_loco import fit, load_config, load_controller, override, resume
 from jaxrl_loco.command_line import exit_status
 from jaxrl_loco.config.schema import CLASSES, FUNCTIONS, children
 from jaxrl_loco.runs.config import resolve
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.training.building import Trainer
 from tests.importing import makers
 from tests.small import ROOT
 from tests.test_api import choices

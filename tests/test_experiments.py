@@ -33,7 +33,7 @@ from jaxrl_loco.experiments.page import binned
 from jaxrl_loco.experiments.plan import plan, split_values
 from jaxrl_loco.runs.folders import create_run, is_finished, open_run
 from jaxrl_loco.runs.manifest import write_manifest
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.training.building import Trainer
 from tests import test_api
 from tests.small import read_metrics, run_python
 

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import override
-from jaxrl_loco.envs.episodes import advance, begin
+from jaxrl_loco.core.episodes import advance, begin
 from jaxrl_loco.networks.actor_critic import Actor
 from jaxrl_loco.runs.folders import actor_in, newest_agent, open_run
-from jaxrl_loco.tasks.robot.randomisation import Randomiser
+from jaxrl_loco.mdp.randomisation import Randomiser
 from tests.small import ROOT
 
 FORMATS = ROOT / "tests/formats"

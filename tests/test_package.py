@@ -43,7 +43,7 @@ def test_no_modules_import_each_other_in_a_circle_even_for_types():
     for module, path in paths.items():
         names = {x for node in ast.walk(ast.parse(path.read_text())) for x in imported_names(node)}
         needs[module] = {x for name in names for x in (name, name.rpartition(".")[0]) if x in paths}
-    assert "jaxrl_loco.tasks.robot.env" in needs["jaxrl_loco.tasks.robot.task"]
+    assert "jaxrl_loco.mdp.env" in needs["jaxrl_loco.tasks.robot_task"]
     assert len(list(graphlib.TopologicalSorter(needs).static_order())) == len(paths)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jaxrl_loco
 from benchmarks.commands import Verdict, judge
 from jaxrl_loco.runs.folders import checkpoints_of, create_run
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.training.building import Trainer
 
 
 class Snapshot(NamedTuple):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco import Config
-from jaxrl_loco.envs.episodes import Episodes, Step, advance, begin
+from jaxrl_loco.core.episodes import Episodes, Step, advance, begin
 from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.networks.normaliser import Normaliser
 

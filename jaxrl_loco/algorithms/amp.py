@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import optax
 from chex import ArrayTree
 
-from jaxrl_loco.algorithms.algorithm import Agent, Metrics, Setup, Transition
 from jaxrl_loco.algorithms.appo import APPO, APPOLearner, APPOState
 from jaxrl_loco.algorithms.optimiser import Adam
 from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.core.learner import Agent, Metrics, Setup, Transition
 from jaxrl_loco.networks.actor_critic import Critic, Weights
 from jaxrl_loco.networks.settings import Networks
 from jaxrl_loco.networks.spaces import Space
@@ -41,12 +41,16 @@ class AMP(APPO):
     )
     gradient_penalty: float = setting(10.0, "Keeps it smooth around the examples.", at_least=0)
 
+    def auxiliary_inputs(self) -> tuple[str, ...]:
+        return (self.style_group,)
+
     def learner(self, setup: Setup) -> "AMPLearner":
         return AMPLearner(self, setup)
 
 
 class AMPState(APPOState):
-    discriminator: Weights
+    """The discriminator is the agent's `auxiliary` network."""
+
     discriminator_optimiser: optax.OptState
 
 
@@ -64,12 +68,14 @@ class AMPLearner(APPOLearner):
         self._discriminator = Critic(networks, {"pair": Space(self._examples.shape[1])})
         self._discriminator_adam = Adam(config.max_gradient_norm, setup.device_mean)
 
+    def new_agent(self, key: jax.Array) -> Agent:
+        discriminator = self._discriminator.init(jax.random.fold_in(key, 2))
+        return super().new_agent(key).replace(auxiliary=discriminator)
+
     def init(self, agent: Agent, rollout_shapes: Callable[[], Transition]) -> AMPState:
-        weights = self._discriminator.init(jax.random.PRNGKey(0))
+        optimiser = self._discriminator_adam.init(agent.auxiliary.params)
         return AMPState(
-            **vars(super().init(agent, rollout_shapes)),
-            discriminator=weights,
-            discriminator_optimiser=self._discriminator_adam.init(weights.params),
+            **vars(super().init(agent, rollout_shapes)), discriminator_optimiser=optimiser
         )
 
     def update(
@@ -78,7 +84,9 @@ class AMPLearner(APPOLearner):
         config = self.config
         group = config.style_group
         pairs = self._pairs(rollout.observation[group], rollout.next_observation[group])
-        style = style_reward(self._score(state.discriminator, pairs)).reshape(rollout.reward.shape)
+        style = style_reward(self._score(state.agent.auxiliary, pairs)).reshape(
+            rollout.reward.shape
+        )
 
         policy_key, own_key = jax.random.split(key)
         rewarded = rollout.replace(reward=rollout.reward + config.style_weight * style)
@@ -101,7 +109,7 @@ class AMPLearner(APPOLearner):
         own = jax.random.choice(policy_key, pairs, (config.discriminator_batch,))
 
         def loss(params: ArrayTree) -> tuple[jax.Array, Metrics]:
-            weights = state.discriminator.replace(params=params)
+            weights = state.agent.auxiliary.replace(params=params)
             of_examples, slope = jax.vjp(lambda x: self._score(weights, x), examples)
             of_policy = self._score(weights, own)
             error = jnp.square(of_examples - 1).mean() + jnp.square(of_policy + 1).mean()
@@ -111,12 +119,12 @@ class AMPLearner(APPOLearner):
 
         params, optimiser, metrics = self._discriminator_adam.step(
             loss,
-            state.discriminator.params,
+            state.agent.auxiliary.params,
             state.discriminator_optimiser,
             jnp.float32(config.discriminator_rate),
         )
         state = state.replace(
-            discriminator=state.discriminator.replace(params=params),
+            agent=state.agent.replace(auxiliary=state.agent.auxiliary.replace(params=params)),
             discriminator_optimiser=optimiser,
         )
         return state, {tag: x for tag, x in metrics.items() if tag.startswith("amp/")}

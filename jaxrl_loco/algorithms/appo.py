@@ -18,11 +18,11 @@ import numpy as np
 import optax
 from jax.typing import ArrayLike
 
-from jaxrl_loco.algorithms.algorithm import Agent, Metrics, Setup, Transition
 from jaxrl_loco.algorithms.chunks import map_chunks
 from jaxrl_loco.algorithms.ppo import PPO, Batch, PPOLearner, PPOState, Values
 from jaxrl_loco.algorithms.returns import vtrace
 from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.core.learner import Agent, Metrics, Setup, Transition
 from jaxrl_loco.networks.memory import Memory
 
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jaxrl_loco.algorithms.algorithm import Metrics
+from jaxrl_loco.core.learner import Metrics
 from jaxrl_loco.networks.normaliser import Real
 
 Params = TypeVar("Params")

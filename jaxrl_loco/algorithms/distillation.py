@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 
-from jaxrl_loco.algorithms.algorithm import Agent, Learner, Metrics, Setup, TeacherRun, Transition
+from jaxrl_loco.algorithms.algorithm import TeacherRun
 from jaxrl_loco.algorithms.epochs import OnPolicy
 from jaxrl_loco.algorithms.optimiser import Adam
 from jaxrl_loco.config.schema import Ignored, setting, settings
+from jaxrl_loco.core.learner import Agent, Learner, Metrics, Setup, Transition
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import ActorOutput
 from jaxrl_loco.networks.distributions import Policy, std_metric

@@ -7,8 +7,9 @@ from typing import Any, Self, TypeVar
 import jax
 import jax.numpy as jnp
 
-from jaxrl_loco.algorithms.algorithm import Algorithm, Metrics
+from jaxrl_loco.algorithms.algorithm import Algorithm
 from jaxrl_loco.config.schema import Ignored, setting, settings
+from jaxrl_loco.core.learner import Metrics
 from jaxrl_loco.errors import InputError, users_code
 from jaxrl_loco.networks.normaliser import Real, real_mean
 from jaxrl_loco.networks.settings import Networks

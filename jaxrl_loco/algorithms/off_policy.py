@@ -14,11 +14,12 @@ import numpy as np
 import optax
 from flax import struct
 
-from jaxrl_loco.algorithms.algorithm import Agent, Algorithm, Learner, Metrics, Setup, Transition
+from jaxrl_loco.algorithms.algorithm import Algorithm
 from jaxrl_loco.algorithms.optimiser import Adam
 from jaxrl_loco.algorithms.q_values import CategoricalValue, PointValue
 from jaxrl_loco.algorithms.replay import Experience, Replay, Sample
 from jaxrl_loco.config.schema import Ignored, setting, settings
+from jaxrl_loco.core.learner import Agent, Learner, Metrics, Setup, Transition
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import TwinCritics, Weights
 from jaxrl_loco.networks.distributions import Policy

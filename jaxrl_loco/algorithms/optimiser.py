@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
 
-from jaxrl_loco.algorithms.algorithm import Metrics
 from jaxrl_loco.algorithms.soap import scale_by_soap
+from jaxrl_loco.core.learner import Metrics
 from jaxrl_loco.networks.normaliser import DeviceMean
 
 T = TypeVar("T")

@@ -10,13 +10,13 @@ import optax
 from flax import struct
 from jax.typing import ArrayLike
 
-from jaxrl_loco.algorithms.algorithm import Agent, Learner, Metrics, Setup, Transition
 from jaxrl_loco.algorithms.chunks import accumulate_gradient, chunk_width, map_chunks
 from jaxrl_loco.algorithms.epochs import OnPolicy
 from jaxrl_loco.algorithms.optimiser import Adam
 from jaxrl_loco.algorithms.returns import gae
 from jaxrl_loco.algorithms.schedules import adapt_kl_coefficient, adapt_learning_rate, linear_decay
-from jaxrl_loco.config.schema import Ignored, setting, settings
+from jaxrl_loco.config.schema import Ignored, Steps, setting, settings
+from jaxrl_loco.core.learner import Agent, Learner, Metrics, Setup, Transition
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import ActorOutput, Critic, Weights
 from jaxrl_loco.networks.distributions import Policy, floats_of, std_metric
@@ -33,7 +33,7 @@ class PPO(OnPolicy):
     first_gamma: float | None = setting(
         None, "The discount at the start, since near rewards teach sooner.", at_least=0, at_most=1
     )
-    gamma_steps: int = setting(1_000_000, "Steps from first_gamma to gamma.", at_least=1)
+    gamma_steps: Steps = setting(1_000_000, "Steps from first_gamma to gamma.", at_least=1)
     lam: float = setting(0.8, "The lambda of GAE or V-trace.", at_least=0, at_most=1)
     advantage_knee: float | None = setting(
         None, "Past this many times their usual size, advantages grow only as a log.", above=0

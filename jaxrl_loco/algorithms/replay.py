@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from jaxrl_loco.algorithms.algorithm import Transition
+from jaxrl_loco.core.learner import Transition
 from jaxrl_loco.networks.spaces import Observation
 
 

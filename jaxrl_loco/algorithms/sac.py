@@ -9,10 +9,10 @@ import numpy as np
 import optax
 from flax import struct
 
-from jaxrl_loco.algorithms.algorithm import Agent, Metrics, Setup, Transition
 from jaxrl_loco.algorithms.off_policy import OffPolicy, OffPolicyLearner, OffPolicyState
 from jaxrl_loco.algorithms.replay import Sample
 from jaxrl_loco.config.schema import setting, settings
+from jaxrl_loco.core.learner import Agent, Metrics, Setup, Transition
 from jaxrl_loco.networks.actor_critic import ActorOutput, Weights
 from jaxrl_loco.networks.distributions import Policy, std_metric
 from jaxrl_loco.networks.normaliser import real_mean

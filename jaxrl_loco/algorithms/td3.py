@@ -5,10 +5,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxrl_loco.algorithms.algorithm import Metrics, Setup
 from jaxrl_loco.algorithms.off_policy import OffPolicy, OffPolicyLearner
 from jaxrl_loco.algorithms.replay import Sample
 from jaxrl_loco.config.schema import Ignored, setting, settings
+from jaxrl_loco.core.learner import Metrics, Setup
 from jaxrl_loco.networks.actor_critic import ActorOutput, Weights
 from jaxrl_loco.networks.distributions import Policy
 from jaxrl_loco.networks.normaliser import real_mean

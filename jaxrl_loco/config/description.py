@@ -8,6 +8,7 @@ from jaxrl_loco.config.own_code import function_name
 from jaxrl_loco.config.schema import children, is_settings, join
 
 _MEANING_COLUMN = 62
+_MOST_SHOWN = 100
 
 
 def describe(config: Any) -> str:
@@ -21,6 +22,8 @@ def _lines(node: Any, path: str, meaning: str) -> Iterator[str]:
         value = function_name(node) if callable(node) else repr(node)
         if isinstance(node, str) and "\n" in node:
             value = f"({len(node):,} characters of text)"
+        if isinstance(node, tuple) and len(node) > _MOST_SHOWN:
+            value = f"({len(node):,} values)"
         yield f"{f'{path} = {value}':<{_MEANING_COLUMN}}  # {meaning}"
         return
     fields = dataclasses.fields(node) if is_settings(node) else ()

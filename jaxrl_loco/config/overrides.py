@@ -73,8 +73,19 @@ def _replace(node: Any, names: list[str], value: Any, path: str) -> Any:
         child = _optional_settings(node, name)
     if isinstance(child, dict) and len(rest) == 2 and is_settings(node) and rest[0] not in child:
         child = child | _new_entry(node, name, *rest)
+    if not rest and is_settings(node) and node.__dataclass_fields__[name].metadata.get("by_name"):
+        value = _over(child, value)
     changed = {name: _replace(child, rest, value, join(path, name))}
     return node | changed if isinstance(node, dict) else dataclasses.replace(node, **changed)
+
+
+def _over(old: object, new: object) -> object:
+    """Put new patterns after the old values, which stay wherever none matches."""
+    patterns = parse_text(new) if isinstance(new, str) else new
+    if not isinstance(patterns, dict) or old == ():
+        return new
+    earlier = old if isinstance(old, dict) else {".*": old}
+    return {key: x for key, x in earlier.items() if key not in patterns} | patterns
 
 
 def _optional_settings(node: Any, name: str) -> Any:

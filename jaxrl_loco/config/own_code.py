@@ -2,13 +2,12 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 from jaxrl_loco.config.overrides import override, replace_at
 from jaxrl_loco.config.schema import (
     CLASSES,
     FUNCTIONS,
-    children,
     is_ours,
     leaves,
     nodes,
@@ -30,6 +29,8 @@ class AbsentFunction:
 
 class AbsentClass:
     """A base of what stands in for a user's own class. That has its fields, but not its methods."""
+
+    STORED: ClassVar[tuple[str, ...]]  # Any other field takes the default of the real class.
 
     def check(self) -> None:
         """Its own rules are not known, and its base's may not hold."""
@@ -60,7 +61,10 @@ def stand_in(name: str, ours: str | None, fields: Iterable[str]) -> type:
     bases = (AbsentClass, CLASSES[ours]) if ours else (AbsentClass,)
     inherited = getattr(bases[-1], "__dataclass_fields__", {})
     own = [(field, object) for field in fields if field not in inherited]
-    return dataclasses.make_dataclass(name, own, bases=bases, frozen=True, kw_only=True)
+    stored = {"STORED": tuple(fields)}
+    return dataclasses.make_dataclass(
+        name, own, bases=bases, namespace=stored, frozen=True, kw_only=True
+    )
 
 
 def absent_functions(stored: Any) -> dict[str, AbsentFunction]:
@@ -70,6 +74,11 @@ def absent_functions(stored: Any) -> dict[str, AbsentFunction]:
 def own_functions(config: Any) -> list[str]:
     """The paths of the user's own functions, present or absent."""
     return [path for path, x in leaves(config) if callable(x) and x not in FUNCTIONS.values()]
+
+
+def is_own(function: object) -> bool:
+    """Whether a function, a bound method or a class comes from outside this package."""
+    return not getattr(function, "__module__", "").startswith("jaxrl_loco.")
 
 
 def lacks_code(stored: Any) -> bool:
@@ -101,5 +110,5 @@ def with_code_of(stored: T, source: T, partly: bool = False) -> T:
         absent = dict(nodes(stored))[path]
         cls = type(objects.get(path))
         if found("class", type(absent).__name__, path, "" if is_ours(cls) else cls.__name__):
-            stored = replace_at(stored, path, cls(**children(absent) or {}))
+            stored = replace_at(stored, path, cls(**{x: getattr(absent, x) for x in absent.STORED}))
     return override(stored, {})

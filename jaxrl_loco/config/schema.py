@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, dataclass_transform
+from typing import Annotated, Any, TypeVar, dataclass_transform
 
 from jaxrl_loco.errors import InputError, suggest
 
@@ -12,6 +12,9 @@ T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 REQUIRED: Any = dataclasses.MISSING
+
+# A setting or a term's parameter that counts environment steps. `scale_recipe` scales these.
+Steps = Annotated[int, "environment steps"]
 
 # Settings that do nothing as things are, with the reason, by a pattern of their whole paths.
 Ignored = dict[str, str]
@@ -61,23 +64,22 @@ def setting(
     at_most: float | None = None,
     positional: bool = False,
     tunable: bool = False,
-    legacy: object = REQUIRED,
+    by_name: bool = False,
 ) -> Any:
     """A field of a `settings` class. The bounds hold for every number in its value.
 
-    Few fields are `positional`, so that the rest are free to move. A config that was stored
-    before the field existed gets the `legacy` value, where the default would change its behaviour.
-    A `tunable` one is read anew by compiled code, so a curriculum may change it.
+    Few fields are `positional`, so that the rest are free to move. A `tunable` one is read anew by
+    compiled code, so a curriculum may change it. One that goes `by_name` takes a dict of patterns,
+    and an override with such a dict keeps the values that it does not match.
     """
-    metadata: dict[str, Any] = {
+    metadata = {
         "meaning": meaning,
         "above": above,
         "at_least": at_least,
         "at_most": at_most,
+        "tunable": tunable,
+        "by_name": by_name,
     }
-    metadata["tunable"] = tunable
-    if legacy is not REQUIRED:
-        metadata["legacy"] = legacy
     factory = REQUIRED if default is REQUIRED else lambda: copy.deepcopy(default)
     return dataclasses.field(default_factory=factory, metadata=metadata, kw_only=not positional)
 

@@ -1,6 +1,5 @@
 """Configs as JSON. Reading one imports nothing: a user's own code is stored by name alone."""
 
-import dataclasses
 from typing import Any
 
 from jaxrl_loco.config.own_code import AbsentFunction, function_name, stand_in
@@ -11,15 +10,8 @@ from jaxrl_loco.config.schema import (
     is_ours,
     is_settings,
 )
-from jaxrl_loco.errors import InputError
 
-# Of all that is stored: configs, checkpoints, demonstrations, and the config in an export.
-FORMAT_VERSION = 2
-
-
-def require_known_format(version: int, source: object) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(f"{source} was made by a newer jaxrl_loco. Upgrade to open it.")
+Json = dict[str, Any]
 
 
 def to_json(node: Any) -> Any:
@@ -35,8 +27,8 @@ def to_json(node: Any) -> Any:
         label["$type"] = ours and ours.__name__
         if ours is not type(node):
             label["$user_type"] = type(node).__name__
-    elif any(map(is_settings, branches.values())):
-        label["$order"] = list(branches)  # Terms are joined in order, and tools may sort JSON.
+    elif any(is_settings(x) or not name.isidentifier() for name, x in branches.items()):
+        label["$order"] = list(branches)  # Terms and patterns have an order, and tools sort JSON.
     return label | {name: to_json(child) for name, child in branches.items()}
 
 
@@ -53,12 +45,5 @@ def from_json(data: Any) -> Any:
     if "$type" not in data:
         return branches
     if "$user_type" in data:
-        cls = stand_in(data["$user_type"], data["$type"], branches)
-    else:
-        cls = CLASSES[data["$type"]]
-    return cls(**_legacy_values(cls) | branches)
-
-
-def _legacy_values(cls: type) -> dict[str, Any]:
-    fields = dataclasses.fields(cls)
-    return {field.name: field.metadata["legacy"] for field in fields if "legacy" in field.metadata}
+        return stand_in(data["$user_type"], data["$type"], branches)(**branches)
+    return CLASSES[data["$type"]](**branches)

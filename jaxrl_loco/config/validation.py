@@ -115,7 +115,7 @@ def _convert(value: Any, hint: Any, path: str) -> Any:
         return _convert_tuple(value, arguments, path)
     elif origin is dict and isinstance(value, dict):
         for name in value:
-            if not isinstance(name, str) or not name.isidentifier():
+            if not isinstance(name, str) or (arguments[0] is str and not name.isidentifier()):
                 raise InputError(f"{path}: rename {name!r} with letters, digits and underscores.")
         return {key: _conform(item, arguments[1], join(path, key)) for key, item in value.items()}
     elif origin is collections.abc.Callable and callable(value):

@@ -1,5 +1,6 @@
 """The trained controller: everything between a robot's sensors and its motors."""
 
+import math
 from collections.abc import Mapping
 
 import jax
@@ -38,11 +39,12 @@ class Controller:
         wheels: the joints whose targets are speeds, rad/s. Their kp is 0, and their motors apply
             kd * (target - speed).
         imu_quat: the IMU's orientation in the base, w x y z. `gyro` and `gravity` are in its frame.
-        signal_sizes: the length of each signal that `step` needs, by name.
+        torque_joints: those whose targets are torques, N m. Their kp and kd are 0.
+        signal_shapes, signal_sizes: of each signal that `step` needs, by name.
         memory_slice: the part of a state that is the network's memory, to read or to set.
 
-    One from an outside environment has only the last two, and gives a flat action: the floats, and
-    then each choice's index from 0.
+    One from an outside environment has only the last three, and gives a flat action: the floats,
+    and then each choice's index from 0.
     """
 
     def __init__(self, policy: JaxPolicy | OnnxPolicy) -> None:
@@ -54,14 +56,16 @@ class Controller:
             self.start_pose = np.array(facts["start_pose"], np.float32)
             self.control_dt: float = facts["control_dt"]
             self.wheels: list[str] = facts.get("wheels", [])
+            self.torque_joints: list[str] = facts.get("torque_joints", [])
             self.imu_quat = np.array(facts.get("imu_quat", (1, 0, 0, 0)), np.float32)
-        self.signal_sizes = dict(policy.signal_sizes)
+        self.signal_shapes = dict(policy.signal_shapes)
+        self.signal_sizes = {name: math.prod(x) for name, x in self.signal_shapes.items()}
         self.memory_slice = slice(policy.state_size - policy.memory_size, policy.state_size)
-        self._sizes = policy.signal_sizes | {"state": policy.state_size}
+        self._shapes = self.signal_shapes | {"state": (policy.state_size,)}
         self._step = jax.jit(policy) if isinstance(policy, JaxPolicy) else policy
 
     def initial_state(self) -> np.ndarray:
-        return np.zeros(self._sizes["state"], np.float32)
+        return np.zeros(self._shapes["state"], np.float32)
 
     def step(
         self, state: ArrayLike, signals: Mapping[str, ArrayLike]
@@ -73,10 +77,11 @@ class Controller:
         """
         given = {**signals, "state": state}
         arrays = {}
-        for name, size in self._sizes.items():
-            if name not in given or np.shape(given[name]) != (size,):
+        for name, shape in self._shapes.items():
+            if name not in given or np.shape(given[name]) != shape:
                 found = f"has shape {np.shape(given[name])}" if name in given else "is missing"
-                raise InputError(f"{name!r} {found}. Give a vector of {size} numbers.")
+                wanted = f"an array {shape}" if shape[1:] else f"a vector of {shape[0]} numbers"
+                raise InputError(f"{name!r} {found}. Give {wanted}.")
             arrays[name] = np.asarray(given[name], np.float32)
             if not np.isfinite(arrays[name]).all():
                 raise InputError(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxrl_loco.algorithms.algorithm import Agent
+from jaxrl_loco.core.learner import Agent
 from jaxrl_loco.evaluation.evaluator import ActorPolicy, Evaluator
 from jaxrl_loco.reporting.logger import Row
 from jaxrl_loco.runs.folders import BEST, Run, checkpoints_of

@@ -1,16 +1,16 @@
 """Recording a run's transitions, for SAC or TD3 to learn from."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from chex import ArrayTree
 
-from jaxrl_loco.algorithms.algorithm import Transition
 from jaxrl_loco.algorithms.replay import Experience
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.config.validation import validate
-from jaxrl_loco.envs.env import Env
+from jaxrl_loco.core.env import Env
+from jaxrl_loco.core.learner import Transition
+from jaxrl_loco.core.rollout import Actors, unroll
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor, ActorOutput, Weights
 from jaxrl_loco.paths import PathLike, writable
@@ -21,7 +21,6 @@ from jaxrl_loco.runs.folders import actor_in, newest_agent, open_run
 from jaxrl_loco.runs.recipes import load_config
 from jaxrl_loco.runtime.devices import compiler_options
 from jaxrl_loco.training.capacity import transition_bytes
-from jaxrl_loco.training.rollout import Actors, unroll
 
 _STEPS_EACH = 200
 _MOST_ENVS = 1024
@@ -90,12 +89,9 @@ def _play(env: Env, actor: Actor, weights: Weights, request: _Request) -> Transi
         return action, action
 
     def play(env_params: ArrayTree, key: jax.Array) -> Transition:
-        actors = Actors.begin(env, actor, env_params, key)
-        whole = jnp.full_like(actors.episodes.limit, actors.episodes.limit.max())
-        actors = actors.replace(episodes=actors.episodes.replace(limit=whole))
-        return unroll(env, actor, choose, steps, weights, actors, jax.random.fold_in(key, 0))[
-            1
-        ].transitions
+        actors = Actors.begin(env, actor, env_params, key, staggered=False)
+        _, rollout = unroll(env, actor, choose, steps, weights, actors, jax.random.fold_in(key, 0))
+        return rollout.transitions
 
     env_params = env.draw_params(request.seed, -(-envs // env.team_size) * env.team_size)
     key = jax.random.PRNGKey(np.uint32(request.seed))

@@ -12,27 +12,21 @@ import numpy as np
 
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.evaluation.disturbances import (
-    LONGEST_DELAY,
-    carrying,
-    kicked,
-    with_delay,
-    with_friction,
-)
 from jaxrl_loco.evaluation.evaluator import Trial
 from jaxrl_loco.evaluation.loading import LoadedRun
+from jaxrl_loco.mdp.env import RobotEnv
+from jaxrl_loco.mdp.state import EnvParams
+from jaxrl_loco.mdp.terms import Intervention, Metric
 from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.physics.ground import RoughGround
+from jaxrl_loco.physics.inertials import carrying
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.runtime.devices import compiler_options
+from jaxrl_loco.tasks.conditions import LONGEST_DELAY, NOMINAL
 from jaxrl_loco.tasks.evaluation import Scenario
-from jaxrl_loco.tasks.joystick.env import JoystickEnv
 from jaxrl_loco.tasks.joystick.task import Joystick
 from jaxrl_loco.tasks.rewards import joint_limits, self_collision
-from jaxrl_loco.tasks.robot.conditions import NOMINAL
-from jaxrl_loco.tasks.robot.state import EnvParams
-from jaxrl_loco.tasks.robot.task import Velocity
-from jaxrl_loco.tasks.robot.terms import Metric
+from jaxrl_loco.tasks.robot_task import Velocity
 
 STAND = (0.0, 0.0, 0.0)
 KERBS = Terrain(("kerbs", "flat"), levels=10, step_height=0.2, tile_size=3.4)
@@ -90,8 +84,8 @@ class DrillGround:
         self._weights = loaded.weights
         self._evaluator = loaded.evaluator(Scenario(_SENSORS, STAND, terrain=KERBS))
         env = self._evaluator.env
-        assert isinstance(env, JoystickEnv)
-        self._model = env.scene.model
+        assert isinstance(env, RobotEnv)
+        self._env = env
         self._keys = map(jax.random.PRNGKey, itertools.count(seed))
         robot = loaded.config.robot.only_driven()
         self.kp = robot.per_joint(robot.kp)
@@ -127,16 +121,17 @@ class DrillGround:
         return [Seen(*(x[: lengths[i], i] for x in whole)) for i in range(len(drills))]
 
     def _steps_of(self, drill: Drill) -> np.ndarray:
-        """[T, 5]: each step's command and kick."""
+        """[T, 6]: each step's command and kick."""
         counts = [round(seconds / self.dt) for seconds, _ in drill.script]
         commands = np.repeat([command for _, command in drill.script], counts, axis=0)
-        kicks = np.zeros((len(commands), 2))
-        kicks[-counts[-1]] = drill.kick
+        kicks = np.zeros((len(commands), 3))
+        kicks[-counts[-1], :2] = drill.kick
         return np.hstack([commands, kicks], dtype=np.float32)
 
     def _set_up(self, drills: Sequence[Drill]) -> Trial:
         _, _, delays, frictions, payloads, levels = zip(*drills, strict=True)
-        env_params = EnvParams(carrying(self._model, np.array(payloads)))
+        inertials = carrying(self._env.scene.model, np.array(payloads))
+        env_params = self._env.draw_params(0, len(drills)).replace(inertials=inertials)
         tiles = np.array([(0, 1) if level is None else (level, 0) for level in levels])
         stresses = np.array([delays, frictions], np.float32)
         return self._begin(env_params, next(self._keys), tiles, *stresses)
@@ -149,18 +144,22 @@ class DrillGround:
         delays: jax.Array,
         frictions: jax.Array,
     ) -> Trial:
-        """Each in the middle of its tile, facing along x."""
+        """Put each robot in the middle of its tile, facing along x."""
         trial = self._evaluator.begin(env_params, key)
-        state = trial.state
-        qpos = state.physics.qpos.at[:, :2].set(jax.vmap(RoughGround(KERBS).middle)(*tiles.T))
-        qpos = qpos.at[:, 3:7].set(np.array([1, 0, 0, 0]))
-        state = state.replace(physics=state.physics.replace(qpos=qpos))
-        return trial.replace(state=with_delay(with_friction(state, frictions), delays, self._model))
+        qpos = trial.state.physics.qpos
+        change = Intervention(
+            base_pos=qpos[:, :3].at[:, :2].set(jax.vmap(RoughGround(KERBS).middle)(*tiles.T)),
+            base_quat=jnp.zeros_like(qpos[:, 3:7]).at[:, 0].set(1),
+            friction=trial.state.hardware.friction.at[:, 0].set(frictions),
+            delay=delays,
+        )
+        return trial.replace(state=self._env.intervene(trial.state, change))
 
     def _scan(self, weights: Weights | None, trial: Trial, inputs: jax.Array) -> tuple[Trial, Seen]:
         def step(trial: Trial, row: jax.Array) -> tuple[Trial, tuple[jax.Array, ...]]:
-            trial = trial.replace(state=kicked(trial.state, row[:, 3:]))
-            trial, record = self._evaluator.step(weights, trial, then=row[:, :3])
+            change = Intervention(kick=row[:, 3:], draws={"command": row[:, :3]})
+            trial = trial.replace(state=self._env.intervene(trial.state, change))
+            trial, record = self._evaluator.step(weights, trial)
             s = record.situation
             return trial, (
                 record.fell,

@@ -9,8 +9,8 @@ import numpy as np
 from chex import ArrayTree
 from flax import struct
 
-from jaxrl_loco.envs.env import Env
-from jaxrl_loco.envs.episodes import replace_rows
+from jaxrl_loco.core.env import Env
+from jaxrl_loco.core.episodes import replace_rows
 from jaxrl_loco.networks.actor_critic import Actor, Weights
 from jaxrl_loco.networks.memory import Memory
 from jaxrl_loco.networks.spaces import Observation
@@ -39,7 +39,9 @@ class BatchPolicy(Protocol):
 
     def first_memory(self, env: Env, count: int) -> Memory: ...
 
-    def __call__(self, env: Env, weights: Any, trial: Trial) -> tuple[Memory, jax.Array]: ...
+    def __call__(
+        self, env: Env, weights: Weights | None, trial: Trial
+    ) -> tuple[Memory, jax.Array]: ...
 
 
 class ActorPolicy:
@@ -53,7 +55,8 @@ class ActorPolicy:
     def first_memory(self, env: Env, count: int) -> Memory:
         return self.actor(env).first_memory(count)
 
-    def __call__(self, env: Env, weights: Weights, trial: Trial) -> tuple[Memory, jax.Array]:
+    def __call__(self, env: Env, weights: Weights | None, trial: Trial) -> tuple[Memory, jax.Array]:
+        assert weights
         output = self.actor(env).step(weights, trial.memory, trial.observation, trial.start)
         return output.memory, output.policy.mode()
 
@@ -74,12 +77,11 @@ class Evaluator:
         memory = self._policy.first_memory(self.env, count)
         return Trial(env_params, state, observation, memory, jnp.zeros(count, bool), key)
 
-    def step(self, weights: Any, trial: Trial, **options: Any) -> tuple[Trial, StepRecord]:
-        """The options are for the task's own evaluation."""
+    def step(self, weights: Weights | None, trial: Trial) -> tuple[Trial, StepRecord]:
         key, step_key = jax.random.split(trial.key)
         memory, action = self._policy(self.env, weights, trial)
         state, outcome, details = self.evaluation.step(
-            trial.env_params, trial.state, action, step_key, **options
+            trial.env_params, trial.state, action, step_key
         )
         real = ~outcome.flag("idle")
         fell = (outcome.terminated | outcome.flag("failed")) & real
@@ -91,16 +93,18 @@ class Evaluator:
             trial = self._restart(trial, fell | timed_out | ~real)
         return trial, record
 
-    def record(self, weights: Any, episodes: int, steps: int, seed: int = 0) -> StepRecord:
+    def record(
+        self, weights: Weights | None, episodes: int, steps: int, seed: int = 0
+    ) -> StepRecord:
         """[steps, episodes, ...], on the host."""
         return self._play(weights, episodes, steps, seed)[0]
 
-    def record_signals(self, weights: Any, steps: int) -> dict[str, np.ndarray]:
+    def record_signals(self, weights: Weights | None, steps: int) -> dict[str, np.ndarray]:
         """What a deployed controller would be given at each step, [steps, ...]."""
         signals = self._play(weights, 1, steps, seed=0, keep_signals=True)[1]
         return {name: np.nan_to_num(x[:, 0]) for name, x in signals.items()}
 
-    def evaluate(self, weights: Any, episodes: int, seed: int = 0) -> Results:
+    def evaluate(self, weights: Weights | None, episodes: int, seed: int = 0) -> Results:
         steps = self.evaluation.steps
         records, _ = self._play(
             weights, episodes, steps, seed, until_ended=self.evaluation.restarts
@@ -109,7 +113,7 @@ class Evaluator:
 
     def _play(
         self,
-        weights: Any,
+        weights: Weights | None,
         episodes: int,
         steps: int,
         seed: int,
@@ -130,9 +134,11 @@ class Evaluator:
             self.env.close()
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:steps, :episodes], *chunks)
 
-    def _scan(self, weights: Any, trial: Trial) -> tuple[Trial, tuple[StepRecord, Observation]]:
+    def _scan(
+        self, weights: Weights | None, trial: Trial
+    ) -> tuple[Trial, tuple[StepRecord, Observation]]:
         def step(trial: Trial, _: None) -> tuple[Trial, tuple[StepRecord, Observation]]:
-            signals = self.evaluation.signals(trial.state, trial.observation)
+            signals = self.env.signals(trial.state, trial.observation)
             trial, record = self.step(weights, trial)
             return trial, (record, signals)
 

@@ -15,7 +15,6 @@ from jaxrl_loco.evaluation.scenarios import Trials
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.tasks.evaluation import EvaluationBackend, Results
-from jaxrl_loco.tasks.joystick.commands import within_cornering
 
 
 class Figure(NamedTuple):
@@ -117,7 +116,7 @@ def _follow_changes(ground: DrillGround, fitness: Fitness) -> None:
     """Commands from all of the trained range, each straight after the last."""
     trained = ground.commands
     drawn = np.random.default_rng(ground.seed).uniform(trained.low, trained.high, (32, 3))
-    commands = np.reshape([within_cornering(trained, jnp.asarray(x)) for x in drawn], (16, 2, 3))
+    commands = np.reshape([trained.within_cornering(jnp.asarray(x)) for x in drawn], (16, 2, 3))
     drills = [Drill([(3, tuple(command)) for command in pair]) for pair in commands]
     played = ground.play(drills)
     errors = np.vstack([_errors(ground, *pair) for pair in zip(drills, played, strict=True)])

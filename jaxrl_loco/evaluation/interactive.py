@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.runs.config import Config, resolve
 from jaxrl_loco.runtime.devices import compiler_options
-from jaxrl_loco.tasks.robot.views import Situation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,8 +39,7 @@ class InteractiveEnv:
 
     def __init__(self, config: Config, *, seed: int = 0) -> None:
         config = resolve(config)
-        self._robot = config.robot
-        env = config.robot_task().make_env(config.robot, config.physics)
+        self._env = env = config.robot_task().make_env(config.robot, config.physics)
         self.action_size = env.action_space.size
         self.model = env.scene.model
         self._env_params = env.draw_params(seed, 1)
@@ -67,7 +66,7 @@ class InteractiveEnv:
         endings = {f"termination/{name}": x for name, x in outcome.endings.items()}
         return StepResult(
             observation=outcome.observation,
-            signals=_only_row(self._state.signals(self._robot)),
+            signals=_only_row(self._env.signals(self._state, {})),
             reward=float(outcome.reward),
             terminated=bool(outcome.terminated | outcome.failed),
             truncated=bool(outcome.truncated),

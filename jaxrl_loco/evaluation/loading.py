@@ -9,20 +9,20 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.controller.policies import OnnxPolicy, is_onnx
-from jaxrl_loco.envs.env import Env
+from jaxrl_loco.core.env import Env
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.evaluation.evaluator import ActorPolicy, BatchPolicy, Evaluator, Trial
 from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.networks.memory import Memory
 from jaxrl_loco.paths import PathLike
-from jaxrl_loco.physics.motrix import import_motrix
+from jaxrl_loco.physics.engines.motrix import import_motrix
 from jaxrl_loco.pretrained import locate_export
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runs.folders import Run, actor_in, newest_agent, open_run
 from jaxrl_loco.runs.manifest import with_code
 from jaxrl_loco.runtime.host_call import call_host
 from jaxrl_loco.tasks.evaluation import EvaluationBackend, Scenario
-from jaxrl_loco.tasks.robot.task import RobotTask
+from jaxrl_loco.tasks.robot_task import RobotTask
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,28 +70,19 @@ class _OnnxBatchPolicy:
 
     def __init__(self, onnx: OnnxPolicy, config: Config) -> None:
         self._onnx = onnx
-        self._robot = config.robot
-        self._pipeline = config.robot_task().make_pipeline(config.robot)
+        self._kept = config.robot_task().action_smoothing
         self._name = f"onnx {hashlib.sha256(onnx.content).hexdigest()}"
 
     def first_memory(self, env: Env, count: int) -> Memory:
         return jnp.zeros((count, self._onnx.state_size))
 
-    def __call__(self, env: Env, weights: None, trial: Trial) -> tuple[Memory, jax.Array]:
-        state = trial.state
-        signals = state.signals(self._robot)
-        like = trial.memory, signals["joint_pos"]
-        memory, targets = call_host(self._name, self._step_each, like, trial.memory, signals)
-        targets = targets[:, self._robot.driven_indices()]
-        return memory, jax.vmap(self._pipeline.action_for)(
-            state.pipeline, targets, state.commands()
-        )
+    def __call__(self, env: Env, weights: Weights | None, trial: Trial) -> tuple[Memory, jax.Array]:
+        """The file gives no action, but keeps it in its state, smoothed, after the clock."""
+        signals = env.signals(trial.state, trial.observation)
+        memory = call_host(self._name, self._step_each, trial.memory, trial.memory, signals)
+        smoothed = memory[:, 1 : 1 + env.action_space.size]
+        return memory, (smoothed - self._kept * trial.state.pipeline.last_action) / (1 - self._kept)
 
-    def _step_each(
-        self, states: np.ndarray, signals: dict[str, np.ndarray]
-    ) -> tuple[np.ndarray, ...]:
-        results = [
-            self._onnx(state, {name: rows[index] for name, rows in signals.items()})
-            for index, state in enumerate(states)
-        ]
-        return tuple(map(np.stack, zip(*results, strict=True)))
+    def _step_each(self, states: np.ndarray, signals: dict[str, np.ndarray]) -> np.ndarray:
+        rows = ({name: x[index] for name, x in signals.items()} for index in range(len(states)))
+        return np.stack([self._onnx(*inputs)[0] for inputs in zip(states, rows, strict=True)])

@@ -22,7 +22,8 @@ _COMMENTS = {
     "feet": "Spheres in scene.xml, and each foot's place in the gait cycle.",
     "joint_feet": "The foot that each joint moves, and the change from home that lifts it.",
     "mirror_joints": "Each joint's twin on the other side, and -1 where that turns the other way.",
-    "top_speed": "The file's speed limits, rad/s. A motor's torque falls evenly to nothing there.",
+    "top_speed": "The file's speed limits, rad/s, where a motor's torque has fallen to nothing.",
+    "corner_share": "It has all its torque up to this share of that speed.",
     "joint_damping": "The servos' own, beside kd, N m s/rad.",
     "wheels": "Their targets are speeds, and the policy never sees their angles.",
     "imu_quat": "The controller takes gyro and gravity in this frame. None is the base's.",
@@ -48,7 +49,6 @@ def get_config(layout: Layout) -> Config:
         "layout": "cpu",
         "robot": ROBOT,
         "total_steps": STEPS,
-        "algorithm.decay_steps": STEPS,
 {changes}
     }}
     return scale_recipe(load_config("{recipe}", changes), layout)
@@ -60,7 +60,8 @@ def config_text(imported: Imported, agile: bool = False) -> str:
     recipe = load_config(name, {"layout": "cpu"})
     lines = []
     for field in dataclasses.fields(imported.robot)[1:]:
-        if (value := getattr(imported.robot, field.name)) not in ((), None):
+        is_idle = field.name == "corner_share" and imported.robot.top_speed is None
+        if (value := getattr(imported.robot, field.name)) not in ((), None) and not is_idle:
             lines += [f"    # {_COMMENTS[field.name]}"] if field.name in _COMMENTS else []
             lines += _wrap(f"    {field.name}=", value)
     changes = [

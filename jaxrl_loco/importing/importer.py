@@ -23,7 +23,7 @@ from jaxrl_loco.importing.scene_file import build_scene, exclude_overlaps, stead
 from jaxrl_loco.importing.skeleton import Skeleton, simplify
 from jaxrl_loco.importing.stance import Stance, find_stance
 from jaxrl_loco.importing.visuals import add_visuals
-from jaxrl_loco.physics.native import silence_mujoco
+from jaxrl_loco.physics.engines.native import silence_mujoco
 from jaxrl_loco.robots.robot import Robot
 
 _MOST_SAG = 0.2

@@ -41,7 +41,6 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
 
     changes: Changes = {
         "task.gait_frequency": _tidy(frequency),
-        "task.limit_targets": True,
     }
     changes |= _actions(imported, model, task, pace * task.commands.high[0])
     changes |= _multiplied(recipe, _factors(imported, recipe, speeds))
@@ -59,9 +58,9 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
 
 def _quickest_gait(model: mujoco.MjModel, robot: Robot) -> float:
     """The strides a second at which `lift` is as fast as a motor goes, or its damping allows."""
-    damping = np.maximum(robot.per_joint(robot.joint_damping or 0), 1e-6)
+    damping = np.maximum(robot.per_joint(robot.joint_damping, 0), 1e-6)
     top_speed = np.minimum(
-        robot.per_joint(robot.top_speed or np.inf), _efforts(model, robot) / damping
+        robot.per_joint(robot.top_speed, np.inf), _efforts(model, robot) / damping
     )
     return float(_SPEED_USED / (2 * np.pi * np.abs(robot.lift) / top_speed).max(initial=1e-6))
 
@@ -70,7 +69,7 @@ def _actions(
     imported: Imported, model: mujoco.MjModel, task: Joystick, top_speed: float
 ) -> Changes:
     robot = imported.robot
-    scale = float(np.median(task.action_scale))
+    scale = float(np.median(np.array(task.action_scale)))
     if imported.has_servos:  # A unit of action should not ask a stiff servo for over its torque.
         legs = robot.only_driven()
         give = _efforts(model, legs) / np.maximum(legs.per_joint(legs.kp), 1e-6)
@@ -131,7 +130,7 @@ def _physics(imported: Imported, model: mujoco.MjModel, recipe: Config, size: fl
     if model.njnt > 1 + len(imported.robot.joint_names):
         timestep = min(timestep, LINKAGE_TIMESTEP)
     changes: Changes = {"physics.timestep": timestep} if timestep != recipe.physics.timestep else {}
-    if imported.legs_meet:
+    if imported.legs_meet:  # Then it is worth its cost on MJX too.
         changes["physics.self_collision"] = True
     return changes
 

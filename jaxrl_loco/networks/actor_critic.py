@@ -141,12 +141,12 @@ class Actor(_Network):
             )
         self._mirrors = None
         if config.symmetric and actions.mirror:
-            if not self._vector_space.mirror:
+            if not all(space.mirror for space in self.spaces.values()):
                 raise InputError(
                     "networks.symmetric needs a mirror image of all that the actor reads. Give "
                     "each of its observation terms a `mirror`, or set networks.symmetric=False."
                 )
-            self._mirrors = self._vector_space.mirror, actions.mirror
+            self._mirrors = self._vector_space.mirror or (lambda x: x), actions.mirror
             self.memory_size *= 2  # The mirror image has a memory of its own.
 
     def init(self, key: jax.Array) -> Weights:
@@ -173,7 +173,11 @@ class Actor(_Network):
 
         mirror_input, mirror_action = self._mirrors
         sides = jnp.stack([inputs.vector, mirror_input(inputs.vector)], axis=1)
-        inputs = Inputs(sides, {}, jnp.stack([start, start], axis=1))
+        images = {
+            group: jnp.stack([x, self.spaces[group].mirror(x[..., ::-1, :])], axis=1)  # type: ignore[misc]
+            for group, x in inputs.images.items()
+        }
+        inputs = Inputs(sides, images, jnp.stack([start, start], axis=1))
         memories, y, extras = self._apply(weights, jnp.stack(jnp.split(memory, 2, -1)), inputs, key)
         (mean, log_std, _), (other_mean, other_log_std, _) = (
             self._parts(weights, y[:, side]) for side in (0, 1)

@@ -35,7 +35,7 @@ class Space:
     """A vector of floats, unless a field says otherwise."""
 
     size: int
-    mirror: Mirror | None = None
+    mirror: Mirror | None = None  # An image's is of its channels, as its columns are reversed.
     privileged: bool = False  # an observation that only training has
     image: tuple[int, ...] = ()  # an observation's height and width; `size` counts its channels
     is_bytes: bool = False  # the image is uint8

@@ -8,6 +8,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 from jaxrl_loco.physics.scene import FREE_BODY
+from jaxrl_loco.physics.state import Inertials
 
 INERTIAL_FIELDS = (
     "body_mass",
@@ -57,3 +58,9 @@ def vary_inertials(
     fields["dof_frictionloss"] *= friction_scale
     batch.set_const()
     return {name: values.astype(np.float32) for name, values in fields.items()}
+
+
+def carrying(model: mujoco.MjModel, payloads: np.ndarray) -> Inertials:
+    """Make nominal robots, with these shares of their mass on their bases."""
+    count = len(payloads)
+    return vary_inertials(model, np.ones((count, model.nbody)), payloads, np.zeros((count, 3)))

@@ -1,18 +1,18 @@
 """The scene of a robot with a free base and feet."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError, suggest
-from jaxrl_loco.physics.rotations import inverse, rotate
-from jaxrl_loco.physics.scene import Scene, at_home, is_on_wheel
+from jaxrl_loco.physics.rotations import inverse, rotate, yaw
+from jaxrl_loco.physics.scene import Readings, Scene, at_home, is_on_wheel
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.physics.shapes import AWKWARD_SHAPES, BOX, add_round_twins, make_round
-from jaxrl_loco.physics.state import EngineOutput, PhysicsState, Readings
+from jaxrl_loco.physics.state import EngineOutput, Inertials, PhysicsState
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.robots.robot import Robot
@@ -23,20 +23,18 @@ FLOOR, LIMBS = 1, 2  # bits of MuJoCo's contact masks
 
 
 class LeggedScene(Scene):
-    """Subclass it to add scenery, in `edit(spec)`."""
-
     def __init__(
         self,
         robot: Robot,
         physics: Physics,
         terrain: Terrain | None = None,
         requests: Collection[str] = (),
+        add_objects: Callable[[mujoco.MjSpec], None] = lambda spec: None,
     ) -> None:
-        super().__init__(robot, physics, terrain, requests)
+        super().__init__(robot, physics, terrain, requests, add_objects)
         self.feet = self.grips  # every foot's spheres
         self._foot_radius = self.model.geom_size[self.feet, 0]
         self._rolls = np.isin(self.feet, [self.model.geom(name).id for name in self.wheel_spheres])
-        self.robot = robot
 
         sizes = [len(sole) for sole in self._soles]
         self.soles = sole_places(sizes)
@@ -74,8 +72,7 @@ class LeggedScene(Scene):
     def decorate(self, spec: mujoco.MjSpec) -> None:
         show_visuals(spec, self.robot.model)
 
-    def read(self, output: EngineOutput) -> Readings:
-        readings = super().read(output)
+    def read(self, output: EngineOutput, inertials: Inertials) -> Readings:
         qpos = output.state.qpos
         qvel = output.state.qvel
         pos, vel, contacts = self.sensors.feet(output.sensor_data)
@@ -88,33 +85,30 @@ class LeggedScene(Scene):
         rises = self.ground.height(pos[:, None, :2] + _AROUND).max(axis=1) - under
         to_base = inverse(qpos[3:7])
 
-        requested = dict(readings.truth.requested)
+        requested = self.sensors.requested(output.sensor_data, inertials)
         if "foot_force" in requested:  # So far, it is each sphere's.
             forces = self._of_foot[..., None] * requested["foot_force"]
             requested["foot_force"] = forces.sum(axis=1)
 
-        signals = readings.signals.replace(
-            gyro=qvel[3:6], gravity=rotate(to_base, jnp.array([0.0, 0.0, -1.0]))
-        )
-        truth = readings.truth.replace(
-            base_pos=qpos[:3],
-            base_quat=qpos[3:7],
-            base_vel=rotate(to_base, qvel[:3]),
-            base_height=qpos[2] - self.ground.height(qpos[:2] + _AROUND).mean(),
-            standing_height=jnp.asarray(self.home_qpos[2]),
-            foot_height=sphere_heights[self.soles].min(axis=1),
-            ground_rise=jnp.maximum(rises[self.soles].max(axis=1), 0),
-            foot_vel=vel[self.soles].mean(axis=1),
-            foot_contact=contacts[self.soles].max(axis=1) > 0,
-            requested=requested,
-        )
-        return readings.replace(signals=signals, truth=truth)
+        return super().read(output, inertials) | {
+            "gyro": qvel[3:6],
+            "gravity": rotate(to_base, jnp.array([0.0, 0.0, -1.0])),
+            "base_pos": qpos[:3],
+            "base_quat": qpos[3:7],
+            "heading": yaw(qpos[3:7]),
+            "base_vel": rotate(to_base, qvel[:3]),
+            "base_height": qpos[2] - self.ground.height(qpos[:2] + _AROUND).mean(),
+            "standing_height": jnp.asarray(self.home_qpos[2]),
+            "foot_height": sphere_heights[self.soles].min(axis=1),
+            "ground_rise": jnp.maximum(rises[self.soles].max(axis=1), 0),
+            "foot_vel": vel[self.soles].mean(axis=1),
+            "foot_contact": contacts[self.soles].max(axis=1) > 0,
+            "_requested": requested,
+        }
 
-    def read_state(self, state: PhysicsState) -> Readings:
-        readings = super().read_state(state)
-        truth = readings.truth
-        assert truth.foot_height is not None
-        return readings.replace(truth=truth.replace(foot_contact=truth.foot_height < 0))
+    def read_state(self, state: PhysicsState, inertials: Inertials) -> Readings:
+        readings = super().read_state(state, inertials)
+        return readings | {"foot_contact": jnp.less(readings["foot_height"], 0)}  # type: ignore[arg-type]
 
 
 def is_of_foot(geom: str, foot: str) -> bool:
@@ -132,7 +126,7 @@ def sole_places(sizes: list[int]) -> np.ndarray:
 
 
 def touching_links(model: mujoco.MjModel, data: mujoco.MjData) -> list[tuple[int, int]]:
-    """At `data.qpos`, and leaving out the floor."""
+    """Return the pairs of bodies that touch at `data.qpos`, leaving out the floor."""
     mujoco.mj_kinematics(model, data)
     mujoco.mj_collision(model, data)
     pairs = np.sort(model.geom_bodyid[data.contact.geom]).tolist()

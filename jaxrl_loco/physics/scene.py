@@ -1,7 +1,7 @@
 """A robot on a floor, with motors and sensors: the one model that every back end simulates."""
 
 import abc
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +11,10 @@ import numpy as np
 from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.physics.frame_sensors import FrameSensors
 from jaxrl_loco.physics.ground import FlatGround, RoughGround
+from jaxrl_loco.physics.rotations import rotate
 from jaxrl_loco.physics.sensors import Sensors
 from jaxrl_loco.physics.settings import Physics
-from jaxrl_loco.physics.state import EngineOutput, PhysicsState, Readings, Signals, Truth
+from jaxrl_loco.physics.state import EngineOutput, FreeBody, Inertials, PhysicsState
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.robots.catalogue import limits_of
 from jaxrl_loco.robots.linkages import Linkages, linked_joints, on_tendon, pose_at_home, tied_by
@@ -21,7 +22,9 @@ from jaxrl_loco.robots.robot import Robot
 
 FREE_BODY = 1  # The first body of every scene is free. Pushes and payloads go on it.
 
-_DIVERGED_SPEED = 1e3  # m/s or rad/s
+# By the names of the fields of a `Situation`.
+Readings = dict[str, jax.Array | dict[str, jax.Array] | dict[str, FreeBody]]
+
 _LIMIT_MARGIN = 0.1  # rad
 
 
@@ -29,9 +32,8 @@ class Scene(abc.ABC):
     """The compiled model, and where the robot's driven joints are in its arrays.
 
     `requests` names the readings that cost time, and so are compiled in only when a term asks.
+    `add_objects` adds the task's own bodies and scenery to the spec.
     """
-
-    _HELD: str | None = None
 
     def __init__(
         self,
@@ -39,42 +41,48 @@ class Scene(abc.ABC):
         physics: Physics,
         terrain: Terrain | None = None,
         requests: Collection[str] = (),
+        add_objects: Callable[[mujoco.MjSpec], None] = lambda spec: None,
     ) -> None:
+        physics = physics.resolved()
+        self.robot = robot
         self.ground = RoughGround(terrain) if terrain else FlatGround()
         self.spec = spec = self.assemble(robot)
-        self.body_names = tuple(body.name for body in spec.bodies[1:] if body.name)
         _check_joints(spec, robot)
         _set_joints(spec, robot)
         _set_solver(spec, physics)
 
-        self.sensors = Sensors(requests, physics, self._HELD)
+        self.sensors = Sensors(requests, physics)
         grips = self.choose_contacts(spec, robot, physics)
         for name in grips:
             _make_grip(spec.geom(name), physics)
         self.ground.add_to(spec)
         own_bodies = len(spec.worldbody.bodies)
-        self.edit(spec)
+        add_objects(spec)
         _check_scenery(spec.worldbody.bodies[own_bodies:])
+        self.body_names = tuple(body.name for body in spec.bodies[1:] if body.name)
+        base = _root(spec.joint(robot.joint_names[0]).parent)
+        loose = [body.name for body in spec.worldbody.bodies if _is_free(body) and body != base]
 
         driven = robot.only_driven()
         _hold_undriven(spec, robot, physics)
         _add_motors(spec, driven)
         self.wheel_spheres = [name for name in grips if is_on_wheel(spec.geom(name), driven)]
-        self.sensors.add_to(
-            spec, driven.joint_names, grips if robot.feet else [], self.wheel_spheres
-        )
+        feet = grips if robot.feet else []
+        self.sensors.add_to(spec, base, loose, driven.joint_names, feet, self.wheel_spheres)
         self.model = model = spec.compile()
         # MuJoCo skips frames that coincide, and the base's centre of mass moves in each robot.
         model.body_sameframe[FREE_BODY] = model.geom_sameframe[model.geom_bodyid == FREE_BODY] = 0
         self.sensors.locate(model)
         self._frame_sensors = jax.jit(FrameSensors(model))
+        free = {name: model.joint(model.body(name).jntadr[0]) for name in loose}
+        # Where each loose object begins in qpos and in qvel.
+        self.objects = {name: (x.qposadr[0], x.dofadr[0]) for name, x in free.items()}
 
         joints = [model.joint(name).id for name in driven.joint_names]
         self.joint_qpos = model.jnt_qposadr[joints]
         self.joint_qvel = model.jnt_dofadr[joints]
         self.joint_limits = limits_of(model.jnt_range[joints], model.jnt_limited[joints])
         self.torque_range = limits_of(model.actuator_forcerange, model.actuator_forcelimited)
-        self.top_speed = None if driven.top_speed is None else driven.per_joint(driven.top_speed)
         self.grips = np.array([model.geom(name).id for name in grips])
         self.mass = float(model.body_subtreemass[FREE_BODY])
         self.is_wheel = driven.is_wheel()
@@ -87,34 +95,38 @@ class Scene(abc.ABC):
 
     @abc.abstractmethod
     def assemble(self, robot: Robot) -> mujoco.MjSpec:
-        """The robot and whatever moves with it, or an `InputError` if it does not suit."""
+        """Return the robot and whatever moves with it, or raise an `InputError`."""
 
     @abc.abstractmethod
     def choose_contacts(self, spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> list[str]:
         """Set which geoms collide. Returns the grips: those whose friction is randomised."""
 
-    def edit(self, spec: mujoco.MjSpec) -> None:  # noqa: B027  (Most tasks add nothing.)
-        """Add any scenery of the task's own."""
-
     def decorate(self, spec: mujoco.MjSpec) -> None:  # noqa: B027
         """Add whatever only a viewer needs, to a copy of the spec."""
 
-    def read(self, output: EngineOutput) -> Readings:
-        """One robot's readings."""
-        state = output.state
-        signals = Signals(state.qpos[self.joint_qpos], state.qvel[self.joint_qvel])
-        truth = Truth(
-            joint_torque=self.sensors.torques(output.sensor_data),
-            peak_torque=output.peak_torque,
-            requested=self.sensors.requested(output.sensor_data),
-        )
-        sound = jnp.isfinite(state.qpos).all() & (jnp.abs(state.qvel) < _DIVERGED_SPEED).all()
-        return Readings(signals, truth, failed=~sound, troubles=output.troubles)
+    def read(self, output: EngineOutput, inertials: Inertials) -> Readings:
+        """Compute one robot's readings from an engine's output."""
+        qpos, qvel = output.state.qpos, output.state.qvel
 
-    def read_state(self, state: PhysicsState) -> Readings:
+        def loose(place: int, dof: int) -> FreeBody:
+            pos, quat = qpos[place : place + 3], qpos[place + 3 : place + 7]
+            return FreeBody(pos, quat, qvel[dof : dof + 3], rotate(quat, qvel[dof + 3 : dof + 6]))
+
+        return {
+            "joint_pos": qpos[self.joint_qpos] * ~self.is_wheel,
+            "joint_vel": qvel[self.joint_qvel],
+            "joint_torque": self.sensors.torques(output.sensor_data),
+            "peak_torque": output.peak_torque,
+            "joint_limits": jnp.asarray(self.joint_limits),
+            "torque_limits": jnp.asarray(self.torque_range),
+            "objects": {name: loose(*starts) for name, starts in self.objects.items()},
+            "_requested": self.sensors.requested(output.sensor_data, inertials),
+        }
+
+    def read_state(self, state: PhysicsState, inertials: Inertials) -> Readings:
         """Compute readings from qpos and qvel, without stepping. Forces and torques read zero."""
         sensor_data = self._frame_sensors(state.qpos, state.qvel)
-        return self.read(EngineOutput(state, sensor_data, jnp.zeros(self.model.nu), {}))
+        return self.read(EngineOutput(state, sensor_data, jnp.zeros(self.model.nu), {}), inertials)
 
 
 def at_home(model: mujoco.MjModel, robot: Robot) -> mujoco.MjData:
@@ -128,6 +140,14 @@ def is_on_wheel(geom: mujoco.MjsGeom, robot: Robot) -> bool:
     return any(joint.name in robot.wheels for joint in geom.parent.joints)
 
 
+def _root(body: mujoco.MjsBody) -> mujoco.MjsBody:
+    return body if body.parent.name == "world" else _root(body.parent)
+
+
+def _is_free(body: mujoco.MjsBody) -> bool:
+    return any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in body.joints)
+
+
 def _make_grip(geom: mujoco.MjsGeom, physics: Physics) -> None:
     geom.priority = 1  # Otherwise the other geom's friction would win whenever it is larger.
     if physics.friction_cone == "pyramidal":
@@ -139,8 +159,8 @@ def _check_scenery(bodies: list[mujoco.MjsBody]) -> None:
     for body in bodies:
         if not body.joints and any(x.contype or x.conaffinity for x in body.find_all("geom")):
             raise InputError(
-                "The scene's edit() puts fixed scenery on a body of its own, where a foot on it "
-                "would not count as on the ground. Add it with spec.worldbody.add_geom."
+                "A fixed object puts scenery on a body of its own, where a foot on it would not "
+                "count as on the ground. Call add_geom on what its function is given."
             )
 
 
@@ -162,13 +182,14 @@ def _check_joints(spec: mujoco.MjSpec, robot: Robot) -> None:
 
 
 def _set_joints(spec: mujoco.MjSpec, robot: Robot) -> None:
-    for index, joint in enumerate(map(spec.joint, robot.joint_names)):
-        if robot.armature is not None:
-            joint.armature = robot.per_joint(robot.armature)[index]
-        if robot.joint_friction is not None:
-            joint.frictionloss = robot.per_joint(robot.joint_friction)[index]
-        if robot.joint_damping is not None:
-            joint.damping[0] = robot.per_joint(robot.joint_damping)[index]
+    settings = (robot.armature, robot.joint_friction, robot.joint_damping, robot.torque_limit)
+    rows = zip(robot.joint_names, *map(robot.per_joint, settings), strict=True)
+    for name, armature, friction, damping, torque in rows:
+        joint = spec.joint(name)
+        joint.armature = np.nan_to_num(armature, nan=joint.armature)
+        joint.frictionloss = np.nan_to_num(friction, nan=joint.frictionloss)
+        joint.damping[0] = np.nan_to_num(damping, nan=joint.damping[0])
+        joint.actfrcrange = joint.actfrcrange if np.isnan(torque) else (-torque, torque)
 
 
 def _set_solver(spec: mujoco.MjSpec, physics: Physics) -> None:
@@ -195,7 +216,7 @@ def _hold_undriven(spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> None:
     if not held:
         return
     kp = robot.per_joint(robot.kp)
-    kd = robot.per_joint(robot.kd) + robot.per_joint(robot.joint_damping or 0)
+    kd = robot.per_joint(robot.kd) + robot.per_joint(robot.joint_damping, default=0)
     model = spec.copy().compile()
     posed = at_home(model, robot)
     for index in held:

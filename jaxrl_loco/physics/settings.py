@@ -1,8 +1,11 @@
 """Which engine simulates, and how finely."""
 
-from typing import Literal
+import dataclasses
+from collections.abc import Callable
+from typing import Literal, Self
 
 from jaxrl_loco.config.schema import Ignored, setting, settings
+from jaxrl_loco.physics.state import Engine
 
 
 @settings
@@ -12,11 +15,18 @@ class Physics:
     backend: Literal["auto", "simd", "native", "mjx", "warp", "motrix"] = setting(
         "auto", "The engine. auto is mjx for a large batch on an accelerator, and otherwise simd."
     )
-    timestep: float = setting(0.01, "One physics step, s.", at_least=1e-4, at_most=0.05)
-    contacts: Literal["feet", "all"] = setting(
-        "feet", "Which geoms can touch the floor. In a hand, all lets fingers collide."
+    engine: Callable[..., Engine] | None = setting(
+        None, "Makes your own engine from a scene, in place of the backend's."
     )
-    self_collision: bool = setting(False, "Limbs collide with one another and with the body.")
+    timestep: float = setting(0.01, "One physics step, s.", at_least=1e-4, at_most=0.05)
+    contacts: Literal["auto", "feet", "all"] = setting(
+        "auto",
+        "Which geoms can touch the floor; in a hand, all lets fingers collide. auto is feet on "
+        "MJX and Warp, and elsewhere all, with round_shapes.",
+    )
+    self_collision: bool | None = setting(
+        None, "Limbs collide with one another and the body. None is true but on MJX and Warp."
+    )
     friction_cone: Literal["pyramidal", "elliptic"] = setting(
         "elliptic", "pyramidal is quicker, and has no friction against twisting or rolling."
     )
@@ -46,6 +56,24 @@ class Physics:
         0, "Threads for an engine on the CPU; 0 is one a usable core.", at_least=0, at_most=1024
     )
 
+    def resolved(self) -> Self:
+        """Choose the contacts that were left open. MJX pays for every pair that could touch."""
+        is_cheap = self.backend not in ("mjx", "warp")
+        physics = self
+        if self.contacts == "auto":
+            physics = dataclasses.replace(
+                self,
+                contacts="all" if is_cheap else "feet",
+                round_shapes=self.round_shapes or is_cheap,
+            )
+        if self.self_collision is None:
+            physics = dataclasses.replace(physics, self_collision=is_cheap)
+        return physics
+
+    def on_mujoco(self) -> Self:
+        """For brief work beside training, which needs no particular engine."""
+        return dataclasses.replace(self.resolved(), backend="native", engine=None)
+
     def ignored(self) -> Ignored:
         ignored: Ignored = {}
         if self.backend in ("mjx", "warp"):
@@ -57,6 +85,8 @@ class Physics:
         if self.backend == "motrix":
             of_mujoco = ("physics.friction_hardness", "physics.warm_start")
             ignored |= dict.fromkeys(of_mujoco, "Motrix's solver has no such setting")
+        if self.engine:
+            ignored["physics.backend"] = "physics.engine takes its place"
         if self.friction_cone == "pyramidal":
             of_ellipses = ("physics.friction_hardness", "task.randomisation.twist_friction")
             ignored |= dict.fromkeys(of_ellipses, "physics.friction_cone is pyramidal")

@@ -1,28 +1,27 @@
 """The interface that tasks see, whichever engine is behind it."""
 
+from collections.abc import Sequence
+from typing import NoReturn
+
 import chex
 import jax
-import numpy as np
+import jax.numpy as jnp
+from chex import ArrayTree
 
-from jaxrl_loco.physics.motors import drive_wheels, limit_speed
-from jaxrl_loco.physics.motrix import MotrixEngine
-from jaxrl_loco.physics.native import NativeEngine
+from jaxrl_loco.errors import InputError, users_code
+from jaxrl_loco.physics.engines.motrix import MotrixEngine
+from jaxrl_loco.physics.engines.native import NativeEngine
+from jaxrl_loco.physics.engines.simd.engine import SimdEngine
+from jaxrl_loco.physics.engines.simd.support import Unsupported
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics
-from jaxrl_loco.physics.simd.engine import SimdEngine
-from jaxrl_loco.physics.simd.support import Unsupported
-from jaxrl_loco.physics.state import (
-    Engine,
-    EngineOutput,
-    Hardware,
-    Inertials,
-    PhysicsState,
-    Readings,
-)
+from jaxrl_loco.physics.state import Engine, EngineOutput, Hardware, Inertials, PhysicsState
+
+_FAR_AHEAD = 100.0  # s
 
 
 class Simulator:
-    """Batched physics as a pure function. The native and Motrix engines cannot be vmapped.
+    """Batched physics as a pure function.
 
     Attributes:
         backend: the engine. `auto` here means the vector engine if it can run, and else native.
@@ -31,58 +30,49 @@ class Simulator:
 
     def __init__(self, scene: Scene, physics: Physics) -> None:
         self.scene = scene
-        self.backend = "simd" if physics.backend == "auto" else physics.backend
+        self.backend: str = "simd" if physics.backend == "auto" else physics.backend
         self.fallback_reason = ""
+        if physics.engine:
+            self.backend = physics.backend
+            with users_code("physics.engine failed", "It makes an Engine from a scene."):
+                self._engine: Engine = physics.engine(scene)
+            return
         try:
-            self._engine = _engine_of(self.backend, scene, physics)
+            engine = _engine_of(self.backend, scene, physics)
         except Unsupported as refusal:
             if physics.backend != "auto":
                 raise
             self.backend, self.fallback_reason = "native", refusal.reason
-            self._engine = _engine_of(self.backend, scene, physics)
+            engine = _engine_of(self.backend, scene, physics)
+        self._engine = _without_gradient(_vmappable(engine))
 
     def step(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
-    ) -> tuple[PhysicsState, Readings]:
+    ) -> EngineOutput:
         """Take S physics steps towards the joint angles `targets` [B, S, J], or wheels' speeds."""
-        chex.assert_shape(targets, (len(state.qpos), None, self.scene.model.nu))
-        if self.scene.is_wheel.any():
-            angle = state.qpos[:, self.scene.joint_qpos]
-            targets, kp = drive_wheels(
-                targets, hardware.kp, hardware.kd, angle, self.scene.is_wheel
-            )
+        scene = self.scene
+        chex.assert_shape(targets, (len(state.qpos), None, scene.model.nu))
+        if scene.is_wheel.any():
+            # A soft spring to where a wheel would be in 100 s gives kd * (target - speed).
+            ahead = state.qpos[:, None, scene.joint_qpos] + _FAR_AHEAD * targets
+            targets = jnp.where(scene.is_wheel, ahead, targets)
+            kp = jnp.where(scene.is_wheel, hardware.kd / _FAR_AHEAD, hardware.kp)
             hardware = hardware.replace(kp=kp)
-        if self.scene.top_speed is None:
-            output = self._engine(state, inertials, hardware, targets)
-        else:
-            output = self._step_singly(state, inertials, hardware, targets, self.scene.top_speed)
-        return output.state, jax.vmap(self.scene.read)(output)
+        return self._engine(state, inertials, hardware, targets)
 
-    def _step_singly(
+    def exert(
         self,
         state: PhysicsState,
         inertials: Inertials,
         hardware: Hardware,
-        targets: jax.Array,
-        top_speed: np.ndarray,
+        torque: jax.Array,
+        damping: jax.Array,
     ) -> EngineOutput:
-        """Set the motors anew for each physics step, from their speeds."""
-        scene = self.scene
-
-        def substep(state: PhysicsState, target: jax.Array) -> tuple[PhysicsState, EngineOutput]:
-            target, kd = limit_speed(
-                target,
-                hardware.kp,
-                hardware.kd,
-                angle=state.qpos[:, scene.joint_qpos],
-                speed=state.qvel[:, scene.joint_qvel],
-                torque_range=scene.torque_range,
-                top_speed=top_speed,
-            )
-            output = self._engine(state, inertials, hardware.replace(kd=kd), target[:, None])
-            return output.state, output
-
-        return jax.lax.scan(substep, state, targets.swapaxes(0, 1))[1].over_substeps()
+        """Take one physics step with these torques [B, J], whose damping is made implicit."""
+        angle = state.qpos[:, self.scene.joint_qpos]
+        speed = state.qvel[:, self.scene.joint_qvel]
+        hardware = hardware.replace(kp=jnp.ones_like(torque), kd=damping)
+        return self._engine(state, inertials, hardware, (angle + torque + damping * speed)[:, None])
 
 
 def _engine_of(backend: str, scene: Scene, physics: Physics) -> Engine:
@@ -90,13 +80,46 @@ def _engine_of(backend: str, scene: Scene, physics: Physics) -> Engine:
         return SimdEngine(scene.model, scene.grips, physics.threads)
     # MJX takes a second to import, which other runs are spared.
     if backend == "mjx":
-        from jaxrl_loco.physics.mjx import MjxEngine
+        from jaxrl_loco.physics.engines.mjx import MjxEngine
 
         return MjxEngine(scene)
     if backend == "warp":
-        from jaxrl_loco.physics.warp import WarpEngine
+        from jaxrl_loco.physics.engines.warp import WarpEngine
 
         return WarpEngine(scene, physics.warp_contacts)
     if backend == "motrix":
         return MotrixEngine(scene, physics.threads)
     return NativeEngine(scene, physics.threads)
+
+
+def _vmappable(engine: Engine) -> Engine:
+    """Under `vmap`, simulate the robots of all the batches as one batch."""
+
+    @jax.custom_batching.custom_vmap
+    def step(*inputs: ArrayTree) -> EngineOutput:
+        return engine(*inputs)  # type: ignore[arg-type]
+
+    @step.def_vmap
+    def step_batches(
+        count: int, is_batched: Sequence[ArrayTree], *inputs: ArrayTree
+    ) -> tuple[EngineOutput, EngineOutput]:
+        def join(x: jax.Array, has_axis: bool) -> jax.Array:
+            return jax.lax.collapse(x if has_axis else jax.lax.broadcast(x, [count]), 0, 2)
+
+        output = step(*jax.tree.map(join, inputs, tuple(is_batched)))
+        output = jax.tree.map(lambda x: x.reshape(count, len(x) // count, *x.shape[1:]), output)
+        return output, jax.tree.map(lambda _: True, output)
+
+    return step
+
+
+def _without_gradient(engine: Engine) -> Engine:
+    def refuse(*_: ArrayTree) -> NoReturn:
+        raise InputError(
+            "There is no gradient through physics, whose contacts are solved by iteration. Put "
+            "jax.lax.stop_gradient on the action, and learn from the rewards instead."
+        )
+
+    step = jax.custom_jvp(engine)
+    step.defjvp(refuse)
+    return step

@@ -3,11 +3,13 @@
 from typing import Protocol
 
 import jax
+import jax.numpy as jnp
 from flax import struct
 
 from jaxrl_loco.physics.rotations import heading, inverse, multiply, rotate
 
 GRAVITY = 9.81  # m/s^2, as in MuJoCo
+_DIVERGED_SPEED = 1e3  # m/s or rad/s
 
 # Fields of MjModel that differ from one robot of a batch to the next, by name.
 Inertials = dict[str, jax.Array]
@@ -33,14 +35,13 @@ class Hardware(struct.PyTreeNode):
     wrench: jax.Array | None = None  # [6] N and N m on the free body, world frame
 
 
-class Signals(struct.PyTreeNode):
-    """What a real robot can measure. None stands for a sensor that it lacks."""
+class FreeBody(struct.PyTreeNode):
+    """A loose object's state, in the world's frame. In an `Intervention`, None is left alone."""
 
-    joint_pos: jax.Array  # [J] rad
-    joint_vel: jax.Array | None = None  # [J] rad/s
-    gyro: jax.Array | None = None  # [3] rad/s, base frame
-    gravity: jax.Array | None = None  # [3] unit vector, base frame
-    height_scan: jax.Array | None = None  # [S] m
+    pos: jax.Array | None = None  # [3] m
+    quat: jax.Array | None = None  # [4] w, x, y, z
+    vel: jax.Array | None = None  # [3] m/s
+    spin: jax.Array | None = None  # [3] rad/s
 
 
 class Bodies(struct.PyTreeNode):
@@ -51,51 +52,35 @@ class Bodies(struct.PyTreeNode):
     vel: jax.Array  # [K, 3] m/s, over the ground
 
     def seen_from(self, qpos: jax.Array) -> "Bodies":
-        """From the world's frame."""
+        """Convert from the world's frame, given the base's position and quaternion."""
         back = inverse(heading(qpos[3:7]))
         pos = self.pos - qpos[:3].at[2].set(0)
         return Bodies(rotate(back, pos), multiply(back[None], self.quat), rotate(back, self.vel))
 
 
-class Truth(struct.PyTreeNode):
-    """What only a simulator knows, as `Situation` has it. None is what this scene has not."""
-
-    joint_torque: jax.Array
-    peak_torque: jax.Array
-    requested: dict[str, jax.Array]
-    base_pos: jax.Array | None = None
-    base_quat: jax.Array | None = None
-    base_height: jax.Array | None = None
-    base_vel: jax.Array | None = None
-    standing_height: jax.Array | None = None
-    foot_height: jax.Array | None = None
-    ground_rise: jax.Array | None = None
-    foot_vel: jax.Array | None = None
-    foot_contact: jax.Array | None = None
-
-
-class Readings(struct.PyTreeNode):
-    signals: Signals
-    truth: Truth
-    failed: jax.Array  # [] bool: the simulation diverged, and nothing else here has meaning
-    troubles: Troubles
-
-
 class EngineOutput(struct.PyTreeNode):
+    """What an `Engine` returns."""
+
     state: PhysicsState  # not finite, for a robot that could not be simulated
     sensor_data: jax.Array  # [nsensordata], from the last physics step
     peak_torque: jax.Array  # [J]
     troubles: Troubles
 
+    @property
+    def failed(self) -> jax.Array:
+        """Whether the simulation diverged, so that nothing else here has meaning."""
+        is_calm = (jnp.abs(self.state.qvel) < _DIVERGED_SPEED).all(axis=-1)
+        return ~(is_calm & jnp.isfinite(self.state.qpos).all(axis=-1))
+
     def over_substeps(self) -> "EngineOutput":
-        """One output, from those of consecutive physics steps along the first axis."""
+        """Merge the outputs of consecutive physics steps, which are along the first axis."""
         last = jax.tree.map(lambda x: x[-1], self)
         troubles = {name: x.any(axis=0) for name, x in self.troubles.items()}
         return last.replace(peak_torque=self.peak_torque.max(axis=0), troubles=troubles)
 
 
 class Engine(Protocol):
-    """A back end. Every array has a leading batch axis."""
+    """A physics engine. Every array has a leading batch axis."""
 
     def __call__(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array

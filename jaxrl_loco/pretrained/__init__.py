@@ -1,4 +1,4 @@
-"""Bundled controllers. `pretrained:go2` names one, wherever an ONNX file can stand."""
+"""Bundled controllers, as `pretrained:go2`. Each is a run of only weights, with its export."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ PREFIX = "pretrained:"
 
 
 def bundled_controllers() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(__file__).parent.glob("*.onnx"))}
+    return {x.parent.name: x for x in sorted(Path(__file__).parent.glob("*/controller.onnx"))}
 
 
 def is_pretrained(path: PathLike) -> bool:

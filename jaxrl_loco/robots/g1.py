@@ -1,6 +1,7 @@
 """The Unitree G1 with 29 joints, without meshes.
 
 Masses, inertias, lengths and limits are Unitree's, by way of MuJoCo Menagerie (see NOTICE).
+The ankles' and the waist's torques are those of Unitree's URDF.
 """
 
 from typing import Any, NamedTuple
@@ -45,12 +46,12 @@ _LEG = {
         turn=(0.99618, 0, 0.08734, 0),
     ),
     "ankle_pitch": Link(
-        (0, -9e-5, -0.30001), "y", (-0.87267, 0.5236), 50,
+        (0, -9e-5, -0.30001), "y", (-0.87267, 0.5236), 35,
         Inertial(0.074, (-7.27e-3, 0, 0.01114),
         (8.4e-6, 1.89e-5, 1.26e-5), (0, -2.9e-6, 0)),
     ),
     "ankle_roll": Link(
-        (0, 0, -0.01756), "x", (-0.2618, 0.2618), 50,
+        (0, 0, -0.01756), "x", (-0.2618, 0.2618), 35,
         Inertial(0.608, (0.02651, 0, -0.01642),
         (2.231e-4, 1.616e-3, 1.667e-3), (2e-7, 8.91e-5, -1e-7)),
     ),
@@ -62,12 +63,12 @@ _WAIST = {
         (1.067e-4, 1.042e-4, 1.625e-4), (2.7e-6, -7.63e-6, -2.01e-7)),
     ),
     "waist_roll": Link(
-        (-3.96e-3, 0, 0.044), "x", (-0.52, 0.52), 50,
+        (-3.96e-3, 0, 0.044), "x", (-0.52, 0.52), 35,
         Inertial(0.086, (0, 2e-5, 0),
         (7.079e-6, 6.339e-6, 8.245e-6), (0, 0, 0)),
     ),
     "waist_pitch": Link(
-        (0, 0, 0), "y", (-0.52, 0.52), 50,
+        (0, 0, 0), "y", (-0.52, 0.52), 35,
         Inertial(7.818, (2.03e-3, 3.4e-4, 0.1846),
         (0.1217, 0.1098, 0.02752), (3.11e-5, -3.74e-3, -1.55e-5)),
     ),
@@ -203,6 +204,7 @@ def _add_limb(body: Any, links: dict[str, Link], prefix: str, left: int) -> Any:
     """Returns its last body."""
     for part, link in links.items():
         body = add_link(body, prefix + part, link.on_side(left))
+        body.name = "torso_link" if part == "waist_pitch" else f"{prefix}{part}_link"
         if part in _BONES:
             start, end, radius, colour = _BONES[part]
             add_bone(body, [start, end], radius, colour)

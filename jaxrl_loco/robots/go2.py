@@ -3,6 +3,8 @@
 Masses, inertias, lengths and limits are Unitree's, by way of MuJoCo Menagerie (see NOTICE).
 """
 
+import dataclasses
+
 import mujoco
 
 from jaxrl_loco.robots.parts import (
@@ -33,7 +35,8 @@ _CALF = Inertial(
 
 def go2() -> Robot:
     """The Go2's settings, for a trot."""
-    return trotting("go2", home=(0.0, 0.85, -1.7) * 2 + (0.0, 0.95, -1.7) * 2, kp=40.0)
+    robot = trotting("go2", home=(0.0, 0.85, -1.7) * 2 + (0.0, 0.95, -1.7) * 2, kp=40.0)
+    return dataclasses.replace(robot, top_speed=(30.1, 30.1, 15.7) * 4)
 
 
 def go2_spec() -> mujoco.MjSpec:

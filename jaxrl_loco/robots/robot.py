@@ -1,63 +1,75 @@
 """What a task needs to know about a robot, beyond its MuJoCo model."""
 
 import dataclasses
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Self
 
+import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.names import Pattern, by_name
 
-_PER_JOINT = (
-    "home",
-    "kp",
-    "kd",
-    "top_speed",
-    "armature",
-    "joint_friction",
+PerJoint = float | tuple[float, ...]
+# None, for all joints or for one, leaves the model's value or sets no limit.
+MaybePerJoint = float | tuple[float | None, ...] | None
+
+_BY_NAME = (
+    "home", "kp", "kd", "lift", "torque_limit", "top_speed", "armature", "joint_friction",
     "joint_damping",
-    "joint_feet",
-    "lift",
-    "mirror_joints",
-    "mirror_signs",
-)
+)  # fmt: skip
+_PER_JOINT = (*_BY_NAME, "joint_feet", "mirror_joints", "mirror_signs")
 
 
 @settings
 class Robot:
-    """A legged robot or a hand. Every per-joint value is in the order of `joint_names`."""
+    """A legged robot or a hand.
+
+    A joint's setting is one value for all, a tuple in the order of `joint_names`, or a dict of
+    patterns, such as `{".*_knee": 40}`, which becomes that tuple.
+    """
 
     model: str = setting(REQUIRED, "A built-in model's name, or the text of an imported scene.")
     joint_names: tuple[str, ...] = setting(REQUIRED, "The joints with motors.")
-    home: tuple[float, ...] = setting(REQUIRED, "Default joint positions, rad.")
-    kp: float | tuple[float, ...] = setting(
-        REQUIRED, "Motor stiffness, N m/rad: one value, or one a joint. A wheel's is 0.", at_least=0
+    home: tuple[float, ...] = setting(REQUIRED, "Default joint positions, rad.", by_name=True)
+    kp: PerJoint = setting(
+        REQUIRED, "Motor stiffness, N m/rad. A wheel's is 0.", at_least=0, by_name=True
     )
-    kd: float | tuple[float, ...] = setting(
-        REQUIRED, "Motor damping, N m s/rad: one value, or one a joint.", at_least=0
-    )
+    kd: PerJoint = setting(REQUIRED, "Motor damping, N m s/rad.", at_least=0, by_name=True)
     feet: tuple[str, ...] = setting((), "Each is a sphere, or those called NAME_0, NAME_1...")
     gait_offsets: tuple[float, ...] = setting(
         (), "Each foot's place in the gait cycle.", at_least=0, at_most=1
     )
     joint_feet: tuple[int, ...] = setting((), "The foot that each joint moves.", at_least=0)
-    lift: tuple[float, ...] = setting((), "The change from home that lifts that foot, rad.")
+    lift: tuple[float, ...] = setting(
+        (), "The change from home that lifts that foot, rad.", by_name=True
+    )
     mirror_joints: tuple[int, ...] = setting((), "Each joint's twin on the other side, if any.")
     mirror_signs: tuple[float, ...] = setting((), "-1 where the twin turns the other way.")
     driven: tuple[str, ...] = setting((), "Only these follow the policy; the rest hold at home.")
-    top_speed: float | tuple[float, ...] | None = setting(
-        None, "Where a motor's torque has fallen to nothing, rad/s; None is no such limit.", above=0
+    torque_limit: MaybePerJoint = setting(
+        None, "A motor's peak torque, N m; None is the model's.", above=0, by_name=True
     )
-    armature: float | tuple[float, ...] | None = setting(
-        None, "A rotor's inertia at its joint, kg m^2; None is the model's.", at_least=0
+    top_speed: MaybePerJoint = setting(
+        None, "Where that has fallen to nothing, rad/s; None is no limit.", above=0, by_name=True
     )
-    joint_friction: float | tuple[float, ...] | None = setting(
-        None, "A joint's dry friction, N m; None is the model's.", at_least=0
+    corner_share: float = setting(
+        0.5, "The share of top_speed up to which a motor has all its torque.", at_least=0, at_most=1
     )
-    joint_damping: float | tuple[float, ...] | None = setting(
-        None, "A joint's viscous friction, beside kd, N m s/rad; None is the model's.", at_least=0
+    armature: MaybePerJoint = setting(
+        None, "Rotor inertia at the joint, kg m^2; None is the model's.", at_least=0, by_name=True
+    )
+    joint_friction: MaybePerJoint = setting(
+        None, "A joint's dry friction, N m; None is the model's.", at_least=0, by_name=True
+    )
+    joint_damping: MaybePerJoint = setting(
+        None,
+        "Viscous friction beside kd, N m s/rad; None is the model's.",
+        at_least=0,
+        by_name=True,
     )
     wheels: tuple[str, ...] = setting(
         (), "Joints whose targets are speeds, rad/s, and whose angles the policy never sees."
@@ -66,9 +78,22 @@ class Robot:
         None, "The IMU's orientation in the base, w x y z. A controller takes signals in its frame."
     )
 
-    def per_joint(self, value: float | tuple[float, ...]) -> np.ndarray:
-        """One float32 for each joint, [J]."""
-        return np.full(len(self.joint_names), value, np.float32)
+    def __post_init__(self) -> None:
+        for field in _BY_NAME:
+            if isinstance(patterns := getattr(self, field), dict):
+                default = 0 if field in ("home", "lift") else np.nan
+                values = by_name(patterns, self.joint_names, f"joint for robot.{field}", default)
+                if field in ("kp", "kd") and (unset := np.isnan(values)).any():
+                    name = self.joint_names[unset.argmax()]
+                    raise InputError(f"robot.{field} has no pattern for {name!r}. Add one.")
+                as_tuple = tuple(None if np.isnan(x) else x for x in values.tolist())
+                object.__setattr__(self, field, as_tuple)
+
+    def per_joint(
+        self, value: MaybePerJoint | Mapping[Pattern, PerJoint], default: float = np.nan
+    ) -> np.ndarray:
+        """Return one float32 for each joint, [J]."""
+        return by_name(value, self.joint_names, "joint", default).astype(np.float32)  # type: ignore[arg-type]
 
     def is_wheel(self) -> np.ndarray:
         """[J] bool."""
@@ -85,7 +110,7 @@ class Robot:
         return np.flatnonzero(np.isin(self.joint_names, self.driven or self.joint_names))
 
     def only_driven(self) -> Self:
-        """The robot as its policy knows it."""
+        """Return the robot as its policy knows it."""
         kept = self.driven_indices().tolist()
         changes = {}
         for name in ("joint_names", *_PER_JOINT):
@@ -99,8 +124,8 @@ class Robot:
             changes |= {"mirror_joints": (), "mirror_signs": ()}
         return dataclasses.replace(self, driven=(), **changes)  # type: ignore[arg-type]
 
-    def widen(self, driven: Any, others: float | tuple[float, ...]) -> Any:
-        """From values [..., D] of the driven joints to all [..., J]."""
+    def widen(self, driven: jax.Array | np.ndarray, others: PerJoint) -> jax.Array:
+        """Go from values [..., D] of the driven joints to all [..., J]."""
         everything = jnp.broadcast_to(self.per_joint(others), (*driven.shape[:-1], len(self.home)))
         return everything.at[..., self.driven_indices()].set(driven)
 

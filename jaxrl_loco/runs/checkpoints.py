@@ -3,7 +3,6 @@
 import functools
 import itertools
 import logging
-import re
 import shutil
 import sys
 import threading
@@ -16,25 +15,16 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
-from jax.tree_util import GetAttrKey
 
-from jaxrl_loco.config.storage import FORMAT_VERSION, require_known_format
 from jaxrl_loco.errors import InputError, first_line, warn
 from jaxrl_loco.paths import writing
+from jaxrl_loco.runs.migrations import FORMAT_VERSION, migrate_checkpoint, require_known_format
 from jaxrl_loco.runtime import hosts
 
 T = TypeVar("T")
 
 _ONE_SAVE_AT_A_TIME = threading.Lock()  # Orbax confuses two at once, even to different folders.
 _CHECKSUM, _VERSION = "crc32", "format_version"  # beside the arrays of each part
-
-# Fields whose names in a checkpoint are not those in the code.
-_STORED_AS = {
-    GetAttrKey("env_params"): GetAttrKey("traits"),
-    GetAttrKey("pipeline"): GetAttrKey("wiring"),
-    GetAttrKey("clock"): GetAttrKey("phase"),
-    GetAttrKey("stats"): GetAttrKey("tally"),
-}
 
 
 def _exactly(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -61,21 +51,25 @@ class Saved(NamedTuple):
     def checksum(self) -> int:
         return int(_checksum(self.arrays))
 
+    def has(self, field: str) -> bool:
+        return any(name.startswith(f"{field}:") for name in self.arrays)
+
     def restore(
         self,
         like: T,
         fit: Callable[[np.ndarray, tuple[int, ...]], np.ndarray] = _exactly,
-        optional: str = "",
+        partly: bool = False,
     ) -> T:
-        """The arrays that `like` has places for. `fit` brings each to the shape of its place.
+        """Fill the places of `like`, whose shapes `fit` brings each array to.
 
-        One whose name matches the pattern `optional` is zeros, if the checkpoint lacks it.
+        With `partly`, what the checkpoint lacks stays as it is in `like`.
         """
 
         def restore_one(path: Any, place: Any) -> np.ndarray:
-            is_absent = _name(path) not in self.arrays and re.fullmatch(optional, _name(path))
-            if place.size == 0 or is_absent:
+            if place.size == 0:
                 return np.zeros(place.shape, place.dtype)
+            if partly and _name(path) not in self.arrays:
+                return np.asarray(place)
             try:
                 return fit(self.arrays[_name(path)], place.shape)
             except (KeyError, ValueError):
@@ -184,8 +178,8 @@ def _read(path: Path, part: str) -> dict[str, np.ndarray]:
         raise _Damaged("it fails its checksum")
     if _VERSION not in arrays:
         raise _Damaged("it has no format version")
-    require_known_format(int(arrays.pop(_VERSION)), path)
-    return arrays
+    require_known_format(version := int(arrays.pop(_VERSION)), path)
+    return migrate_checkpoint(arrays, version)
 
 
 def _sealed(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -209,8 +203,7 @@ def _by_path(tree: Any) -> dict[str, np.ndarray]:
 
 
 def _name(path: Any) -> str:
-    stored = tuple(_STORED_AS.get(key, key) for key in path)
-    return jax.tree_util.keystr(stored, simple=True, separator=":")
+    return jax.tree_util.keystr(path, simple=True, separator=":")
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from jaxrl_loco.config.description import describe
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.own_code import AbsentClass, require_present
 from jaxrl_loco.config.schema import Ignored, setting, settings
-from jaxrl_loco.envs.env import Env
+from jaxrl_loco.core.env import Env
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.settings import Networks
 from jaxrl_loco.physics.settings import Physics
@@ -19,7 +19,7 @@ from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.runtime.layout import choose_backend, choose_layout
 from jaxrl_loco.tasks.evaluation import Evaluation, Scenario
 from jaxrl_loco.tasks.joystick.task import Joystick
-from jaxrl_loco.tasks.robot.task import RobotTask
+from jaxrl_loco.tasks.robot_task import RobotTask
 from jaxrl_loco.tasks.task import Task
 
 _LARGEST_BATCH = 2**23  # transitions that one iteration holds
@@ -84,9 +84,10 @@ class Config:
     def chosen_physics(self) -> Physics:
         """On a CPU, `auto` stays: only the scene can tell whether the vector engine runs it."""
         layout = choose_layout(self.layout, self.physics.backend)
-        if choose_backend(self.physics.backend, layout, self.num_envs) == "mjx":
-            return dataclasses.replace(self.physics, backend="mjx")
-        return self.physics
+        physics = self.physics
+        if not physics.engine and choose_backend(physics.backend, layout, self.num_envs) == "mjx":
+            physics = dataclasses.replace(physics, backend="mjx")
+        return physics.resolved()
 
     def build_env(self) -> Env:
         require_present(self.task)
@@ -115,7 +116,11 @@ class Config:
 
 
 def resolve(config: Config) -> Config:
-    """The config, validated, with what this machine chose and what its files hold written in."""
+    """Validate a config, and write in what this machine chooses and what its files hold."""
+    if not isinstance(config, Config):
+        raise InputError(
+            f"That needs a Config, not {config!r:.200}. Get one from load_config(...)."
+        )
     config = override(config, {})
     config = override(config, {"task": config.task.resolved(config.robot)})
     physics = config.chosen_physics()

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from jaxrl_loco.algorithms.replay import Experience
-from jaxrl_loco.config.storage import FORMAT_VERSION, require_known_format
-from jaxrl_loco.envs.env import Env
+from jaxrl_loco.core.env import Env
 from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.paths import read_arrays, replacing
 from jaxrl_loco.runs import compatibility
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runs.fingerprints import edited_functions, take_fingerprints
+from jaxrl_loco.runs.migrations import FORMAT_VERSION, require_known_format
 
 LARGEST = 2 * 10**9  # bytes, unpacked
 

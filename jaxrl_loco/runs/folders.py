@@ -17,7 +17,7 @@ from jaxrl_loco.config.own_code import lacks_code
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor, Weights
 from jaxrl_loco.paths import PathLike, expand_home
-from jaxrl_loco.pretrained import is_pretrained
+from jaxrl_loco.pretrained import is_pretrained, locate_export
 from jaxrl_loco.runs.checkpoints import Checkpoints, Saved
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runs.fingerprints import Fingerprints, edited_functions, refuse_edited_inputs
@@ -138,6 +138,8 @@ def discard_if_unstarted(run: Run, keep_folder: bool) -> None:
 
 
 def locate_run(path: PathLike) -> Path:
+    if is_pretrained(path):
+        return locate_export(path).parent
     if Path(path) == Path("latest", BEST) and not os.path.exists(path):  # noqa: PTH110
         return _latest() / BEST
     return _latest() if os.fspath(path) == "latest" else expand_home(path)
@@ -166,8 +168,6 @@ def edited_in(run: Run) -> list[str]:
 
 
 def _instead(folder: Path) -> str:
-    if is_pretrained(folder):
-        return "A pretrained controller is an export, with no checkpoint. Train its recipe for one."
     with contextlib.suppress(OSError, ValueError):
         if (export := folder / "controller.onnx").exists():
             return f"Did you mean {export}?"

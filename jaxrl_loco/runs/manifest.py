@@ -5,25 +5,26 @@ import json
 import os
 import platform
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from jaxrl_loco import __version__
 from jaxrl_loco.config.own_code import lacks_code, with_code_of
-from jaxrl_loco.config.storage import FORMAT_VERSION, from_json, require_known_format, to_json
+from jaxrl_loco.config.storage import Json, from_json, to_json
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.paths import PathLike, writing
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runs.fingerprints import Fingerprints
+from jaxrl_loco.runs.migrations import FORMAT_VERSION, migrate_manifest, require_known_format
 from jaxrl_loco.runs.recipes import load_config
 from jaxrl_loco.runtime import devices
 
 _HEADER = ("format_version", "versions", "devices", "resumes", "fingerprints", "origin")
 _BUILT_INS = (
     "algorithms.amp", "algorithms.distillation", "algorithms.sac", "algorithms.td3",
-    "tasks.adapters.multi_agent", "tasks.adapters.pure_jax", "tasks.adapters.vector",
+    "adapters.multi_agent", "adapters.pure_jax", "adapters.vector",
     "tasks.in_hand.task", "tasks.joystick.styled", "tasks.tracking.task",
-    "tasks.commands", "tasks.curricula", "tasks.events", "tasks.resets",
+    "tasks.commands", "tasks.curricula", "tasks.events", "tasks.resets", "tasks.objects",
 )  # fmt: skip
 _PACKAGES = ("jax", "flax", "optax", "mujoco", "mujoco-mjx", "numpy", "orbax-checkpoint")
 
@@ -53,15 +54,15 @@ def note_resume(folder: Path, config: Config, iteration: int, fingerprints: Fing
 
 
 def stored_fingerprints(folder: Path) -> Fingerprints:
-    """The first release kept none."""
-    return (read_manifest(folder) or {}).get("fingerprints", {})
+    stored = read_manifest(folder)
+    return migrate_manifest(stored)["fingerprints"] if stored else {}
 
 
 def stored_origin(folder: Path) -> Origin | None:
     return (read_manifest(folder) or {}).get("origin")
 
 
-def read_manifest(folder: Path) -> dict[str, Any] | None:
+def read_manifest(folder: Path) -> Json | None:
     try:
         stored = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError, RecursionError):
@@ -70,19 +71,19 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     return stored if is_ours else None
 
 
-def config_in(stored: dict[str, Any], source: Path) -> Config:
-    """From the JSON that a run or an export keeps."""
+def config_in(stored: Json, source: Path) -> Config:
+    """Read the JSON that a run or an export keeps."""
     require_known_format(stored["format_version"], source)
-    fields = {key: value for key, value in stored.items() if key not in _HEADER}
     _import_built_ins()
     try:
+        fields = {key: x for key, x in migrate_manifest(stored).items() if key not in _HEADER}
         return validate(from_json(fields))
-    except (KeyError, TypeError, InputError) as error:
+    except (KeyError, TypeError, AttributeError, SyntaxError, ValueError) as error:
         raise InputError(f"{source} is damaged ({error}). Restore it.") from None
 
 
 def with_code(stored: Config, source: Config | PathLike | None) -> Config:
-    """With the user's own functions and classes back in place, from a config that has them."""
+    """Put the user's own functions and classes back in place, from a config that has them."""
     if source is None:
         return stored
     if not isinstance(source, Config):
@@ -100,13 +101,13 @@ def _import_built_ins() -> None:
         importlib.import_module(f"jaxrl_loco.{module}")
 
 
-def _environment() -> dict[str, Any]:
+def _environment() -> Json:
     versions = {"python": platform.python_version(), "jaxrl_loco": __version__}
     versions |= {package: importlib.metadata.version(package) for package in _PACKAGES}
     return {"versions": versions, "devices": devices.count()}
 
 
-def _write(folder: Path, config: Config, header: dict[str, Any]) -> None:
+def _write(folder: Path, config: Config, header: Json) -> None:
     content = header | {"format_version": FORMAT_VERSION} | to_json(config)
     draft = folder / "config.json.new"
     with writing(draft):

@@ -6,7 +6,7 @@ from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import leaves
 from jaxrl_loco.reporting.jsonl import read_rows
 from jaxrl_loco.runs.folders import BEST, METRICS, Run, checkpoints_of
-from jaxrl_loco.tasks.robot.task import RobotTask
+from jaxrl_loco.tasks.robot_task import RobotTask
 
 _COMMANDS = ("task.commands.", "task.command_parts.")
 

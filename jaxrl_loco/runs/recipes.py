@@ -2,18 +2,18 @@
 
 import contextvars
 import dataclasses
-from collections.abc import Mapping
+import typing
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from jaxrl_loco.algorithms.ppo import PPO
 from jaxrl_loco.config.files import find_config, run_config_file
 from jaxrl_loco.config.overrides import override
+from jaxrl_loco.config.schema import Steps, nodes
 from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.mdp.terms import Term
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runtime.layout import Layout, choose_backend, choose_layout
-from jaxrl_loco.tasks.curricula import by_steps
-from jaxrl_loco.tasks.robot.task import RobotTask
 
 
 class _Scale(NamedTuple):
@@ -103,10 +103,9 @@ def scale_recipe(recipe: Config, layout: Layout) -> Config:
         "total_steps": scale.steps * recipe.total_steps,
         "networks.actor_sizes": _widened(recipe.networks.actor_sizes),
         "algorithm": recipe.algorithm.resized(scale.rollout, scale.minibatches),
-        "algorithm.decay_steps": scale.steps * recipe.algorithm.decay_steps,
         "algorithm.learning_rate": min(recipe.algorithm.learning_rate, _WIDE_RATE),
     }
-    changes |= {path: scale.steps * steps for path, steps in _schedules(recipe).items()}
+    changes |= {path: scale.steps * steps for path, steps in _schedules(recipe)}
     if "networks.critic_*" not in recipe.ignored():
         changes["networks.critic_sizes"] = _widened(recipe.networks.critic_sizes)
     if layout == "gpu" and recipe.physics.contacts == "all":
@@ -114,18 +113,21 @@ def scale_recipe(recipe: Config, layout: Layout) -> Config:
     return override(recipe, changes)
 
 
-def _schedules(recipe: Config) -> dict[str, Any]:
-    """The other settings that count environment steps, by path."""
-    found: dict[str, Any] = {}
-    if recipe.algorithm.rate_warmup_steps:
-        found["algorithm.rate_warmup_steps"] = recipe.algorithm.rate_warmup_steps
-    if isinstance(recipe.algorithm, PPO) and recipe.algorithm.first_gamma is not None:
-        found["algorithm.gamma_steps"] = recipe.algorithm.gamma_steps
-    curricula = recipe.task.curricula if isinstance(recipe.task, RobotTask) else {}
-    for name, term in curricula.items():
-        if term.function is by_steps:
-            found |= {f"task.curricula.{name}.params.{key}": x for key, x in term.params.items()}
-    return found
+def _schedules(recipe: Config) -> Iterator[tuple[str, int]]:
+    """Find the settings and the terms' parameters that are declared as `Steps`, and are in use."""
+    ignored = recipe.ignored()
+    for path, node in nodes(recipe):
+        hints = typing.get_type_hints(type(node), include_extras=True)
+        values = vars(node)
+        if isinstance(node, Term):
+            path, hints, values = f"{path}.params", node.annotations(), node.params
+        for name, hint in hints.items():
+            if (
+                hint in (Steps, Steps | None)
+                and values.get(name)
+                and f"{path}.{name}" not in ignored
+            ):
+                yield f"{path}.{name}", values[name]
 
 
 def _widened(sizes: tuple[int, ...]) -> tuple[int, ...]:

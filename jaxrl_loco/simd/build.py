@@ -21,7 +21,7 @@ from pathlib import Path
 _HERE = Path(__file__).parent
 SOURCES = [
     path
-    for folder in (_HERE, _HERE.parent / "physics/simd/cpp", _HERE.parent / "networks")
+    for folder in (_HERE, _HERE.parent / "physics/engines/simd/cpp", _HERE.parent / "networks")
     for path in sorted(folder.iterdir())
     if path.suffix in (".cc", ".h")
 ]

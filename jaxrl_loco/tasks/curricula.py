@@ -5,14 +5,14 @@ import math
 import jax
 import jax.numpy as jnp
 
-from jaxrl_loco.config.schema import built_in
+from jaxrl_loco.config.schema import Steps, built_in
 from jaxrl_loco.errors import InputError, suggest
-from jaxrl_loco.tasks.robot.terms import Progress
+from jaxrl_loco.mdp.terms import Progress
 
 
 @built_in
-def by_steps(p: Progress, after: float = 0.0, until: float = 1e6) -> jax.Array:
-    """Evenly, between those numbers of environment steps."""
+def by_steps(p: Progress, after: Steps = 0, until: Steps = 1_000_000) -> jax.Array:
+    """Move evenly, between those numbers of environment steps."""
     share = jnp.clip((p.steps - after) / max(until - after, 1), 0, 1)
     return p.start + share * (p.final - p.start)
 
@@ -21,7 +21,7 @@ def by_steps(p: Progress, after: float = 0.0, until: float = 1e6) -> jax.Array:
 def by_success(
     p: Progress, metric: str, above: float = -math.inf, below: float = math.inf, rate: float = 0.02
 ) -> jax.Array:
-    """By `rate` of the way, after each iteration in which a metric is `above` or `below` a mark."""
+    """Move `rate` of the way after each iteration whose metric is `above` or `below` a mark."""
     if metric not in p.metrics:
         raise InputError(f"A curriculum reads no known {metric!r}. {suggest(metric, p.metrics)}")
     succeeds = (above < p.metrics[metric]) & (p.metrics[metric] < below)

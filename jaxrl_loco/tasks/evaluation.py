@@ -8,10 +8,8 @@ import numpy as np
 from chex import ArrayTree
 from flax import struct
 
-from jaxrl_loco.envs.env import Env, Outcome
-from jaxrl_loco.networks.spaces import Observation
+from jaxrl_loco.core.env import Env, Outcome
 from jaxrl_loco.physics.terrain import Terrain
-from jaxrl_loco.tasks.pipeline import FramePipeline
 
 # By name. None stands where there was nothing to measure, and a whole number counts episodes.
 Results = dict[str, float | None]
@@ -66,15 +64,10 @@ class Evaluation:
         self.steps = env.episode_steps or _LONGEST_EPISODE
 
     def step(
-        self, env_params: ArrayTree, state: Any, action: jax.Array, key: jax.Array
+        self, env_params: Any, state: Any, action: jax.Array, key: jax.Array
     ) -> tuple[ArrayTree, Outcome, dict[str, Any]]:
-        """Also gives any more fields for the step's record."""
+        """Step the environment, and give any more fields for the step's record."""
         return *self.env.step(env_params, state, action, key), {}
-
-    def signals(self, state: Any, observation: Observation) -> dict[str, jax.Array]:
-        """What a deployed controller would be given now, [B, ...]."""
-        env = self.env
-        return FramePipeline(env.observation_spaces, env.action_space).signals_in(observation)
 
     def measure(self, records: StepRecord) -> Results:
         within = records.within()

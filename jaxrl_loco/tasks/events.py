@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco.config.schema import built_in
-from jaxrl_loco.physics.rotations import inverse, rotate
-from jaxrl_loco.tasks.robot.terms import Intervention
-from jaxrl_loco.tasks.robot.views import Situation
+from jaxrl_loco.mdp.terms import Intervention
+from jaxrl_loco.mdp.views import Situation
+from jaxrl_loco.physics.rotations import rotate
 
 # Dry friction fades below these speeds, or it would chatter from one control step to the next.
 _SLIDING = 0.05  # m/s
@@ -17,6 +17,12 @@ _TWISTING = 0.25  # rad/s
 def push(s: Situation, key: jax.Array, force: float = 50.0) -> Intervention:
     """A level force on the base, in any direction, of up to `force` N."""
     return Intervention(force=force * _level_vector(key))
+
+
+@built_in
+def shove(s: Situation, key: jax.Array, speed: float = 0.5) -> Intervention:
+    """Adds up to `speed` m/s either way along the world's x, and along its y."""
+    return Intervention(kick=jnp.append(speed * jax.random.uniform(key, (2,), minval=-1), 0))
 
 
 @built_in
@@ -34,9 +40,9 @@ def kick(
     """
     keys = jax.random.split(key)
     scale = 1 if s.roughness is None else jnp.where(s.roughness > 0, rough_scale, 1)
-    added = rotate(inverse(s.base_quat), speed * scale * _level_vector(keys[0], least_share))
+    added = speed * scale * _level_vector(keys[0], least_share)
     turning = spin * jax.random.uniform(keys[1], (3,), minval=-1)
-    return Intervention(base_vel=s.base_vel + added, gyro=s.gyro + turning)
+    return Intervention(kick=added, gyro=s.gyro + turning)
 
 
 @built_in

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco.config.schema import built_in
-from jaxrl_loco.tasks.robot.views import Situation
+from jaxrl_loco.mdp.views import Situation
 
 
 @built_in

@@ -5,8 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.config.schema import built_in
-from jaxrl_loco.tasks.robot import estimation
-from jaxrl_loco.tasks.robot.views import Names, Reference, Senses, Situation
+from jaxrl_loco.mdp import estimation
+from jaxrl_loco.mdp.views import Senses, Situation
+from jaxrl_loco.motion.library import Reference
+from jaxrl_loco.names import Names
 
 _SPEED_SMOOTHING = np.array([[0.6], [0.85]], np.float32)  # a quick average, and a slow one
 
@@ -34,7 +36,7 @@ def joint_vel(s: Senses) -> jax.Array:
 
 @built_in
 def stance_joint_vel(s: Senses) -> jax.Array:
-    """Of the legs that the gait has down. Its moving average is a leg odometry of sorts."""
+    """Joint speeds of the legs in stance. Their moving average is a rough leg odometry."""
     return jnp.where(s.swing[np.array(s.joint_feet)] > 0, 0, s.joint_vel)
 
 
@@ -65,6 +67,11 @@ def command_part(s: Senses, name: str) -> jax.Array:
 
 
 @built_in
+def sensor(s: Senses, name: str) -> jax.Array:
+    return s.sensor(name)
+
+
+@built_in
 def clock(s: Senses) -> jax.Array:
     """The gait's phase as a point on a circle, or its centre when told to stand."""
     return s.moving * phase(s)
@@ -72,7 +79,7 @@ def clock(s: Senses) -> jax.Array:
 
 @built_in
 def phase(s: Senses) -> jax.Array:
-    """Likewise, but on the circle always."""
+    """The gait's phase as a point on a circle."""
     angle = 2 * jnp.pi * s.phase
     return jnp.stack([jnp.sin(angle), jnp.cos(angle)])
 
@@ -116,7 +123,7 @@ def ground_rise(s: Situation) -> jax.Array:
 
 @built_in
 def foot_force(s: Situation) -> jax.Array:
-    """Its size, on each foot."""
+    """The size of the contact force on each foot."""
     return jnp.linalg.norm(s.foot_force, axis=-1)
 
 
@@ -137,7 +144,7 @@ def friction(s: Situation) -> jax.Array:
 
 @built_in
 def joint_errors(s: Senses, joints: Names = "*") -> jax.Array:
-    """From the clip's pose."""
+    """Joint positions, less the clip's."""
     return (s.joint_pos - s.reference.joint_pos)[s.joints(joints)]
 
 
@@ -222,13 +229,13 @@ def drift(s: Situation) -> jax.Array:
 
 @built_in
 def ball_motion(s: Situation) -> jax.Array:
-    """Its offset in centimetres, its velocity, and its spin."""
+    """The ball's offset in centimetres, its velocity, and its spin."""
     return jnp.concatenate([100 * s.ball.offset, s.ball.vel, s.ball.spin])
 
 
 @built_in
 def ball_size_and_mass(s: Situation) -> jax.Array:
-    """In centimetres and grams, which vary enough to be normalised."""
+    """The ball's radius and mass in centimetres and grams, which vary enough to be normalised."""
     return jnp.stack([100 * s.ball.radius, 1000 * s.ball.mass])
 
 

@@ -4,9 +4,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco.config.schema import built_in
+from jaxrl_loco.mdp.terms import Intervention
+from jaxrl_loco.mdp.views import Situation
+from jaxrl_loco.motion.library import MotionLibrary
 from jaxrl_loco.physics.rotations import about_z, multiply
-from jaxrl_loco.tasks.robot.terms import Intervention
-from jaxrl_loco.tasks.robot.views import Situation
 
 
 @built_in
@@ -27,4 +28,12 @@ def fallen(s: Situation, key: jax.Array, share: float = 1.0, height: float = 1.7
         base_pos=jnp.where(is_dropped, place, s.base_pos),
         base_quat=jnp.where(is_dropped, jax.random.normal(keys[2], (4,)), s.base_quat),
         joint_pos=jnp.where(is_dropped, pose, s.joint_pos),
+    )
+
+
+def on_clip(library: MotionLibrary, row: jax.Array) -> Intervention:
+    """Reference state initialisation: the robot as a library has it at one row."""
+    clip, pose = library.at(row), library.pose_at(row)
+    return Intervention(
+        pose[:3], pose[3:7], clip.base_vel, clip.gyro, clip.joint_pos, clip.joint_vel
     )

@@ -4,9 +4,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco.config.schema import built_in
+from jaxrl_loco.mdp.views import Situation
+from jaxrl_loco.names import Names
 from jaxrl_loco.physics.rotations import as_vector, inverse, multiply
 from jaxrl_loco.tasks.observations import heading_drift
-from jaxrl_loco.tasks.robot.views import Names, Situation
 
 
 @built_in
@@ -38,7 +39,7 @@ def track_mean_speed(
 def track_mean_turn(
     s: Situation, state: jax.Array, width: float = 0.1, seconds: float = 0.3
 ) -> tuple[jax.Array, jax.Array]:
-    """Likewise for the yaw rate."""
+    """`track_turn` of the yaw rate error's moving average."""
     mean = state + (s.gyro[2] - s.command[2] - state) * s.control_dt / seconds
     return _kernel(mean / width), mean
 
@@ -95,6 +96,18 @@ def bounce(s: Situation) -> jax.Array:
 def wobble(s: Situation) -> jax.Array:
     """ang_vel_xy."""
     return _squared(s.gyro[:2])
+
+
+@built_in
+def body_wobble(s: Situation, bodies: Names) -> jax.Array:
+    """These links' angular velocity about the world's x and y, squared."""
+    return _squared(s.body_spins(bodies)[:, :2])
+
+
+@built_in
+def angular_momentum(s: Situation) -> jax.Array:
+    """The whole robot's angular momentum, squared. As a cost, it makes a biped swing its arms."""
+    return _squared(s.angular_momentum)
 
 
 @built_in

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from jaxrl_loco.config.schema import Ignored, settings
-from jaxrl_loco.envs.env import Env
+from jaxrl_loco.core.env import Env
+from jaxrl_loco.core.pipeline import FramePipeline, Pipeline, refuse_privileged
 from jaxrl_loco.networks.settings import Networks
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.tasks.evaluation import Evaluation, Scenario
-from jaxrl_loco.tasks.pipeline import FramePipeline, Pipeline, refuse_privileged
 
 # Plain values, by the path of the setting that each stands for.
 Signature = dict[str, object]
@@ -26,7 +26,7 @@ class Task:
         raise NotImplementedError(f"{type(self).__name__} has no make_env(robot, physics)")
 
     def controller_pipeline(self, robot: Robot, groups: Sequence[str]) -> Pipeline:
-        """The inputs and outputs of a controller whose actor reads these groups."""
+        """Return the inputs and outputs of a controller whose actor reads these groups."""
         env = self.make_env(robot, Physics())
         refuse_privileged([group for group in groups if env.observation_spaces[group].privileged])
         spaces = {group: env.observation_spaces[group] for group in groups}
@@ -35,7 +35,7 @@ class Task:
     def evaluation(
         self, robot: Robot, physics: Physics, groups: Sequence[str], scenario: Scenario
     ) -> Evaluation:
-        """For a policy that reads these groups. `physics` is training's."""
+        """Set up the evaluation of a policy that reads these groups. `physics` is training's."""
         return Evaluation(self.make_env(robot, physics))
 
     def scenarios(self) -> dict[str, Scenario]:
@@ -43,11 +43,11 @@ class Task:
         return {"nominal": Scenario()}
 
     def usual_scenarios(self) -> list[str]:
-        """Those that it shows unasked."""
+        """The rows that `evaluate` shows unasked."""
         return list(self.scenarios())
 
     def training_scenario(self) -> Scenario:
-        """The one that `evaluate_every` repeats."""
+        """The scenario that `evaluate_every` repeats."""
         return Scenario()
 
     def units(self) -> dict[str, str]:
@@ -66,7 +66,7 @@ class Task:
         return {}
 
     def resolved(self, robot: Robot) -> Self:
-        """With whatever it reads from files written in."""
+        """Return the task with whatever it reads from files written in."""
         return self
 
     def action_signature(self, robot: Robot) -> Signature:
@@ -78,7 +78,7 @@ class Task:
         return {}
 
     def observation_signature(self, groups: Sequence[str]) -> Signature:
-        """What they must share to see alike through these groups."""
+        """What weights or transitions must share, to see alike through these groups."""
         return {}
 
     def term_signature(self) -> Signature:
@@ -93,7 +93,7 @@ class Task:
         return self if self == other else None
 
     def without_absent_terms(self) -> "Task":
-        """Less whatever needs a user's function that was not given, as far as it can be."""
+        """Leave out, as far as possible, whatever needs a user's function that was not given."""
         return self
 
     def reward_signature(self) -> object:

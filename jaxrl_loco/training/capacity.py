@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import psutil
 
-from jaxrl_loco.envs.env import Env
+from jaxrl_loco.core.env import Env
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.runtime import hosts

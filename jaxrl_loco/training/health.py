@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 import jax
 import numpy as np
 
-from jaxrl_loco.envs.env import Env
+from jaxrl_loco.core.env import Env
+from jaxrl_loco.core.rollout import Rollout
 from jaxrl_loco.errors import TrainingError, warn
 from jaxrl_loco.networks.spaces import Observation
 from jaxrl_loco.reporting.logger import Row
 from jaxrl_loco.runtime import devices, hosts
-from jaxrl_loco.training.rollout import Rollout
 
 _HUGE = 1e9
 

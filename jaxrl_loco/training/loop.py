@@ -11,9 +11,10 @@ from typing import Any
 
 import jax
 
-from jaxrl_loco.algorithms.algorithm import Agent
 from jaxrl_loco.config.storage import to_json
+from jaxrl_loco.core.learner import Agent
 from jaxrl_loco.errors import STOP_SIGNALS, Interrupted, import_extra
+from jaxrl_loco.mdp.env import RobotEnv
 from jaxrl_loco.reporting.hardware import HardwareMonitor
 from jaxrl_loco.reporting.jsonl import MetricsFile
 from jaxrl_loco.reporting.logger import Logger, Row
@@ -25,9 +26,8 @@ from jaxrl_loco.runs.folders import METRICS, Run
 from jaxrl_loco.runs.manifest import note_resume
 from jaxrl_loco.runtime import devices, hosts
 from jaxrl_loco.runtime.layout import CPU_BACKENDS
-from jaxrl_loco.tasks.robot.env import RobotEnv
+from jaxrl_loco.training.building import Trainer
 from jaxrl_loco.training.session import Session
-from jaxrl_loco.training.trainer import Trainer
 
 Callback = Callable[[Row], object]
 # From the weights and their iteration, to metrics. Every host calls it.
@@ -120,6 +120,8 @@ def _banner(trainer: Trainer) -> str:
     if isinstance(trainer.env, RobotEnv):
         where = "the CPU" if config.physics.backend in CPU_BACKENDS else "the learner's devices"
         parts.append(f"{config.physics.backend} physics on {where}")
+        if config.physics.engine:
+            parts[-1] = "your own engine"
         if reason := trainer.env.simulator.fallback_reason:
             note = f"\nMuJoCo simulates, more slowly, since the vector engine cannot run: {reason}."
     parts.append(f"the learner on {devices.count()} x {jax.devices()[0].device_kind}")

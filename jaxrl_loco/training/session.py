@@ -2,24 +2,39 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from chex import ArrayTree
+from flax import struct
 
-from jaxrl_loco.algorithms.algorithm import Agent
-from jaxrl_loco.envs.episodes import EpisodeStats
+from jaxrl_loco.core.learner import Agent, Metrics
+from jaxrl_loco.core.rollout import Rollout
+from jaxrl_loco.core.trainer import Behaviour, Learning, TrainState
 from jaxrl_loco.reporting.logger import Row
 from jaxrl_loco.runs.checkpoints import Saved
 from jaxrl_loco.runs.folders import Run, checkpoints_of, origin_of
 from jaxrl_loco.runtime import devices, hosts
+from jaxrl_loco.training.building import Trainer
 from jaxrl_loco.training.capacity import Footprint, check_footprint
 from jaxrl_loco.training.collector import Collected, Collector
 from jaxrl_loco.training.health import Health
-from jaxrl_loco.training.trainer import Trainer
 
-# What a checkpoint of an earlier release lacks starts from zero: metrics, and the feet's timers.
-_NEW_SINCE = r"queue:\d+:tally:.*|actors:state:episodes:state:contact_time"
+
+class Report(struct.PyTreeNode):
+    """An iteration's metrics in one vector, to reach the host in one copy."""
+
+    values: jax.Array
+    tags: tuple[str, ...] = struct.field(pytree_node=False)
+
+    @classmethod
+    def pack(cls, metrics: Metrics) -> Self:
+        return cls(jnp.stack(list(metrics.values())), tuple(metrics))
+
+    def unpack(self) -> Row:
+        return dict(zip(self.tags, self.values.tolist(), strict=True))
 
 
 class Session:
@@ -36,31 +51,38 @@ class Session:
         self._saved_iteration = saved.iteration if saved else None
         self.iteration = self._saved_iteration or 0
 
-        agent = None
-        if not saved and (origin := origin_of(run).newest("agent")):
-            agent = origin.restore(trainer.agent_shapes())
-        env_params = devices.divide(trainer.env_params)
-        seeds = devices.replicate(np.uint32(config.seed)), env_params, devices.replicate(agent)
-        self._demonstrations = shown = devices.replicate(trainer.sources.demonstrations)
+        def update_and_report(
+            learner: Learning, rollout: Rollout, demonstrations: ArrayTree
+        ) -> tuple[Learning, Behaviour, Report]:
+            """The collector gets its own copy of the actor, so that `learner` can be donated."""
+            learner, metrics = trainer.update(learner, rollout, demonstrations)
+            return learner, learner.behaviour, Report.pack(metrics)
+
+        has_episodes = saved is not None and saved.has("actors")
+        starts = self._starts(trainer, run, saved)
+        self._demonstrations = shown = devices.replicate(trainer.demonstrations)
         begin = devices.on_each(trainer.begin)
         collect = devices.on_each(trainer.collect, donate=(1,))
-        update = devices.on_each(trainer.update, donate=(0,))
+        update = devices.on_each(update_and_report, donate=(0,))
 
         # Tracing holds Python's lock and compiling does not, so each overlaps the one before.
         with ThreadPoolExecutor(3) as pool:
-            learner, actors = devices.result_shapes(begin, *seeds)
-            beginning = None
-            if not saved:
-                beginning = pool.submit(devices.compile_ahead(begin, *seeds, runs_once=True))
-            behaviour = learner.behaviour
-            _, rollout = devices.result_shapes(collect, behaviour, actors)
-            collecting = pool.submit(devices.compile_ahead(collect, behaviour, actors))
+            learner, actors = devices.result_shapes(begin, *starts)
+            if not has_episodes:
+                beginning = pool.submit(devices.compile_ahead(begin, *starts, runs_once=True))
+            _, rollout = devices.result_shapes(collect, learner.behaviour, actors)
+            collecting = pool.submit(devices.compile_ahead(collect, learner.behaviour, actors))
             updating = pool.submit(devices.compile_ahead(update, learner, rollout, shown))
-            queued: list[Collected] = []
+            state = TrainState(learner, actors, [rollout] * self._lag)
+            if not has_episodes:
+                state = TrainState(*beginning.result()(*starts), [])
             if saved:
-                self.learner, actors, queued = self._load(saved, learner, actors, rollout)
-            elif beginning:
-                self.learner, actors = beginning.result()(*seeds)
+                state = self._load(saved, state, has_episodes)
+        self.learner, actors = state.learner, state.actors
+        queued = [
+            Collected(rollout, policy_version=max(0, k - self._lag), logs={})
+            for k, rollout in enumerate(state.queue, start=self.iteration)
+        ]
         self._behaviour = devices.place(jax.device_get(self.learner.behaviour))
         self._update = updating.result()
         check_footprint(config, Footprint.of(config, collecting.result(), self._update))
@@ -76,10 +98,12 @@ class Session:
         self.learner, self._behaviour, report = self._update(
             self.learner, collected.rollout, self._demonstrations
         )
-        metrics, stats = devices.first(report).unpack()
+        row = devices.first(report).unpack() | collected.logs
         end = time.perf_counter()
 
-        row: Row = metrics | self._summarise(stats) | collected.logs
+        row |= {tag: round(row[tag]) for tag in ("episode/count", "episode/diverged")}
+        if not row["episode/count"]:
+            row = {k: x for k, x in row.items() if k not in collected.rollout.stats.per_episode}
         row["queue/occupancy"] = occupancy
         row["queue/policy_lag"] = self.iteration - collected.policy_version
         row["time/wait"] = taken - start
@@ -91,7 +115,7 @@ class Session:
         return row
 
     def agent(self) -> Agent:
-        """A copy on the host."""
+        """Copy the agent to the host."""
         return jax.tree.map(np.array, devices.first(self.learner.state.agent))
 
     def save(self) -> None:
@@ -100,10 +124,10 @@ class Session:
             return
         self._fill_queue(self._lag)
         actors, queued = self._collector.snapshot()
-        state = {"learner": self.learner, "actors": actors, "queue": [c.rollout for c in queued]}
+        state = TrainState(self.learner, actors, [collected.rollout for collected in queued])
         state = jax.tree.map(np.array, hosts.gather(state))  # Copied, before it is donated.
-        self._health.check_weights(agent := state["learner"].state.agent, self.iteration)
-        parts = {"agent": devices.first(agent), "state": state}
+        self._health.check_weights(state.agent, self.iteration)
+        parts = {"agent": devices.first(state.agent), "state": state}
         self._checkpoints.start_saving(self.iteration, parts, self._config.keep_checkpoints)
         self._saved_iteration = self.iteration
 
@@ -112,26 +136,28 @@ class Session:
         self._env.close()
         self._checkpoints.wait()
 
-    def _load(
-        self, saved: Saved, learner: Any, actors: Any, rollout: Any
-    ) -> tuple[Any, Any, list[Collected]]:
-        like = {"learner": learner, "actors": actors, "queue": [rollout] * self._lag}
-        state = devices.place(saved.restore(like, devices.respread, optional=_NEW_SINCE))
+    def _starts(
+        self, trainer: Trainer, run: Run, saved: Saved | None
+    ) -> tuple[jax.Array, ArrayTree, Agent | None]:
+        """Return the arguments of `trainer.begin`, on the devices."""
+        agent = None
+        if not saved and (origin := origin_of(run).newest("agent")):
+            agent = origin.restore(trainer.agent_shapes())
+        env_params = devices.divide(jax.device_get(trainer.env_params))
+        if saved and saved.has("env_params"):
+            known = saved.restore({"env_params": env_params}, devices.respread, partly=True)
+            env_params = devices.place(known["env_params"])
+        key = np.array([0, self._config.seed], np.uint32)  # `jax.random.PRNGKey`, uncompiled
+        return devices.replicate(key), env_params, devices.replicate(agent)  # type: ignore[return-value]
+
+    def _load(self, saved: Saved, like: TrainState, has_episodes: bool) -> TrainState:
+        """A checkpoint with no episodes under way goes on with the new ones in `like`."""
+        parts = vars(like) if has_episodes else {"learner": like.learner}
+        state = like.replace(**devices.place(saved.restore(parts, devices.respread)))
         hosts.largest(0)  # Every host has now read what it needs.
         self._checkpoints.set_aside(after=self.iteration)
-        queued = [
-            Collected(rollout, policy_version=max(0, k - self._lag), logs={})
-            for k, rollout in enumerate(state["queue"], start=self.iteration)
-        ]
-        return state["learner"], state["actors"], queued
+        return state
 
     def _fill_queue(self, length: int) -> None:
         while len(self._collector) < length:
             self._collector.request(self._behaviour, self.iteration)
-
-    def _summarise(self, stats: EpisodeStats) -> Row:
-        envs = self._config.num_envs
-        row: Row = stats.means(self._config.algorithm.rollout_steps)
-        row["episode/count"] = round(float(stats.episodes) * envs)
-        row["episode/diverged"] = round(float(stats.diverged) * envs)
-        return {k: x for k, x in row.items() if row["episode/count"] or k not in stats.per_episode}

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from jaxrl_loco.algorithms.algorithm import Agent, Teacher
 from jaxrl_loco.config.own_code import with_code_of
-from jaxrl_loco.envs.env import Env
+from jaxrl_loco.core.env import Env
+from jaxrl_loco.core.learner import Agent, Teacher
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor
 from jaxrl_loco.paths import expand_home

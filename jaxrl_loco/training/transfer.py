@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxrl_loco.algorithms.algorithm import Agent, Learner
 from jaxrl_loco.config.own_code import require_present, with_code_of
+from jaxrl_loco.core.learner import Agent, Learner
+from jaxrl_loco.core.rollout import Actors, unroll
 from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.networks.spaces import Space
 from jaxrl_loco.runs import compatibility
+from jaxrl_loco.runs.checkpoints import Saved
 from jaxrl_loco.runs.config import Config
-from jaxrl_loco.runs.folders import Run, edited_in, newest_agent
+from jaxrl_loco.runs.folders import Run, edited_in
 from jaxrl_loco.runtime.devices import compiler_options
 from jaxrl_loco.tasks.evaluation import Scenario
-from jaxrl_loco.training.rollout import Actors, unroll
 
 _SURVEY_ENVS = 32
 _SURVEY_STEPS = 100
@@ -34,8 +35,10 @@ class Column(NamedTuple):
     place: int  # within the term
 
 
-def transfer(source: Run, config: Config, learner: Learner, say: Callable[[str], None]) -> Agent:
-    """The source's actor, and its critic too if that fits. New inputs start with no weight."""
+def transfer(
+    source: Run, saved: Saved, config: Config, learner: Learner, say: Callable[[str], None]
+) -> Agent:
+    """Take the source's actor, and its other networks if they fit. New inputs weigh nothing."""
     source = Run(source.path, with_code_of(source.config, config, partly=True))
     name = f"The checkpoint {source.path}"
     theirs, ours = (compatibility.of_task(each, ()) for each in (source.config, config))
@@ -46,7 +49,7 @@ def transfer(source: Run, config: Config, learner: Learner, say: Callable[[str],
         warn(f"networks.initial_std will do nothing, because {source.path} brings its own std.")
 
     agent = jax.device_get(jax.jit(learner.new_agent)(jax.random.PRNGKey(np.uint32(config.seed))))
-    carrier = _Carrier(source, config, learner, say)
+    carrier = _Carrier(source, saved, config, learner, say)
     agent = agent.replace(actor=carrier.carry("actor", agent.actor))
     if agent.critic is not None:
         try:
@@ -55,17 +58,29 @@ def transfer(source: Run, config: Config, learner: Learner, say: Callable[[str],
         except InputError as cause:
             say(f"The critic starts afresh. {cause}")
         else:
-            agent = agent.replace(
-                critic=critic, **newest_agent(source).restore({"returns": agent.returns})
+            agent = agent.replace(critic=critic, **saved.restore({"returns": agent.returns}))
+    if groups := config.algorithm.auxiliary_inputs():
+        try:
+            compatibility.require_same(
+                *(compatibility.of_task(x, groups) for x in (source.config, config)), name
             )
+            agent = agent.replace(**saved.restore({"auxiliary": agent.auxiliary}))
+        except InputError as cause:
+            say(f"The auxiliary network starts afresh. {cause}")
     return carrier.with_measured_inputs(agent)
 
 
 class _Carrier:
     def __init__(
-        self, source: Run, config: Config, learner: Learner, say: Callable[[str], None]
+        self,
+        source: Run,
+        saved: Saved,
+        config: Config,
+        learner: Learner,
+        say: Callable[[str], None],
     ) -> None:
         self._source = source
+        self._saved = saved
         self._config = config
         self._learner = learner
         self._say = say
@@ -79,7 +94,7 @@ class _Carrier:
         old = _columns(self._source.config, role, self._source_spaces(role), self._edited)
         if old == new:
             self._say(f"The {role} is carried over whole.")
-            return newest_agent(self._source).restore({role: blank})[role]
+            return self._saved.restore({role: blank})[role]
         if getattr(self._config.networks, f"{role}_encoder"):
             raise InputError(
                 f"The {role}'s inputs differ, and it has your own encoder. Make them the same."
@@ -121,8 +136,9 @@ class _Carrier:
         return agent
 
     def _survey(self, weights: Weights) -> dict[str, np.ndarray]:
-        native = dataclasses.replace(self._config.physics, backend="native")
-        env = dataclasses.replace(self._config, physics=native).build_env()
+        env = dataclasses.replace(
+            self._config, physics=self._config.physics.on_mujoco()
+        ).build_env()
         learner = self._learner
 
         @functools.partial(jax.jit, compiler_options=compiler_options(runs_once=True))
@@ -152,7 +168,7 @@ class _Carrier:
         inputs = blank.inputs.replace(
             mean=widened(blank.inputs.mean), variance=widened(blank.inputs.mean)
         )
-        return newest_agent(self._source).restore({role: Weights(params, inputs)})[role]
+        return self._saved.restore({role: Weights(params, inputs)})[role]
 
     def _describe(self, role: str, old: list[Column], new: list[Column]) -> None:
         added = _summary([column for column in new if column not in old])

@@ -10,12 +10,12 @@ from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.evaluation.loading import LoadedRun, load_run
+from jaxrl_loco.mdp.env import RobotEnv
 from jaxrl_loco.paths import PathLike, replacing
 from jaxrl_loco.physics.terrain import Kind, Terrain
 from jaxrl_loco.runs.config import Config
+from jaxrl_loco.tasks.conditions import COURSES
 from jaxrl_loco.tasks.evaluation import Scenario
-from jaxrl_loco.tasks.robot.conditions import COURSES
-from jaxrl_loco.tasks.robot.env import RobotEnv
 from jaxrl_loco.viewing import page, video
 from jaxrl_loco.viewing.stage import dress
 

@@ -7,11 +7,11 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.motion.clip import Clip, read_clip
+from jaxrl_loco.motion.library import MotionLibrary
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.runs.config import Config
-from jaxrl_loco.tasks.clips.clip import Clip, read_clip
-from jaxrl_loco.tasks.clips.motion import Motion
 from jaxrl_loco.tasks.tracking.task import Tracking
 from jaxrl_loco.viewing.stage import dress
 
@@ -34,7 +34,7 @@ def preview_clip(
     robot = dataclasses.replace(config.robot, driven=())
     rows = read_clip(clip, robot, task.control_dt)
 
-    scene = LeggedScene(robot, Physics(contacts="all"))
-    motion = Motion(rows, task.control_dt, scene, scene.body_names[:1])
+    scene = LeggedScene(robot, Physics(contacts="all", self_collision=False))
+    motion = MotionLibrary([rows], robot, task.control_dt)
     steps = None if seconds is None else max(1, round(seconds / task.control_dt))
     return Preview(dress(scene, scene.model.nq, meshes), motion.qpos[:steps], task.control_dt)

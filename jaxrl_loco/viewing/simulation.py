@@ -10,20 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.config.overrides import override
-from jaxrl_loco.evaluation.disturbances import (
-    LONGEST_DELAY,
-    carrying,
-    kicked,
-    with_delay,
-    with_friction,
-)
 from jaxrl_loco.evaluation.evaluator import Trial
 from jaxrl_loco.evaluation.loading import LoadedRun
+from jaxrl_loco.mdp.env import RobotEnv
+from jaxrl_loco.mdp.terms import Intervention
+from jaxrl_loco.networks.actor_critic import Weights
+from jaxrl_loco.physics.inertials import carrying
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.runtime.devices import compiler_options
+from jaxrl_loco.tasks.conditions import LONGEST_DELAY
 from jaxrl_loco.tasks.evaluation import Scenario, StepRecord
-from jaxrl_loco.tasks.robot.env import RobotEnv
-from jaxrl_loco.tasks.robot.task import Velocity
+from jaxrl_loco.tasks.robot_task import Velocity
 
 
 class Controls(NamedTuple):
@@ -56,6 +53,7 @@ class Simulation:
         self._evaluator = loaded.evaluator(Scenario(conditions, command, terrain=terrain))
         env = self._evaluator.env
         assert isinstance(env, RobotEnv)
+        self._env = env
         self.scene = env.scene
         self.weights = loaded.weights
         jit = functools.partial(jax.jit, compiler_options=compiler_options())
@@ -81,11 +79,20 @@ class Simulation:
         self._trial, record = self._advance(self.weights, self._trial, given)
         return jax.tree.map(lambda x: x[0], jax.device_get(record))
 
-    def _step(self, weights: Any, trial: Trial, controls: Controls) -> tuple[Trial, StepRecord]:
-        state = with_delay(kicked(trial.state, controls.kick), controls.delay, self.scene.model)
-        if controls.friction is not None:
-            state = with_friction(state, controls.friction)
-        parts = {k: state.parts[k].replace(drawn=x[None]) for k, x in controls.parts.items()}
-        state = state.replace(parts=state.parts | parts)
-        then = None if controls.command is None else jnp.asarray(controls.command)[None]
-        return self._evaluator.step(weights, trial.replace(state=state), then=then)
+    def _step(
+        self, weights: Weights | None, trial: Trial, controls: Controls
+    ) -> tuple[Trial, StepRecord]:
+        draws = dict(controls.parts)
+        if controls.command is not None:
+            draws["command"] = jnp.asarray(controls.command)
+        friction = trial.state.hardware.friction[0]
+        change = Intervention(
+            friction=friction
+            if controls.friction is None
+            else friction.at[0].set(controls.friction),
+            delay=controls.delay,
+            kick=jnp.append(controls.kick, 0),
+            draws=draws,
+        )
+        state = self._env.intervene(trial.state, jax.tree.map(lambda x: x[None], change))
+        return self._evaluator.step(weights, trial.replace(state=state))

@@ -13,7 +13,7 @@ import numpy as np
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.evaluation.loading import LoadedRun
 from jaxrl_loco.tasks.evaluation import StepRecord
-from jaxrl_loco.tasks.robot.task import Velocity
+from jaxrl_loco.tasks.robot_task import Velocity
 from jaxrl_loco.viewing.playback import Performance
 from jaxrl_loco.viewing.preview import Preview
 from jaxrl_loco.viewing.simulation import Controls, Simulation

@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from jaxrl_loco import SAC, TD3, InputError, load_config
 from jaxrl_loco.algorithms.replay import Sample
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.training.building import Trainer
 from tests.counter import Counter, Lesson
 
 QUICK = {"warmup_steps": 0, "batch_size": 32, "rollout_steps": 4, "learning_rate": 0.01}

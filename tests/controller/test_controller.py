@@ -7,8 +7,8 @@ import pytest
 from jaxrl_loco import InputError, load_controller
 from jaxrl_loco.controller.policies import JaxPolicy
 from jaxrl_loco.runs.folders import actor_in, newest_agent
-from jaxrl_loco.training.rollout import Actors, unroll
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.core.rollout import Actors, unroll
+from jaxrl_loco.training.building import Trainer
 
 
 @pytest.fixture(scope="module")

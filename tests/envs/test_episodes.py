@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import PPO
-from jaxrl_loco.envs.episodes import advance, begin
+from jaxrl_loco.core.episodes import advance, begin
 from tests.counter import Counter, Lesson
 
 

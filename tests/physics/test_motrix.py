@@ -14,8 +14,8 @@ from jaxrl_loco import InputError, Physics, Terrain, allegro, evaluate, g1, go2
 from jaxrl_loco.command_line import exit_status
 from jaxrl_loco.physics.inertials import vary_inertials
 from jaxrl_loco.physics.legged import LeggedScene
-from jaxrl_loco.physics.motrix import MotrixEngine
-from jaxrl_loco.physics.native import NativeEngine
+from jaxrl_loco.physics.engines.motrix import MotrixEngine
+from jaxrl_loco.physics.engines.native import NativeEngine
 from jaxrl_loco.physics.state import Hardware, PhysicsState
 from jaxrl_loco.tasks.in_hand.ball import Ball
 from jaxrl_loco.tasks.in_hand.scene import HandScene

@@ -13,7 +13,7 @@ from jaxrl_loco.physics.inertials import vary_inertials
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.simulator import Simulator
 from jaxrl_loco.physics.state import Hardware, PhysicsState
-from jaxrl_loco.physics.warp import graph_mode
+from jaxrl_loco.physics.engines.warp import graph_mode
 from tests.small import simulator_of
 
 ROBOTS = 4

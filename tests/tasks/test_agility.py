@@ -24,7 +24,7 @@ from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.state import Signals
 from jaxrl_loco.tasks import events, observations, rewards
 from jaxrl_loco.tasks.joystick.commands import new_command
-from jaxrl_loco.tasks.robot.views import view_of
+from jaxrl_loco.mdp.views import view_of
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import ObservationGroup, ObservationTerm, Reward, load_config
-from jaxrl_loco.envs.episodes import advance, begin
-from jaxrl_loco.tasks.robot.conditions import NOMINAL
-from jaxrl_loco.tasks.robot.randomisation import delayed
+from jaxrl_loco.core.episodes import advance, begin
+from jaxrl_loco.tasks.conditions import NOMINAL
+from jaxrl_loco.mdp.randomisation import delayed
 
 KEY = jax.random.key(0)
 WALKING = {"task.commands.low": (0.5, 0.2, 0.3), "task.commands.standing_share": 0}

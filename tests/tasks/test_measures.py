@@ -6,7 +6,7 @@ import pytest
 from jaxrl_loco import Situation
 from jaxrl_loco.tasks.evaluation import StepRecord
 from jaxrl_loco.tasks.joystick.measures import measure
-from jaxrl_loco.tasks.robot.evaluation import totals
+from jaxrl_loco.tasks.robot_evaluation import totals
 
 
 def records(ended, timed_out=None):

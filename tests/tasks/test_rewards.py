@@ -3,7 +3,7 @@ import pytest
 
 from jaxrl_loco import Bodies, Reference, Situation
 from jaxrl_loco.tasks import commands, rewards, terminations
-from jaxrl_loco.tasks.robot.views import view_of
+from jaxrl_loco.mdp.views import view_of
 
 SITUATION = view_of(
     Situation,

@@ -10,8 +10,8 @@ import pytest
 from jaxrl_loco import Clip, InputError, Physics, Situation, g1, go2, load_config, override
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.tasks import commands, observations, rewards
-from jaxrl_loco.tasks.clips.motion import Motion
-from jaxrl_loco.tasks.robot.views import view_of
+from jaxrl_loco.motion.library import Motion
+from jaxrl_loco.mdp.views import view_of
 
 PARTS = {"command": np.ones(3), "step_rate": np.array([3.0]), "foot_clearance": np.array([0.05])}
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import InteractiveEnv, g1, load_config
-from jaxrl_loco.tasks.robot.conditions import NOMINAL
+from jaxrl_loco.tasks.conditions import NOMINAL
 
 KEY = jax.random.key(0)
 LAST_FRAME = 450

@@ -7,7 +7,7 @@ import pytest
 
 from jaxrl_loco import InputError, Reward, fit, load_controller, resume
 from jaxrl_loco.runs.folders import open_run
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.training.building import Trainer
 from tests.small import BATCH, read_checkpoint, read_metrics, small_config
 
 

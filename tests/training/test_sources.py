@@ -16,7 +16,7 @@ from jaxrl_loco import (
     record_demonstrations,
     resume,
 )
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.training.building import Trainer
 from tests.small import read_checkpoint, read_metrics, small_config
 from tests.toys import Reach, Recall, learn, toy_config
 

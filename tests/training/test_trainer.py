@@ -10,7 +10,7 @@ from jaxrl_loco.runs.config import resolve
 from jaxrl_loco.runs.folders import create_run
 from jaxrl_loco.runtime import devices
 from jaxrl_loco.training.session import Session
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.training.building import Trainer
 
 
 @pytest.mark.parametrize(

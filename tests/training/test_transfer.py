@@ -5,7 +5,7 @@ import pytest
 from jaxrl_loco import InputError, ObservationTerm, fit, override
 from jaxrl_loco.runs.folders import newest_agent
 from jaxrl_loco.tasks import observations
-from jaxrl_loco.training.trainer import Trainer
+from jaxrl_loco.training.building import Trainer
 from jaxrl_loco.training.transfer import transfer
 from tests.small import BATCH, read_metrics, small_config
 from tests.toys import Reach, toy_config

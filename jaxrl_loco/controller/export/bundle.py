@@ -2,18 +2,20 @@
 
 import contextlib
 import io
+import math
 import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
-from jaxrl_loco.config.storage import FORMAT_VERSION, to_json
+from jaxrl_loco.config.storage import to_json
 from jaxrl_loco.controller.export.description import describe
 from jaxrl_loco.controller.export.limits import safety_facts
 from jaxrl_loco.controller.export.lowering import lower
@@ -24,6 +26,7 @@ from jaxrl_loco.controller.policies import JaxPolicy, OnnxPolicy
 from jaxrl_loco.errors import ExportError, InputError, warn
 from jaxrl_loco.paths import PathLike, drafting, expand_home, writable
 from jaxrl_loco.runs.folders import Run
+from jaxrl_loco.runs.migrations import FORMAT_VERSION
 
 # Each file that an export replaces, and the text file that shows whether an export wrote it.
 _WITNESSES = {
@@ -50,10 +53,11 @@ def write_bundle(
     _check_folder(expand_home(out))
 
     def step(inputs: dict[str, jax.Array]) -> dict[str, jax.Array]:
-        state, targets = policy(inputs["state"], inputs)
-        return {policy.output: targets, "next_state": state}
+        state, targets = policy(inputs["state"], _shaped(policy, inputs))
+        return {policy.pipeline.output: targets, "next_state": state}
 
-    program = lower(step, policy.signal_sizes | {"state": policy.state_size})
+    shapes = policy.signal_shapes | {"state": (policy.state_size,)}
+    program = lower(step, {name: math.prod(shape) for name, shape in shapes.items()})
     for name in _WITNESSES:
         folder = writable(Path(out) / name).parent
     inputs, outputs = _replay(policy, record_signals())
@@ -63,10 +67,10 @@ def write_bundle(
     metadata["jaxrl_loco"] = {"format_version": FORMAT_VERSION} | to_json(run.config)
 
     with drafting(folder) as draft:
-        (draft / "controller.onnx").write_bytes(to_onnx(program, metadata))
+        (draft / "controller.onnx").write_bytes(to_onnx(program, shapes, metadata))
         texts = to_c(program, metadata, run.config.name, prefix)
         texts |= {"check.c": template("check.c", prefix), "vectors.csv": _as_csv(inputs | outputs)}
-        if policy.facts:
+        if policy.facts and not policy.facts["torque_joints"]:
             texts |= loop_files(folder, prefix)
         for name, text in texts.items():
             (draft / name).parent.mkdir(exist_ok=True)
@@ -103,14 +107,18 @@ def _check_folder(folder: Path) -> None:
 def _replay(policy: JaxPolicy, signals: Vectors) -> tuple[Vectors, Vectors]:
     """The controller's inputs and outputs at each step."""
 
-    def step(state: Any, signals: Vectors) -> tuple[Any, tuple[Any, ...]]:
-        next_state, targets = policy(state, signals)
+    def step(state: jax.Array, signals: Vectors) -> tuple[jax.Array, tuple[jax.Array, ...]]:
+        next_state, targets = policy(state, _shaped(policy, signals))
         return next_state, (state, targets, next_state)
 
     with jax.default_matmul_precision("highest"):
-        _, recorded = jax.lax.scan(step, np.zeros(policy.state_size, np.float32), signals)
+        _, recorded = jax.lax.scan(step, policy.initial_state(), signals)
     state, targets, next_state = jax.device_get(recorded)
-    return signals | {"state": state}, {policy.output: targets, "next_state": next_state}
+    return signals | {"state": state}, {policy.pipeline.output: targets, "next_state": next_state}
+
+
+def _shaped(policy: JaxPolicy, flat: Mapping[str, ArrayLike]) -> dict[str, jax.Array]:
+    return {name: jnp.reshape(flat[name], shape) for name, shape in policy.signal_shapes.items()}
 
 
 def _as_csv(vectors: Vectors) -> str:

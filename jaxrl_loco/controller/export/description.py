@@ -34,6 +34,17 @@ Their targets are speeds, in rad/s, and their motors apply
 
     torque = kd * (target - speed)
 """
+_TORQUES = """
+The targets of {}
+are torques, in N m, for their motors to apply as they are.
+"""
+_LOOPS = """\
+robot_loop.py and robot_loop.c are each a complete control loop, to join to your robot's SDK.
+Neither moves the robot until start is pressed, and both keep its speed within 1 m/s until you raise
+that. robot_runtime holds the Python one's states and safety rules. For a Unitree Go2 or G1 there
+is nothing to write: use python -m jaxrl_loco.run_robot.
+
+"""
 
 
 def describe(
@@ -70,7 +81,12 @@ def _of_robot(task: Task, facts: Mapping[str, Any]) -> str:
         dt=facts["control_dt"],
         task=task.instructions(),
         imu=_TURNED_IMU.format(facts["imu_quat"]) if abs(facts["imu_quat"][0]) < 1 else "",
-        wheels=_WHEELS.format(printable(", ".join(facts["wheels"]))) if facts["wheels"] else "",
+        wheels="".join(
+            text.format(printable(", ".join(facts[name])))
+            for name, text in (("wheels", _WHEELS), ("torque_joints", _TORQUES))
+            if facts[name]
+        ),
+        loops="" if facts["torque_joints"] else _LOOPS,
         joints="\n".join(
             f"  {printable(name):<28} kp {kp:<7.5g} kd {kd:<7.5g} damping {damping:<7.3g} "
             f"home {home:<8.4f} start {start:<8.4f} limits {low:.4g} to {high:.4g}"

@@ -27,7 +27,9 @@ _REDUCTIONS = {"add": "ReduceSum", "mul": "ReduceProd", "max": "ReduceMax", "min
 _FLOAT, _INT64, _BOOL = 1, 7, 9  # of TensorProto
 
 
-def to_onnx(program: Program, metadata: Mapping[str, Any]) -> bytes:
+def to_onnx(
+    program: Program, shapes: Mapping[str, tuple[int, ...]], metadata: Mapping[str, Any]
+) -> bytes:
     """Inputs and outputs have a leading batch axis of 1. `metadata` is stored as JSON."""
     onnx = import_extra("onnx", "export")
     graph = _Graph(onnx)
@@ -38,10 +40,9 @@ def to_onnx(program: Program, metadata: Mapping[str, Any]) -> bytes:
     for name, block in program.outputs.items():
         graph.nodes.append(onnx.helper.make_node("Identity", [graph.reshape(block, 1, -1)], [name]))
 
-    inputs, outputs = (
-        [onnx.helper.make_tensor_value_info(n, _FLOAT, (1, b.size)) for n, b in blocks.items()]
-        for blocks in (program.inputs, program.outputs)
-    )
+    declare = onnx.helper.make_tensor_value_info
+    inputs = [declare(name, _FLOAT, (1, *shapes[name])) for name in program.inputs]
+    outputs = [declare(name, _FLOAT, (1, block.size)) for name, block in program.outputs.items()]
     model = onnx.helper.make_model(
         onnx.helper.make_graph(graph.nodes, "controller", inputs, outputs, graph.constants),
         opset_imports=[onnx.helper.make_opsetid("", _OPSET)],

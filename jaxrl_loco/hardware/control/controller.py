@@ -44,6 +44,11 @@ class RobotController:
     @classmethod
     def from_onnx(cls, file: OnnxFile) -> Self:
         facts = file.facts
+        if facts.get("torque_joints"):
+            raise InputError(
+                "This controller gives torques, and the control loop sends only positions and "
+                "speeds. Train one without actuators.torque, or run it in a loop of your own."
+            )
         command_range = facts["command_range"]
         per_joint: dict = {name: np.array(facts[name], float) for name in _PER_JOINT}
         return cls(

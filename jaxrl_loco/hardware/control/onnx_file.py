@@ -1,6 +1,7 @@
 """An exported controller.onnx, run by ONNX Runtime."""
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,12 +12,12 @@ from jaxrl_loco.errors import InputError
 _FACTS = (
     "joint_names", "kp", "kd", "home", "start_pose", "control_dt",
     "joint_limits", "command_range", "damping_kd", "wheels", "imu_quat", "clip_seconds",
-    "clip_starts", "signal_ranges", "most_cornering",
+    "clip_starts", "signal_ranges", "most_cornering", "torque_joints",
 )  # fmt: skip
 
 
 class OnnxFile:
-    """Its step is `(state, signals) -> (state, output)`, on unbatched float32 vectors."""
+    """Its step is `(state, signals) -> (state, output)`, on unbatched float32 arrays."""
 
     def __init__(self, path: Path) -> None:
         import onnxruntime  # Late, since it is an extra.
@@ -38,13 +39,15 @@ class OnnxFile:
                 f"Cannot open {path} ({reason}). Give a controller.onnx that was written by "
                 "python -m jaxrl_loco.export."
             ) from error
-        self.signal_sizes = {x.name: x.shape[1] for x in self._session.get_inputs()}
-        self.state_size = self.signal_sizes.pop("state")
+        self.signal_shapes = {x.name: tuple(x.shape[1:]) for x in self._session.get_inputs()}
+        (self.state_size,) = self.signal_shapes.pop("state")
+        self.signal_sizes = {name: math.prod(x) for name, x in self.signal_shapes.items()}
         self.output = self._session.get_outputs()[0].name
 
     def __call__(
         self, state: np.ndarray, signals: Mapping[str, np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
-        inputs = {name: signals[name][None] for name in self.signal_sizes} | {"state": state[None]}
+        inputs = {name: signals[name].reshape(1, *x) for name, x in self.signal_shapes.items()}
+        inputs["state"] = state[None]
         (state,), (targets,) = self._session.run(["next_state", self.output], inputs)
         return state, targets

@@ -15,7 +15,7 @@ from jaxrl_loco.hardware.identification.plot import write_plot
 from jaxrl_loco.paths import drafting, writable
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.runs.recipes import load_config
-from jaxrl_loco.tasks.robot.task import RobotTask
+from jaxrl_loco.tasks.robot_task import RobotTask
 
 _CONFIG = "config.py"
 _PLOT = "fit.png"

@@ -10,7 +10,7 @@ from mujoco.batch import Batch
 
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.hardware.identification.log import Log
-from jaxrl_loco.physics.native import silence_mujoco
+from jaxrl_loco.physics.engines.native import silence_mujoco
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.robots.catalogue import robot_spec

@@ -6,8 +6,8 @@ import numpy as np
 from jaxrl_loco.config.schema import setting, settings
 
 BALL = "ball"
+PLACE = (0.0, 0.0, 0.35)  # m: where it rests in the world, clear of the floor
 
-_FLOOR_CLEARANCE = 0.35  # m, below the ball's place
 _SPOTS = (0.95, 0.95, 0.95, 1), (0.95, 0.8, 0.2, 1), (0.15, 0.35, 0.8, 1)
 
 
@@ -23,11 +23,11 @@ class Ball:
     )
 
     def with_hand(self, hand: mujoco.MjSpec) -> mujoco.MjSpec:
-        """A spec whose first body is the ball, above the origin and clear of the floor."""
+        """Make a spec whose first body is the ball, with the hand under it."""
         spec = mujoco.MjSpec()
         spec.modelname = hand.modelname
         spec.compiler.degree = False
-        body = spec.worldbody.add_body(name=BALL, pos=(0, 0, _FLOOR_CLEARANCE), mass=self.mass)
+        body = spec.worldbody.add_body(name=BALL, pos=PLACE, mass=self.mass)
         inertia = self.inertia or 0.4 * self.mass * self.radius**2
         body.inertia = [inertia] * 3
         body.ipos = (0, 0, 0)
@@ -47,7 +47,7 @@ class Ball:
 
 
 def add_spots(spec: mujoco.MjSpec) -> None:
-    """So that a viewer shows it turning."""
+    """Mark the ball, so that a viewer shows it turning."""
     radius = spec.geom(BALL).size[0]
     for axis, colour in zip(np.eye(3), _SPOTS, strict=True):
         for side in (-1, 1):

@@ -6,12 +6,11 @@ import numpy as np
 from mujoco.batch import Batch
 
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.physics import native
+from jaxrl_loco.mdp.randomisation import Randomisation
+from jaxrl_loco.physics.engines import native
 from jaxrl_loco.physics.scene import Scene
-from jaxrl_loco.physics.state import Hardware, PhysicsState
-from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.physics.state import Hardware, Inertials, PhysicsState
 from jaxrl_loco.runtime.machine import usable_cores
-from jaxrl_loco.tasks.robot.randomisation import Randomisation
 
 GRASPS = 4  # for each hand
 
@@ -21,10 +20,9 @@ _SCATTER, _NEAR = 0.008, 0.02  # m from the ball's place: where it is let go, an
 _STILL = 0.02  # m/s
 
 
-def find_grasps(
-    scene: Scene, robot: Robot, config: Randomisation, inertials: dict[str, Any], seed: int
-) -> np.ndarray:
-    """qpos [B, GRASPS, nq]. Each hand closes to home from a random pose, at its least friction."""
+def find_grasps(scene: Scene, config: Randomisation, inertials: Inertials, seed: int) -> np.ndarray:
+    """Close each hand from random poses, at its least friction. Returns qpos [B, GRASPS, nq]."""
+    robot = scene.robot.only_driven()
     count = len(inertials["body_mass"])
     model = scene.model
     rng = np.random.default_rng([seed, 1])

@@ -1,6 +1,6 @@
 """A fixed hand, and the ball that it holds."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import mujoco
 
@@ -16,15 +16,16 @@ _BALL = 1  # its bit of MuJoCo's contact masks; each finger has one of the next
 
 
 class HandScene(Scene):
-    _HELD = BALL
-
     def __init__(
-        self, robot: Robot, physics: Physics, ball: Ball, requests: Collection[str] = ()
+        self,
+        robot: Robot,
+        physics: Physics,
+        ball: Ball,
+        requests: Collection[str] = (),
+        add_objects: Callable[[mujoco.MjSpec], None] = lambda spec: None,
     ) -> None:
         self._ball = ball
-        super().__init__(robot, physics, requests=requests)
-        self.ball_geom = self.model.geom(BALL).id
-        self.ball_body = self.model.body(BALL).id
+        super().__init__(robot, physics, None, requests, add_objects)
 
     def assemble(self, robot: Robot) -> mujoco.MjSpec:
         hand = robot_spec(robot.model)

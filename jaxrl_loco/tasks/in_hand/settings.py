@@ -5,13 +5,8 @@ from typing import Any
 
 from jaxrl_loco.config.schema import Ignored, setting, settings
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.physics.settings import Physics
-from jaxrl_loco.tasks import metrics, observations, rewards, terminations
-from jaxrl_loco.tasks.in_hand.ball import Ball
-from jaxrl_loco.tasks.robot.conditions import NOMINAL, stressed
-from jaxrl_loco.tasks.robot.randomisation import Randomisation
-from jaxrl_loco.tasks.robot.task import RobotTask, Velocity
-from jaxrl_loco.tasks.robot.terms import (
+from jaxrl_loco.mdp.randomisation import Randomisation
+from jaxrl_loco.mdp.terms import (
     Metric,
     ObservationGroup,
     Reward,
@@ -19,6 +14,13 @@ from jaxrl_loco.tasks.robot.terms import (
     group_of,
     table_of,
 )
+from jaxrl_loco.names import Pattern
+from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.robots.robot import PerJoint
+from jaxrl_loco.tasks import metrics, observations, rewards, terminations
+from jaxrl_loco.tasks.conditions import NOMINAL, stressed
+from jaxrl_loco.tasks.in_hand.ball import Ball
+from jaxrl_loco.tasks.robot_task import RobotTask, Velocity
 
 _OBSERVATIONS = {
     "sensors": group_of(observations.joint_offsets, observations.last_action, history=3),
@@ -63,12 +65,13 @@ _UNUSED = ("gyro_*", "gravity_*", "joint_vel_noise", "start_speed")
 
 @settings
 class InHandSettings(RobotTask):
+    SENSORS = ("joint_pos",)
     CONDITIONS = stressed(_NOMINAL, _STRESSES)
     FAILURES = _TERMINATIONS
 
     control_dt: float = 0.05
     episode_seconds: float = 20.0
-    action_scale: float = 0.5
+    action_scale: PerJoint | dict[Pattern, PerJoint] = 0.5
     # Fingers that can reach far learn one long twist, which ends, in place of a gait.
     action_limit: float = 1.0
     action_smoothing: float = 0.6
@@ -88,10 +91,8 @@ class InHandSettings(RobotTask):
         check_axes(self.axes)
 
     def ignored(self, physics: Physics) -> Ignored:
-        ignored = super().ignored(physics)
-        del ignored["task.randomisation.ball_*"]
         why = "a hand starts at rest, and senses only its joints' angles"
-        return ignored | {f"task.randomisation.{name}": why for name in _UNUSED}
+        return super().ignored(physics) | {f"task.randomisation.{name}": why for name in _UNUSED}
 
 
 def check_axes(axes: tuple[Velocity, ...]) -> None:

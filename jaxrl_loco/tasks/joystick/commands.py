@@ -7,8 +7,9 @@ import jax.numpy as jnp
 
 from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.errors import InputError
-from jaxrl_loco.tasks.robot.sampling import Uniform
-from jaxrl_loco.tasks.robot.views import Situation
+from jaxrl_loco.mdp.terms import CommandPart, Interval
+from jaxrl_loco.mdp.views import Situation
+from jaxrl_loco.tasks.commands import heading_error
 
 
 @settings
@@ -38,9 +39,13 @@ class Commands:
     most_cornering: float | None = setting(
         None, "Turns are slowed to keep speed times yaw rate under this, m/s^2.", above=0
     )
-    hold_seconds: float | None = setting(
+    heading_share: float = setting(
+        0.0, "Commands whose yaw rate steers to a drawn heading.", at_least=0, at_most=1
+    )
+    heading_gain: float = setting(0.5, "That yaw rate, over the heading's error, 1/s.", above=0)
+    hold_seconds: Interval | None = setting(
         4.0,
-        "The mean time between changes; None holds one for a whole episode.",
+        "The time between changes: a mean, or a uniform range; None is a whole episode.",
         above=0,
         tunable=True,
     )
@@ -55,43 +60,30 @@ class Commands:
         if any(low > high for low, high in zip(self.low, self.high, strict=True)):
             raise InputError(f"low {self.low} exceeds high {self.high}. Lower it, or raise high.")
 
+    def part(self) -> CommandPart:
+        """Its draw is a velocity, and then the chances that `shape` goes by."""
+        low, high = (*self.low, *[0.0] * 7), (*self.high, *[1.0] * 7)
+        return CommandPart(self.shape, low, high, "command", hold_seconds=self.hold_seconds, size=3)
 
-def command_ranges(config: Commands) -> dict[str, Uniform]:
-    ranges = {
-        "velocity": Uniform(config.low, config.high),
-        "axis": Uniform(shape=3),
-        "stand": Uniform(),
-        "change": Uniform(),
-    }
-    return ranges | ({"slow": Uniform()} if config.slow_share else {})
+    def shape(self, s: Situation, drawn: jax.Array) -> jax.Array:
+        command, axes, (stand, slow, steer, turns) = jnp.split(drawn, [3, 6])
+        if self.slow_share:
+            command *= jnp.minimum(slow / self.slow_share, 1)
+        if self.rough_speed:
+            slowing = jnp.minimum(self.rough_speed / _speed(command), 1)
+            command = command.at[:2].multiply(jnp.where(s.roughness > 0, slowing, 1))
+        if self.heading_share:
+            error = heading_error(s, 2 * jnp.pi * turns)
+            steering = jnp.clip(self.heading_gain * error, self.low[2], self.high[2])
+            command = command.at[2].set(jnp.where(steer < self.heading_share, steering, command[2]))
+        is_zero = (axes < self.zero_axis_share) | (stand < self.standing_share)
+        return jnp.where(is_zero, 0.0, self.within_cornering(command))
 
-
-def new_command(config: Commands, drawn: dict[str, jax.Array], roughness: jax.Array) -> jax.Array:
-    command = jnp.asarray(drawn["velocity"])
-    if config.slow_share:
-        command *= jnp.minimum(drawn["slow"] / config.slow_share, 1)
-    if config.rough_speed:
-        slowing = jnp.minimum(config.rough_speed / _speed(command), 1)
-        command = command.at[:2].multiply(jnp.where(roughness > 0, slowing, 1))
-    command = within_cornering(config, command)
-    zero = (drawn["axis"] < config.zero_axis_share) | (drawn["stand"] < config.standing_share)
-    return jnp.where(zero, 0.0, command)
-
-
-def within_cornering(config: Commands, command: jax.Array) -> jax.Array:
-    if not config.most_cornering:
-        return command
-    fastest = config.most_cornering / _speed(command)
-    return command.at[2].set(jnp.clip(command[2], -fastest, fastest))
-
-
-def next_command(
-    config: Commands, s: Situation, drawn: dict[str, jax.Array], dt: float
-) -> jax.Array:
-    if config.hold_seconds is None:
-        return s.command
-    changes = drawn["change"] < dt / config.hold_seconds
-    return jnp.where(changes, new_command(config, drawn, s.roughness), s.command)
+    def within_cornering(self, command: jax.Array) -> jax.Array:
+        if not self.most_cornering:
+            return command
+        fastest = self.most_cornering / _speed(command)
+        return command.at[2].set(jnp.clip(command[2], -fastest, fastest))
 
 
 def _speed(command: jax.Array) -> jax.Array:

@@ -1,13 +1,13 @@
 """The ground's height on a small grid that moves and turns with the base."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.config.schema import setting, settings
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.mdp.terms import Sensor
+from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.networks.spaces import Mirror
 from jaxrl_loco.physics.rotations import heading, rotate
 
@@ -31,10 +31,20 @@ class HeightScan:
             np.arange(self.size).reshape(-1, len(self.left))[:, ::-1].ravel(), np.ones(self.size)
         )
 
-    def read(self, qpos: jax.Array, ground_height: Callable[[jax.Array], jax.Array]) -> jax.Array:
+    def sensor(self) -> Sensor:
+        return Sensor(
+            self.read,
+            (self.size,),
+            noise=self.noise,
+            latency=self.delay,
+            privileged=not self.measured,
+        )
+
+    def read(self, s: Situation) -> jax.Array:
         ahead, left = (grid.ravel() for grid in np.meshgrid(self.ahead, self.left, indexing="ij"))
         points = jnp.stack([ahead, left, np.zeros(self.size)], axis=-1)
-        return qpos[2] - ground_height(qpos[:2] + rotate(heading(qpos[3:7]), points)[:, :2])
+        places = s.base_pos + rotate(heading(s.base_quat), points)
+        return s.base_pos[2] - s.ground.height(places[:, :2])
 
     def check(self) -> None:
         if not 0 < self.size <= 10_000 or not np.allclose(self.left, np.negative(self.left[::-1])):

@@ -1,12 +1,11 @@
 """How well a robot followed its joystick, from a record of its episodes."""
 
-from typing import Any
-
 import numpy as np
 
+from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.physics.state import GRAVITY
 from jaxrl_loco.tasks.evaluation import Results, StepRecord
-from jaxrl_loco.tasks.robot.evaluation import EFFORT_UNITS, peaks
+from jaxrl_loco.tasks.robot_evaluation import EFFORT_UNITS, peaks
 
 SECONDS = 10.0  # in an episode
 _SETTLE_SECONDS = 2.0
@@ -24,13 +23,13 @@ UNITS = {
 }
 
 
-def velocity(s: Any) -> np.ndarray:
-    """In a command's terms: forward m/s, left m/s, yaw rad/s."""
+def velocity(s: Situation) -> np.ndarray:
+    """Return the velocity as a command has it: forward m/s, left m/s, yaw rad/s."""
     return np.concatenate([s.base_vel[..., :2], s.gyro[..., 2:]], axis=-1)
 
 
 def count_crossed(records: StepRecord, distance: float) -> int:
-    """Robots that got this far from their start, along x or y, before any fall."""
+    """Count the robots that got this far from their start, along x or y, before any fall."""
     places = records.situation.base_pos[..., :2]
     is_across = np.abs(places - places[0]).max(axis=-1) > distance
     return int((is_across & records.standing()).any(axis=0).sum())

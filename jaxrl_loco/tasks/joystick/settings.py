@@ -3,15 +3,7 @@
 from jaxrl_loco.config.own_code import own_functions
 from jaxrl_loco.config.schema import Ignored, setting, settings
 from jaxrl_loco.errors import InputError, suggest
-from jaxrl_loco.networks.settings import Networks
-from jaxrl_loco.physics.settings import Physics
-from jaxrl_loco.physics.terrain import Terrain
-from jaxrl_loco.robots.robot import Robot
-from jaxrl_loco.tasks import metrics, observations, rewards, terminations
-from jaxrl_loco.tasks.joystick.commands import Commands
-from jaxrl_loco.tasks.joystick.height_scan import HeightScan
-from jaxrl_loco.tasks.robot.task import RobotTask
-from jaxrl_loco.tasks.robot.terms import (
+from jaxrl_loco.mdp.terms import (
     Metric,
     ObservationGroup,
     ObservationTerm,
@@ -19,6 +11,14 @@ from jaxrl_loco.tasks.robot.terms import (
     Termination,
     table_of,
 )
+from jaxrl_loco.networks.settings import Networks
+from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.physics.terrain import Terrain
+from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks import metrics, observations, rewards, terminations
+from jaxrl_loco.tasks.joystick.commands import Commands
+from jaxrl_loco.tasks.joystick.height_scan import HeightScan
+from jaxrl_loco.tasks.robot_task import RobotTask
 
 _SENSORS = table_of(
     ObservationTerm(observations.gyro, mirror="rotation"),
@@ -135,6 +135,11 @@ class JoystickSettings(RobotTask):
 
     def ignored(self, physics: Physics) -> Ignored:
         ignored = super().ignored(physics)
+        if self.clock:
+            of_gait = ("task.gait_*", "task.standing_below", "task.clock_stops")
+            ignored |= dict.fromkeys(of_gait, "task.clock takes the gait's place")
+        if not self.commands.heading_share:
+            ignored["task.commands.heading_gain"] = "task.commands.heading_share is 0"
         if self.gait_parts.frequency:
             ignored["task.gait_frequency"] = "task.gait_parts.frequency takes its place"
         functions = [term.function for _, _, term in self.observation_terms()]

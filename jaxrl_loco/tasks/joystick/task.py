@@ -1,33 +1,74 @@
 """The joystick task: follow a commanded velocity."""
 
 import dataclasses
-from typing import Any, Self
+from collections.abc import Callable, Collection
+from typing import Self
 
+import jax
+import jax.numpy as jnp
+import mujoco
 import numpy as np
+from chex import ArrayTree
 
 from jaxrl_loco.config.schema import settings
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.mdp.terms import Clock, Event, Metric, Reset, Sensor, Termination
+from jaxrl_loco.mdp.views import Senses, Situation, Tick
+from jaxrl_loco.networks.spaces import Mirror
+from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.physics.state import Inertials
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks import clocks
+from jaxrl_loco.tasks.conditions import COURSES
 from jaxrl_loco.tasks.evaluation import Results, Scenario, StepRecord
 from jaxrl_loco.tasks.joystick import measures
 from jaxrl_loco.tasks.joystick.commands import Commands
-from jaxrl_loco.tasks.joystick.env import JoystickEnv, JoystickPipeline
+from jaxrl_loco.tasks.joystick.levels import Levels
 from jaxrl_loco.tasks.joystick.settings import JoystickSettings
-from jaxrl_loco.tasks.robot.conditions import COURSES
-from jaxrl_loco.tasks.robot.task import Velocity
+from jaxrl_loco.tasks.robot_task import Traces, Velocity
 
 
 @settings
 class Joystick(JoystickSettings):
     UNITS = measures.UNITS
 
-    def make_pipeline(self, robot: Robot) -> JoystickPipeline:
-        return JoystickPipeline(self, robot)
+    def with_own_entries(self, robot: Robot) -> Self:
+        task = self.with_entries(
+            clock=Clock(self._gait),
+            command_parts={"command": self.commands.part()},
+            sensors={"height_scan": self.height_scan.sensor()},
+        )
+        if self.terrain is None:
+            return task.with_entries(sensors={"roughness": Sensor(_flat, privileged=True)})
+        levels = Levels(self.terrain)
+        return task.with_entries(
+            sensors={"roughness": Sensor(levels.roughness, privileged=True)},
+            resets={"terrain/place": Reset(levels.place)},
+            events={"terrain/progress": Event(levels.record_progress)},
+            terminations={"terrain/edge": Termination(levels.is_at_edge, time_out=True)},
+            metrics={"terrain/level": Metric(levels.level)},
+        )
 
-    def make_env(self, robot: Robot, physics: Physics) -> JoystickEnv:
-        return JoystickEnv(self.make_pipeline(robot), physics)
+    def make_scene(
+        self,
+        robot: Robot,
+        physics: Physics,
+        requests: Collection[str],
+        add_objects: Callable[[mujoco.MjSpec], None],
+    ) -> Scene:
+        return LeggedScene(robot, physics, self.terrain, requests, add_objects)
+
+    def first_task_state(
+        self, scene: Scene, inertials: Inertials, seed: int
+    ) -> dict[str, ArrayTree]:
+        count = len(inertials["body_mass"])
+        return {"terrain": Levels(self.terrain).first(count, seed)} if self.terrain else {}
+
+    def mirror_rules(self) -> dict[str, Mirror]:
+        return {"scan": self.height_scan.mirror()}
 
     def resolved(self, robot: Robot) -> Self:
         return dataclasses.replace(self, terrain=self.terrain and self.terrain.loaded())
@@ -44,7 +85,7 @@ class Joystick(JoystickSettings):
         return [name for name in self.scenarios() if name in courses or name not in COURSES]
 
     def training_scenario(self) -> Scenario:
-        """On the top level of any rough ground, with other bumps."""
+        """Evaluate on the top level of any rough ground, with other bumps."""
         if self.terrain is None:
             return Scenario()
         seed = (self.terrain.seed + 1) % 2**32
@@ -59,7 +100,7 @@ class Joystick(JoystickSettings):
         )
 
     def showcase(self) -> Velocity:
-        """Straight ahead, at a pace that shows the gait."""
+        """Walk straight ahead, at a pace that shows the gait."""
         low = self.commands.low
         high = self.commands.high
         return tuple(np.clip((0.7 * high[0], 0, 0), low, high).tolist())
@@ -84,6 +125,36 @@ class Joystick(JoystickSettings):
             results["crossed"] = measures.count_crossed(records, self.terrain.crossing)
         return results
 
-    def traces(self, situations: Any) -> dict[str, tuple[Any, Any]]:
-        pairs = zip(measures.velocity(situations).T, situations.command.T, strict=True)
+    def traces(self, situations: Situation) -> Traces:
+        pairs = zip(measures.velocity(situations).T, np.transpose(situations.command), strict=True)
         return dict(zip(("forward, m/s", "left, m/s", "yaw, rad/s"), pairs, strict=True))
+
+    def _gait(self, s: Senses, state: jax.Array) -> tuple[Tick, jax.Array]:
+        frequency = self._gait_part(s, "frequency", (self.gait_frequency,))[0]
+        if self.gait_quickening:
+            frequency += self.gait_quickening * jnp.sqrt(jnp.square(s.command[:2]).sum())
+        return clocks.gait(
+            s,
+            state,
+            frequency,
+            assist=self.gait_assist * self._gait_part(s, "lift", (1.0,))[0],
+            moving=self.standing_below is None or jnp.abs(s.command).max() > self.standing_below,
+            stops=self.clock_stops,
+            offsets=jnp.asarray(self._gait_part(s, "offsets", s.gait_offsets)),
+        )
+
+    def _gait_part(
+        self, s: Senses, role: str, usual: tuple[float, ...]
+    ) -> jax.Array | tuple[float, ...]:
+        if (name := getattr(self.gait_parts, role)) is None:
+            return usual
+        if s.part(name).size != len(usual):
+            raise InputError(
+                f"task.gait_parts.{role}: {name!r} has {s.part(name).size} numbers. Name a part "
+                f"that has {len(usual)}."
+            )
+        return s.part(name)
+
+
+def _flat(s: Situation) -> jax.Array:
+    return jnp.zeros(())

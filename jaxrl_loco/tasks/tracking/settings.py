@@ -4,15 +4,9 @@ import dataclasses
 from typing import Self
 
 from jaxrl_loco.config.schema import setting, settings
-from jaxrl_loco.errors import InputError, suggest
-from jaxrl_loco.networks.settings import Networks
-from jaxrl_loco.physics.settings import Physics
-from jaxrl_loco.robots.robot import Robot
-from jaxrl_loco.tasks import commands, metrics, observations, rewards, terminations
-from jaxrl_loco.tasks.clips.clip import Clip
-from jaxrl_loco.tasks.robot.randomisation import Randomisation
-from jaxrl_loco.tasks.robot.task import RobotTask
-from jaxrl_loco.tasks.robot.terms import (
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.mdp.randomisation import Randomisation
+from jaxrl_loco.mdp.terms import (
     CommandPart,
     Metric,
     ObservationGroup,
@@ -21,6 +15,13 @@ from jaxrl_loco.tasks.robot.terms import (
     group_of,
     table_of,
 )
+from jaxrl_loco.motion.clip import Clip
+from jaxrl_loco.names import matching
+from jaxrl_loco.networks.settings import Networks
+from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.tasks import commands, metrics, observations, rewards, terminations
+from jaxrl_loco.tasks.robot_task import RobotTask
 
 CHOICE = "clip"  # the command part that chooses among several clips
 
@@ -116,24 +117,22 @@ class TrackingSettings(RobotTask):
                 "A clip moves every joint, so set robot.driven=(). To keep the policy to some of "
                 "them, name those in task.steered."
             )
-        for name in self.steered:
-            if name not in robot.joint_names:
-                raise InputError(f"task.steered names {name!r}. {suggest(name, robot.joint_names)}")
+        matching(self.steered or "*", robot.joint_names, "joint for task.steered")
 
     def resolved(self, robot: Robot) -> Self:
         dt = self.control_dt
         more = {k: x.loaded(robot, dt, f"task.more_clips.{k}") for k, x in self.more_clips.items()}
-        choice = {CHOICE: CommandPart(commands.as_drawn, 0.0, float(len(more)))} if more else {}
+        part = CommandPart(commands.as_drawn, 0.0, float(len(more)), size=1)
         return dataclasses.replace(
             self,
             clip=self.clip.loaded(robot, dt),
             more_clips=more,
-            command_parts=self.command_parts | choice,
+            command_parts=self.command_parts | ({CHOICE: part} if more else {}),
         )
 
     def all_clips(self) -> list[Clip]:
         return [self.clip, *self.more_clips.values()]
 
     def clip_seconds(self) -> list[float]:
-        """Of each, once they are resolved."""
+        """Return each clip's length, once they are resolved."""
         return [(clip.frames - 1) * self.control_dt for clip in self.all_clips()]

@@ -1,22 +1,30 @@
 """The tracking task: follow a reference clip, from its first frame to its last."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Self
 
+import jax
 import numpy as np
 
 from jaxrl_loco.config.schema import settings
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.mdp.env import RobotEnv
+from jaxrl_loco.mdp.terms import Action, Clock, Event, Reset, Sensor, Termination
+from jaxrl_loco.mdp.views import Situation
+from jaxrl_loco.motion.library import LIFTED
+from jaxrl_loco.names import matching
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.robots.robot import Robot
-from jaxrl_loco.tasks.clips.motion import LIFTED
+from jaxrl_loco.tasks import actions
 from jaxrl_loco.tasks.evaluation import Results, Scenario, StepRecord
-from jaxrl_loco.tasks.robot.commands import describe_parts
-from jaxrl_loco.tasks.robot.evaluation import EFFORT_UNITS, peaks
+from jaxrl_loco.tasks.robot_evaluation import EFFORT_UNITS, peaks
+from jaxrl_loco.tasks.robot_task import RobotTask, Traces
 from jaxrl_loco.tasks.task import Task
-from jaxrl_loco.tasks.tracking.env import ClipPipeline, TrackingEnv
+from jaxrl_loco.tasks.tracking.playing import Player
 from jaxrl_loco.tasks.tracking.settings import CHOICE, TrackingSettings
+
+_BESIDE = np.float32([0.65, 0.65])  # m: where viewers show the reference
 
 
 @settings
@@ -30,14 +38,35 @@ class Tracking(TrackingSettings):
         "foot_lift": "of clip's",
     } | EFFORT_UNITS
 
-    def make_pipeline(self, robot: Robot) -> ClipPipeline:
-        return ClipPipeline(self.resolved(robot), robot)
+    def with_own_entries(self, robot: Robot) -> Self:
+        player = Player(self, robot)
+        steered = matching(self.steered or "*", robot.joint_names, "joint")
+        others = tuple(name for name in robot.joint_names if name not in steered)
+        return self.with_entries(
+            clock=Clock(player.clock),
+            actions={"clip/play": Action(actions.neutral, others, size=0)} if others else {},
+            sensors={"bodies": Sensor(player.bodies, privileged=True)},
+            resets={"clip/start": Reset(player.start)},
+            events={"clip/ending": Event(player.record_ending)},
+            terminations={"clip/end": Termination(player.has_ended, time_out=True)},
+        )
 
-    def make_env(self, robot: Robot, physics: Physics) -> TrackingEnv:
-        pipeline = self.make_pipeline(robot)
-        if pipeline.motion.lies_down:
+    def make_env(self, robot: Robot, physics: Physics) -> RobotEnv:
+        task = self.resolved(robot)
+        if Player(task, robot).library.lies_down and physics.resolved().contacts != "all":
             physics = dataclasses.replace(physics, contacts="all")
-        return TrackingEnv(pipeline, physics)
+        return RobotEnv(task, robot, physics)
+
+    def mirror_rules(self) -> None:
+        return None
+
+    def controller_facts(self, robot: Robot) -> dict[str, object]:
+        starts = Player(self, robot).library.start_poses.tolist()
+        seconds = [x + self.hold_seconds for x in self.clip_seconds()]
+        return {"start_pose": starts[0], "clip_seconds": seconds, "clip_starts": starts}
+
+    def ghost(self, robot: Robot, s: Situation) -> jax.Array:
+        return Player(self, robot).pose(s).at[:2].add(_BESIDE)
 
     def for_evaluation(self, scenario: Scenario) -> Self:
         if scenario.command is not None:
@@ -71,7 +100,8 @@ class Tracking(TrackingSettings):
                 "to another controller."
             ]
         own_parts = {name: x for name, x in self.command_parts.items() if name != CHOICE}
-        return "\n".join(lines + describe_parts(own_parts))
+        others = RobotTask.instructions(dataclasses.replace(self, command_parts=own_parts))
+        return "\n".join([*lines, others]).strip()
 
     def measure(self, records: StepRecord, scene: Scene) -> Results:
         """The errors are over every step before a failure."""
@@ -82,12 +112,12 @@ class Tracking(TrackingSettings):
             results["foot_lift"] = _foot_lift(records.situation, steps)
         return results
 
-    def traces(self, situations: Any) -> dict[str, tuple[Any, Any]]:
+    def traces(self, situations: Situation) -> Traces:
         errors = _errors(situations).items()
         return {f"{name.replace('_', ' ')}, {self.UNITS[name]}": (x, 0 * x) for name, x in errors}
 
 
-def _errors(s: Any) -> dict[str, np.ndarray]:
+def _errors(s: Situation) -> dict[str, np.ndarray]:
     clip = s.reference
     return {
         "joint_error": np.abs(s.joint_pos - clip.joint_pos).mean(axis=-1),
@@ -96,8 +126,8 @@ def _errors(s: Any) -> dict[str, np.ndarray]:
     }
 
 
-def _foot_lift(s: Any, steps: np.ndarray) -> float | None:
-    """The feet's height over the clip's, in its steps. A robot can finish without taking them."""
+def _foot_lift(s: Situation, steps: np.ndarray) -> float | None:
+    """Compare the feet's height with the clip's, in its steps, which a robot could skip."""
     wanted = s.reference.foot_height[steps]
     in_step = wanted > LIFTED
     if not in_step.any():

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxrl_loco.evaluation.disturbances import LONGEST_DELAY
-from jaxrl_loco.tasks.robot.task import RobotTask, Velocity
+from jaxrl_loco.tasks.conditions import LONGEST_DELAY
+from jaxrl_loco.tasks.robot_task import RobotTask, Velocity
 from jaxrl_loco.viewing.simulation import Controls
 
 FLOOR = "floor"

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.tasks.evaluation import StepRecord
-from jaxrl_loco.tasks.robot.task import RobotTask
+from jaxrl_loco.tasks.robot_task import RobotTask
 
 _SECONDS = 4.0
 _WANTED = "wanted"

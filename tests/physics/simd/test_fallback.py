@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import InputError, Physics, Terrain, fit, load_config
-from jaxrl_loco.physics.simd.engine import SimdEngine
+from jaxrl_loco.physics.engines.simd.engine import SimdEngine
 from jaxrl_loco.simd import build, library
 from tests.physics.simd.trees import GEOM, add_floor, random_tree
 from tests.small import BATCH, simulator_of, small_config

@@ -4,8 +4,8 @@ import jax
 import numpy as np
 import pytest
 
-from jaxrl_loco.physics.simd import engine
-from jaxrl_loco.physics.simd.engine import SimdEngine
+from jaxrl_loco.physics.engines.simd import engine
+from jaxrl_loco.physics.engines.simd.engine import SimdEngine
 from jaxrl_loco.simd import library
 from tests.physics.simd.test_against_mujoco import with_boxes, with_height_field
 from tests.physics.simd.trees import (

@@ -1,0 +1,1 @@
+"""Pure functions: environments, episodes, rollouts, the trainer and the trained policy."""

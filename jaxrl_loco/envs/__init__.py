@@ -1,1 +1,0 @@
-"""The environment interface, and episodes on top of it."""

@@ -1,0 +1,101 @@
+"""Left-right mirror rules: the named ones, a user's own, and the mirror image of a whole view."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl_loco.errors import InputError, users_code
+from jaxrl_loco.mdp.terms import CommandPart, Function
+from jaxrl_loco.mdp.views import View
+from jaxrl_loco.networks.spaces import Mirror
+from jaxrl_loco.robots.robot import Robot
+
+_AXIS_SIGNS = {"vector": (1, -1, 1), "rotation": (-1, 1, -1), "command": (1, -1, -1)}
+_RULES = {
+    "vector": ("gravity", "base_pos", "base_vel"),
+    "rotation": ("gyro",),
+    "command": ("command",),
+    "negated": ("heading",),
+    "scan": ("height_scan",),
+    "joints": ("joint_vel", "joint_acc", "joint_torque"),
+    "actions": ("last_action", "action_change", "previous_actions"),
+    "feet": (
+        "swing", "foot_height", "ground_rise", "foot_contact", "touchdown", "air_time",
+        "contact_time",
+    ),
+}  # fmt: skip
+# Fields whose mirror image is not known here.
+UNMIRRORED = (
+    "sensors", "neutral", "frame", "reference", "upcoming", "kp", "kd", "objects", "bodies", "ball",
+    "task_state", "_requested",
+)  # fmt: skip
+
+
+class Mirrors:
+    def __init__(self, robot: Robot, more: dict[str, Mirror]) -> None:
+        """`robot` has its driven joints alone, and they all have twins."""
+        self.named = {
+            name: Mirror(np.arange(3), np.array(signs)) for name, signs in _AXIS_SIGNS.items()
+        }
+        self.named["joints"] = Mirror(np.array(robot.mirror_joints), np.array(robot.mirror_signs))
+        self.named["feet"] = Mirror(robot.mirror_feet(), np.ones(len(robot.feet)))
+        self.named |= more
+
+    def of(self, rule: str | Function, size: int, path: str) -> Mirror:
+        """Return the mirror of a term's `size` numbers, or of an image's channels."""
+        if callable(rule):
+            return _from_function(rule, size, path)
+        uniform = Mirror(np.arange(size), np.full(size, -1 if rule == "negated" else 1))
+        mirror = self.named.get(rule, uniform)
+        if len(mirror.signs) != size:
+            raise InputError(
+                f"{path} gives {size} numbers, but mirror={rule!r} is for {len(mirror.signs)}. "
+                "Choose another mirror, or split the term."
+            )
+        return mirror
+
+    def of_joints(self, joints: np.ndarray) -> Mirror | None:
+        """Return the mirror of a value for each of these joints, if their twins are among them."""
+        whole = self.named["joints"]
+        twins = whole.sources[joints]
+        if set(twins) != set(joints):
+            return None
+        return Mirror(np.searchsorted(joints, twins), whole.signs[joints])
+
+    def reflect(self, view: View, parts: dict[str, CommandPart]) -> View:
+        """Mirror a batch of views, but for the `UNMIRRORED` and command parts with no rule."""
+        fields = {name: x for name, x in vars(view).items() if x is not None}
+        joints = self.named["joints"]
+        changes: dict[str, object] = {"joint_pos": view.home + joints(view.joint_pos - view.home)}
+        for rule, names in _RULES.items():
+            for name in fields.keys() & names:
+                x = fields[name]
+                mirrored = -x if rule == "negated" else self.named.get(rule, lambda x: x)(x)
+                changes[name] = mirrored.astype(x.dtype)
+        if "phase" in fields:  # The other side does the same thing half a cycle later.
+            changes["phase"] = (view.phase + 0.5) % 1
+        if "base_quat" in fields:
+            changes["base_quat"] = fields["base_quat"] * np.array([1, -1, 1, -1], np.float32)
+            changes["peak_torque"] = fields["peak_torque"][..., joints.sources]
+            swapped = fields["foot_vel"][..., self.named["feet"].sources, :]
+            changes["foot_vel"] = self.named["vector"](swapped)
+
+        def of_part(name: str, x: jax.Array) -> jax.Array:
+            rule = parts[name].mirror
+            return self.of(rule, x.shape[-1], f"task.command_parts.{name}")(x) if rule else x
+
+        changes["command_parts"] = {k: of_part(k, x) for k, x in view.command_parts.items()}
+        return view.replace(**changes)
+
+
+def _from_function(function: Function, size: int, path: str) -> Mirror:
+    fix = f"Take a vector of {size} numbers, and return them reordered, with any signs changed."
+    numbered = np.arange(1.0, size + 1)
+    with users_code(f"{path}.mirror failed", fix), jax.ensure_compile_time_eval():
+        once = np.asarray(function(jnp.asarray(numbered)))
+        twice = np.asarray(function(jnp.asarray(once)))
+    if not np.array_equal(np.sort(np.abs(once), axis=None), numbered) or once.ndim != 1:
+        raise InputError(f"{path}.mirror is no mirror. {fix}")
+    if not np.array_equal(twice, numbered):
+        raise InputError(f"{path}.mirror is no mirror: done twice, it must change nothing.")
+    return Mirror(np.abs(once).astype(int) - 1, np.sign(once))

@@ -1,0 +1,118 @@
+"""How simulated robots differ from the model, so that a real one is just one more."""
+
+import numpy as np
+
+from jaxrl_loco.config.schema import leaves, setting, settings
+from jaxrl_loco.errors import InputError
+from jaxrl_loco.mdp.terms import Range
+from jaxrl_loco.names import Pattern, by_name
+from jaxrl_loco.physics.inertials import vary_inertials
+from jaxrl_loco.physics.scene import Scene
+from jaxrl_loco.physics.state import Inertials
+from jaxrl_loco.robots.robot import Robot
+
+# One range for each joint or body to draw from, or one for each pattern of their names.
+Ranges = Range | dict[Pattern, Range]
+
+UNCHANGED = (1.0, 1.0)
+
+
+@settings
+class Randomisation:
+    """Every draw is uniform. A single number x means the range from -x to x."""
+
+    mass_scale: Ranges = setting((0.9, 1.1), "A factor on each body's mass.", above=0, by_name=True)
+    payload_share: Range = setting((0.0, 0.12), "Mass on the base, over the robot's.", at_least=0)
+    centre_of_mass_shift: float = setting(0.02, "The base's shift along each axis, m.", at_least=0)
+    armature_scale: Ranges = setting(
+        UNCHANGED, "A factor on each rotor's inertia.", at_least=0, by_name=True
+    )
+    joint_friction_scale: Ranges = setting(
+        UNCHANGED, "A factor on each joint's friction.", at_least=0, by_name=True
+    )
+    ball_size_scale: Range = setting(UNCHANGED, "A factor on a ball's radius.", above=0)
+    ball_mass_scale: Range = setting(UNCHANGED, "A factor on its mass.", above=0)
+    friction: Range = setting(
+        (0.4, 1.2), "Of the feet on the floor, or of a ball.", above=0, tunable=True
+    )
+    twist_friction: Range = setting(
+        (0.008, 0.028), "The torque that twists a foot, over its load, m.", above=0, tunable=True
+    )
+    gain_scale: Ranges = setting(
+        (0.85, 1.15), "A factor on each motor's kp and kd.", above=0, tunable=True, by_name=True
+    )
+    strength_scale: Ranges = setting(
+        UNCHANGED, "A factor on each motor's torque, within its limit.", above=0, by_name=True
+    )
+    torque_limit_scale: Ranges = setting(
+        UNCHANGED, "A factor on each motor's torque limit.", above=0, at_most=1, by_name=True
+    )
+    action_delay: Range = setting(
+        (0.0, 0.02), "From action to motors, s, in whole physics steps.", at_least=0, at_most=1
+    )
+    joint_delay: Ranges | None = setting(
+        None, "More of that, drawn for each joint, s.", at_least=0, at_most=1, by_name=True
+    )
+    gyro_noise: float = setting(0.2, "rad/s.", at_least=0, tunable=True)
+    gravity_noise: float = setting(
+        0.05, "On each part of the unit vector.", at_least=0, tunable=True
+    )
+    joint_pos_noise: float = setting(0.01, "rad.", at_least=0, tunable=True)
+    joint_vel_noise: float = setting(1.0, "rad/s.", at_least=0, tunable=True)
+    gyro_bias: float = setting(0.0, "Lasts for an episode, rad/s.", at_least=0)
+    gravity_bias: float = setting(0.0, "Likewise, as from a crooked IMU.", at_least=0)
+    joint_pos_bias: float = setting(
+        0.0, "A wrong encoder zero, which the motor's PD loop reads too, rad.", at_least=0
+    )
+    sensor_delay: Range = setting(
+        (0.0, 0.0), "The age of every signal, s, between control steps.", at_least=0, at_most=1
+    )
+    push_speed: float = setting(
+        0.5, "Added to the base along x and y, m/s.", at_least=0, tunable=True
+    )
+    push_seconds: float = setting(4.0, "The mean time between pushes.", above=0, tunable=True)
+    start_pose_offset: float = setting(
+        0.1, "Each joint's offset from home at a reset, rad.", at_least=0, tunable=True
+    )
+    start_speed: float = setting(
+        0.3, "The base's speeds at a reset, m/s and rad/s.", at_least=0, tunable=True
+    )
+
+    def check(self) -> None:
+        for name, value in leaves(self):
+            if isinstance(value, tuple) and value[0] > value[1]:
+                raise InputError(f"{name} is {value}. Put the smaller number first.")
+
+    def joint_ranges(self, name: str, robot: Robot, default: Range = UNCHANGED) -> np.ndarray:
+        """Return a setting's bounds [2, J] for the driven joints."""
+        ranges = by_name(getattr(self, name), robot.joint_names, f"joint for {name}", default)
+        return ranges[robot.driven_indices()].T.astype(np.float32)
+
+    def longest_delay(self, robot: Robot) -> float:
+        return self.action_delay[1] + float(self.joint_ranges("joint_delay", robot, (0, 0)).max())
+
+    def inertials(self, scene: Scene, seed: int, count: int) -> Inertials:
+        """Draw a batch's masses and joints, once, because only the host can derive the rest."""
+        model = scene.model
+        rng = np.random.default_rng(seed)
+
+        def factors(name: str, known: list[str], kind: str) -> np.ndarray:
+            ranges = by_name(getattr(self, name), known, f"{kind} for {name}", UNCHANGED)
+            return rng.uniform(*ranges.T, (count, len(known)))
+
+        dofs = [model.joint(joint).name for joint in model.dof_jntid]
+        mass_scale = factors("mass_scale", [model.body(x).name for x in range(model.nbody)], "body")
+        size_scales = {}
+        if "ball" in scene.objects:
+            ball = model.body("ball")
+            mass_scale[:, ball.id] = rng.uniform(*self.ball_mass_scale, count)
+            size_scales[ball.geomadr[0]] = rng.uniform(*self.ball_size_scale, count)
+        return vary_inertials(
+            model,
+            mass_scale=mass_scale,
+            size_scales=size_scales,
+            payload=rng.uniform(*self.payload_share, count),
+            centre_shift=self.centre_of_mass_shift * rng.uniform(-1, 1, (count, 3)),
+            armature_scale=factors("armature_scale", dofs, "joint"),
+            friction_scale=factors("joint_friction_scale", dofs, "joint"),
+        )

@@ -1,0 +1,74 @@
+"""What a real sensor makes of a true value: latency, bias, noise, and a rate of its own."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl_loco.errors import users_code
+from jaxrl_loco.mdp import keys
+from jaxrl_loco.mdp.calls import TermCalls
+from jaxrl_loco.mdp.state import RobotState
+from jaxrl_loco.mdp.tables import Tables
+from jaxrl_loco.mdp.terms import Sensor
+from jaxrl_loco.mdp.views import Situation
+
+
+def measure(task: Tables, state: RobotState, s: Situation, calls: TermCalls) -> RobotState:
+    """Update the measured signals. An episode's first have been as they are for ever."""
+    is_first = not state.measured
+    episode_key = keys.from_words(state.episode_key)
+    measured = {}
+    for name, sensor in task.sensors.items():
+        if sensor.privileged:
+            continue
+        value = _late(task, name, s.sensor(name), episode_key, calls, is_first)
+        value = _noisy(name, sensor, value + bias(task, name, state), calls.key(f"noise {name}"))
+        if sensor.hz:
+            wait = calls.recall("sensor waits", name) - task.control_dt * (not is_first)
+            is_new = wait < 1e-6
+            calls.keep("sensor waits", name, jnp.maximum(wait + is_new / sensor.hz, 0))
+            value = jnp.where(is_new, value, state.measured.get(name, value))
+        measured[name] = value
+    return state.replace(measured=measured)
+
+
+def bias(task: Tables, name: str, state: RobotState) -> jax.Array | float:
+    """Return a sensor's error for this episode."""
+    sensor = task.sensors.get(name)
+    if sensor is None or not sensor.bias:
+        return 0.0
+    key = keys.named(keys.from_words(state.episode_key), f"bias {name}")
+    return keys.uniform(key, -sensor.bias, sensor.bias, sensor.shape)
+
+
+def _late(
+    task: Tables,
+    name: str,
+    value: jax.Array,
+    episode_key: jax.Array,
+    calls: TermCalls,
+    is_first: bool,
+) -> jax.Array:
+    """Interpolate between past control steps. A picture is never blurred, so its age is rounded."""
+    least, most = np.add(task.randomisation.sensor_delay, task.sensors[name].latency)
+    steps = math.ceil(most / task.control_dt - 1e-9)
+    if not steps:
+        return value
+    past = jnp.stack([value] * steps) if is_first else calls.recall("sensor pasts", name)
+    line = jnp.concatenate([value[None], past])
+    calls.keep("sensor pasts", name, line[:-1])
+
+    age = keys.uniform(keys.named(episode_key, "sensor delay"), least, most) / task.control_dt
+    age = jnp.round(age) if value.ndim > 1 else age
+    weights = jnp.maximum(1 - jnp.abs(np.arange(len(line)) - age), 0)
+    return (weights * line.T).T.sum(axis=0)
+
+
+def _noisy(name: str, sensor: Sensor, value: jax.Array, key: jax.Array) -> jax.Array:
+    if not callable(sensor.noise):
+        return value + keys.uniform(key, -sensor.noise, sensor.noise, value.shape)
+    fix = f"It is given (value, key), and returns an array of shape {value.shape}."
+    with users_code(f"task.sensors.{name}.noise failed", fix):
+        return jnp.asarray(sensor.noise(value, key), float).reshape(value.shape)

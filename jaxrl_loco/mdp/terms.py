@@ -1,0 +1,316 @@
+"""The entries of a task's tables: each a function of one robot, with its parameters.
+
+A function that has a parameter `state` is given its own, and returns `(value, next_state)`. One
+that has a parameter `key` is given a random stream of its own. Neither may have a default.
+"""
+
+import inspect
+import math
+import numbers
+from collections.abc import Callable
+from dataclasses import KW_ONLY
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import jax
+import numpy as np
+from chex import ArrayTree
+from flax import struct
+
+from jaxrl_loco.config.own_code import function_name
+from jaxrl_loco.config.schema import REQUIRED, setting, settings
+from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.physics.state import FreeBody
+
+Function = Callable[..., Any]
+Numbers = float | tuple[float, ...]
+Params = dict[str, bool | int | float | str | tuple[float, ...] | tuple[str, ...]]
+Range = tuple[float, float]
+Interval = float | Range  # s: the mean of a Poisson process, or the bounds of a uniform draw
+Reflection = Literal[
+    "same", "negated", "vector", "rotation", "command", "joints", "actions", "feet", "scan", "image"
+]
+
+_PARAMS = "A keyword argument of the function."
+_MIRROR = "How it changes when left and right swap: a rule's name, or your own function."
+
+
+@settings
+class Term:
+    function: Function = setting(REQUIRED, "What the term computes.", positional=True)
+    _: KW_ONLY
+    initial_state: Numbers = setting(0.0, "Of a function with a `state`, at the start.")
+
+    if TYPE_CHECKING:  # Each kind declares it, in its own place among the positional fields.
+
+        @property
+        def params(self) -> Params: ...
+
+    def __post_init__(self) -> None:
+        """Spell out the function's defaults, so that they can be overridden and are stored."""
+        if callable(self.function) and isinstance(self.params, dict):
+            defaults = {
+                name: parameter.default
+                for name, parameter in self._keywords().items()
+                if type(parameter.default) in (bool, int, float)
+                and math.isfinite(parameter.default)
+            }
+            object.__setattr__(self, "params", defaults | self.params)
+
+    def check(self) -> None:
+        keywords = self._keywords()
+        takes_any = any(keyword.kind is keyword.VAR_KEYWORD for keyword in keywords.values())
+        for name, value in self.params.items():
+            if name not in keywords and not takes_any:
+                function = function_name(self.function)
+                raise InputError(f"{function} has no parameter {name!r}. {suggest(name, keywords)}")
+            wants_number = name in keywords and isinstance(keywords[name].default, numbers.Real)
+            if wants_number and isinstance(value, str):
+                raise InputError(f"params.{name} must be a finite number, not {value!r:.200}.")
+
+    def takes(self, name: Literal["state", "key", "spec"]) -> bool:
+        keyword = self._keywords().get(name)
+        return bool(keyword and keyword.default is keyword.empty and name not in self.params)
+
+    def annotations(self) -> dict[str, object]:
+        return {name: keyword.annotation for name, keyword in self._keywords().items()}
+
+    def _keywords(self) -> dict[str, inspect.Parameter]:
+        return dict(list(inspect.signature(self.function).parameters.items())[1:])
+
+
+@settings
+class Reward(Term):
+    """Earns `weight * function(situation)` each second."""
+
+    function: Function = setting(REQUIRED, "From a Situation to one number.", positional=True)
+    weight: float = setting(
+        REQUIRED, "Reward a second, for each unit of the function.", positional=True, tunable=True
+    )
+    params: Params = setting({}, _PARAMS, positional=True, tunable=True)
+    gate: str | None = setting(None, "Another reward, whose unweighted value multiplies this one.")
+
+
+@settings
+class Termination(Term):
+    """Ends the episode."""
+
+    function: Function = setting(REQUIRED, "From a Situation to true or false.", positional=True)
+    params: Params = setting({}, _PARAMS, positional=True, tunable=True)
+    time_out: bool = setting(False, "It is no failure, so the value of going on is bootstrapped.")
+
+
+@settings
+class Metric(Term):
+    """Logged as `task/<name>`, and shown by `evaluate`."""
+
+    function: Function = setting(REQUIRED, "From a Situation to one number.", positional=True)
+    params: Params = setting({}, _PARAMS, positional=True)
+
+
+@settings
+class Sensor(Term):
+    """A signal of the controller, and so an input of its export, by its name in the table."""
+
+    function: Function = setting(REQUIRED, "From a Situation to the true value.", positional=True)
+    shape: tuple[int, ...] = setting((1,), "Of that value.", positional=True, at_least=1)
+    params: Params = setting({}, _PARAMS, positional=True)
+    hz: float | None = setting(None, "Its rate; None is every control step.", above=0)
+    latency: float = setting(
+        0.0, "Its age, s, on top of task.randomisation.sensor_delay.", at_least=0, at_most=1
+    )
+    noise: float | Function = setting(
+        0.0,
+        "The size of uniform noise, or a function from (value, key) to a reading.",
+        tunable=True,
+    )
+    bias: float = setting(0.0, "The size of a uniform error that lasts an episode.", at_least=0)
+    privileged: bool = setting(False, "It is no signal: only a Situation has it, in any form.")
+
+
+@settings
+class Action(Term):
+    """Turns a share of the policy's action into joint targets. It is part of the export."""
+
+    function: Function = setting(
+        REQUIRED, "From Senses and its share, to its joints' targets.", positional=True
+    )
+    joints: tuple[str, ...] = setting(("*",), "Names or patterns.", positional=True)
+    params: Params = setting({}, _PARAMS, positional=True)
+    size: int | None = setting(None, "Of its share; None is one number a joint.", at_least=0)
+    mirror: Reflection | Function | None = setting(None, _MIRROR)
+    low: Numbers | None = setting(None, "Its share's least; None is -task.action_limit.")
+    high: Numbers | None = setting(None, "Its most; None is task.action_limit.")
+
+
+@settings
+class Clock(Term):
+    """A trajectory generator, such as a gait or a clip. It is part of the export."""
+
+    function: Function = setting(
+        REQUIRED, "From Senses and its state, to a Tick and the next state.", positional=True
+    )
+    params: Params = setting({}, _PARAMS, positional=True)
+
+    def check(self) -> None:
+        super().check()
+        if not self.takes("state") or self.initial_state:
+            raise InputError("its function needs a `state`, which is one number from 0.")
+
+
+@settings
+class Actuator(Term):
+    """A motor model, run on each physics step. Its `key` is the same throughout an episode."""
+
+    function: Function = setting(REQUIRED, "From Motors to their torques.", positional=True)
+    joints: tuple[str, ...] = setting(("*",), "Names or patterns.", positional=True)
+    params: Params = setting({}, _PARAMS, positional=True, tunable=True)
+
+    @property
+    def takes_torque(self) -> bool:
+        """Whether its joints' targets are torques, and so no longer angles."""
+        return function_name(self.function) == "actuators.torque"
+
+
+@settings
+class Object(Term):
+    """A loose body in the scene, by its name in the table, or fixed scenery."""
+
+    function: Function = setting(REQUIRED, "Adds geoms to a mujoco.MjsBody.", positional=True)
+    position: tuple[float, float, float] = setting(REQUIRED, "In the world, m.", positional=True)
+    params: Params = setting({}, _PARAMS, positional=True)
+    fixed: bool = setting(False, "It is part of the ground.")
+
+
+@settings
+class ObservationTerm(Term):
+    """A few numbers for a network to read."""
+
+    function: Function = setting(REQUIRED, "From Senses to a vector.", positional=True)
+    mirror: Reflection | Function | None = setting(None, _MIRROR, positional=True)
+    params: Params = setting({}, _PARAMS, positional=True)
+
+
+@settings
+class ObservationGroup:
+    terms: dict[str, ObservationTerm] = setting(REQUIRED, "Joined in this order.", positional=True)
+    privileged: bool = setting(False, "Its terms get a Situation, which no real robot has.")
+    history: int = setting(1, "Steps shown at once, newest first.", at_least=1, at_most=200)
+    smoothing: float = setting(
+        0.0, "Shows moving averages, which keep this share each step.", at_least=0, at_most=0.999
+    )
+    image: bool = setting(False, "Its terms are pictures [H, W] or [H, W, C], joined by channel.")
+
+    def check(self) -> None:
+        if not self.terms:
+            raise InputError("the group has no terms. Add one, or remove the group.")
+
+
+@settings
+class CommandPart(Term):
+    """More for the robot to obey. It is a signal of the controller, by its name in the table."""
+
+    function: Function = setting(
+        REQUIRED, "From a Situation and the draw, to the signal.", positional=True
+    )
+    low: Numbers = setting(REQUIRED, "The least of a uniform draw.", positional=True, tunable=True)
+    high: Numbers = setting(REQUIRED, "The most.", positional=True, tunable=True)
+    mirror: Reflection | Function | None = setting(None, _MIRROR, positional=True)
+    hold_seconds: Interval | None = setting(
+        None,
+        "The time between draws: a mean, or a uniform range; None is a whole episode.",
+        above=0,
+        tunable=True,
+    )
+    params: Params = setting({}, _PARAMS, tunable=True)
+    size: int | None = setting(None, "Of the signal; None finds it by tracing.", at_least=1)
+
+    def check(self) -> None:
+        super().check()
+        if np.size(self.low) != np.size(self.high) or not np.size(self.low):
+            raise InputError("low and high need the same number of values, and at least one.")
+        if np.greater(self.low, self.high).any():
+            raise InputError(f"low {self.low} exceeds high {self.high}. Lower it, or raise high.")
+
+
+@settings
+class Reset(Term):
+    """Changes how an episode starts."""
+
+    function: Function = setting(REQUIRED, "From a Situation to an Intervention.", positional=True)
+    params: Params = setting({}, _PARAMS, positional=True, tunable=True)
+    in_evaluation: bool = setting(True, "Evaluation starts so too, and keeps the terminations.")
+
+
+@settings
+class Event(Term):
+    """Happens to the robot during an episode."""
+
+    function: Function = setting(REQUIRED, "From a Situation to an Intervention.", positional=True)
+    params: Params = setting({}, _PARAMS, positional=True, tunable=True)
+    every_seconds: Interval | None = setting(
+        None,
+        "The time between them: a mean, or a uniform range; None is every step.",
+        above=0,
+        tunable=True,
+    )
+    lasts_seconds: float = setting(
+        0.0, "How long a force acts for; at least one control step.", at_least=0, tunable=True
+    )
+    in_evaluation: bool = setting(False, "It happens in evaluation too.")
+
+
+@settings
+class Curriculum(Term):
+    """Sets one setting anew after each iteration. Evaluation uses the config's own value."""
+
+    function: Function = setting(REQUIRED, "From Progress to the next value.", positional=True)
+    path: str = setting(REQUIRED, "Of the setting, as in task.commands.high.", positional=True)
+    start: Numbers = setting(REQUIRED, "Its value in the first iteration.", positional=True)
+    params: Params = setting({}, _PARAMS, positional=True)
+
+
+class Progress(struct.PyTreeNode):
+    """What a curriculum is shown, after an iteration."""
+
+    steps: jax.Array  # [] environment steps so far, as a float
+    metrics: dict[str, jax.Array]  # the iteration's, of its episodes, rewards and task, by tag
+    value: jax.Array  # the setting's, now
+    start: jax.Array  # the curriculum's `start`
+    final: jax.Array  # the setting's, in the config
+
+
+class Intervention(struct.PyTreeNode):
+    """What a reset or an event does. Each is as in `Situation`, and None is left alone."""
+
+    base_pos: jax.Array | None = None
+    base_quat: jax.Array | None = None
+    base_vel: jax.Array | None = None
+    gyro: jax.Array | None = None
+    joint_pos: jax.Array | None = None
+    joint_vel: jax.Array | None = None
+    friction: jax.Array | None = None
+    kp: jax.Array | None = None
+    kd: jax.Array | None = None
+    delay: jax.Array | None = None  # [] or [J] s, from an action to the motors
+    kick: jax.Array | None = None  # [3] m/s added to the base's velocity, world frame
+    force: jax.Array | None = None  # [3] N on the base, world frame; for an event alone
+    torque: jax.Array | None = None  # [3] N m, likewise
+    clock: jax.Array | None = None  # [] the state of `task.clock`
+    # These three change only the names that they have.
+    objects: dict[str, FreeBody] | None = None
+    draws: dict[str, jax.Array] | None = None  # the leading numbers of command parts' draws
+    task_state: dict[str, ArrayTree] | None = None
+
+
+T = TypeVar("T", bound=Term)
+
+
+def table_of(*terms: T) -> dict[str, T]:
+    """Make a table with each term under its function's name."""
+    return {term.function.__name__: term for term in terms}
+
+
+def group_of(*functions: Function, privileged: bool = False, history: int = 1) -> ObservationGroup:
+    """Make a group of terms with no mirror image, each under its function's name."""
+    terms = table_of(*map(ObservationTerm, functions))
+    return ObservationGroup(terms, privileged=privileged, history=history)

@@ -1,0 +1,1 @@
+"""The engines that can simulate a scene. Each is an `Engine`."""

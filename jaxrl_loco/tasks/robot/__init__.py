@@ -1,1 +1,0 @@
-"""What every robot task is made of: its environment, its pipeline and its kinds of term."""
