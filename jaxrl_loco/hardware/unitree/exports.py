@@ -9,6 +9,7 @@ from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.hardware.control.controller import RobotController, Signals, require_joints
 from jaxrl_loco.hardware.control.onnx_file import OnnxFile
 from jaxrl_loco.hardware.control.safety import DAMPING_KD
+from jaxrl_loco.hardware.unitree.kinematics import real_frames, require_kinematics
 from jaxrl_loco.hardware.unitree.models import MODELS, Model, advice_for_g1
 from jaxrl_loco.hardware.unitree.signals import require_trained_values
 
@@ -40,9 +41,9 @@ def open_export(path: Path, model: Model, fixed: Signals | None = None) -> Robot
             f"{advice_for_g1(machine)}"
         )
     joints = _joints_to_drive(file, model)
+    if is_imported and not file.facts.keys() >= {"joint_limits", "joint_frames"}:
+        raise InputError(f"{path} is too old to tell which robot it is for. Export it again.")
     if "joint_limits" not in file.facts:
-        if is_imported:
-            raise InputError(f"{path} is too old to tell which robot it is for. Export it again.")
         file.facts |= _limits_for_first_release(file, model)
 
     fixed = dict(fixed or {})
@@ -53,6 +54,8 @@ def open_export(path: Path, model: Model, fixed: Signals | None = None) -> Robot
     require_trained_values(file, fixed)
     controller = controller.with_joints(joints)
     _require_limits(controller, model)
+    frames = file.facts.get("joint_frames") or real_frames(model)
+    require_kinematics(frames, controller.imu_quat, model)
     return controller
 
 
