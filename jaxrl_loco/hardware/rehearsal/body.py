@@ -20,25 +20,23 @@ _TETHER_SLACK = 0.15  # m
 _TETHER_LENGTH = 2.0  # m
 
 
-class _GantryScene(LeggedScene):
+def _add_gantry(spec: mujoco.MjSpec) -> None:
     """The gantry can hold the base, or follow overhead with a slack tether to the shoulders."""
-
-    def edit(self, spec: mujoco.MjSpec) -> None:
-        base = spec.bodies[FREE_BODY]
-        gantry = spec.worldbody.add_body(name="gantry", mocap=True)
-        hold = spec.add_equality(
-            type=mujoco.mjtEq.mjEQ_WELD,
-            objtype=mujoco.mjtObj.mjOBJ_BODY,
-            name1=gantry.name,
-            name2=base.name,
-        )
-        hold.data[:11] = (0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1)  # at the gantry's very pose
-        hold.solref = (0.05, 1)
-        gantry.add_site(name="pulley", pos=(0, 0, _TETHER_LENGTH))
-        base.add_site(name="shackle", pos=(0, 0, 0.3))
-        tether = spec.add_tendon(range=(0, _TETHER_LENGTH - 0.3 + _TETHER_SLACK))
-        tether.wrap_site("pulley")
-        tether.wrap_site("shackle")
+    base = spec.bodies[FREE_BODY]
+    gantry = spec.worldbody.add_body(name="gantry", mocap=True)
+    hold = spec.add_equality(
+        type=mujoco.mjtEq.mjEQ_WELD,
+        objtype=mujoco.mjtObj.mjOBJ_BODY,
+        name1=gantry.name,
+        name2=base.name,
+    )
+    hold.data[:11] = (0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1)  # at the gantry's very pose
+    hold.solref = (0.05, 1)
+    gantry.add_site(name="pulley", pos=(0, 0, _TETHER_LENGTH))
+    base.add_site(name="shackle", pos=(0, 0, 0.3))
+    tether = spec.add_tendon(range=(0, _TETHER_LENGTH - 0.3 + _TETHER_SLACK))
+    tether.wrap_site("pulley")
+    tether.wrap_site("shackle")
 
 
 class Body:
@@ -50,7 +48,7 @@ class Body:
     def __init__(self, model: Model, hangs: bool, stands: bool = False) -> None:
         robot = dataclasses.replace(g1() if model.is_humanoid else go2(), driven=())
         assert robot.joint_names == tuple(MODELS[model.name].joint_limits)
-        self.scene = scene = _GantryScene(robot, _PHYSICS)
+        self.scene = scene = LeggedScene(robot, _PHYSICS, add_objects=_add_gantry)
         self._model = scene.model
         self._model.tendon_limited[:] = model.is_humanoid
         self._data = data = mujoco.MjData(scene.model)
