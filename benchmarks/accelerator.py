@@ -4,7 +4,8 @@ python -m benchmarks.accelerator            # on one GPU
 python -m benchmarks.accelerator --small    # a few robots, to try it on a CPU
 
 Each row has a process of its own, with an empty compilation cache. One that fails, or runs out of
-time, is reported, and the rest go on. The exit status is 1 if any did.
+time, is reported, and the rest go on. The exit status is 1 if any did. Without --small,
+nothing is measured unless JAX finds a GPU.
 """
 
 import argparse
@@ -94,6 +95,27 @@ def time_to_walk(changes: Changes) -> Cells:
         "steps a second": f"{trained.pace:,.0f}",
         "result": f"after {trained.seconds:.0f} s it {verdict}",
     }
+
+
+def find_gpu() -> Cells:
+    """Name JAX's GPU. Without one, or without its plugin, JAX falls back to the CPU."""
+    import jax
+
+    device = jax.local_devices()[0]
+    if device.platform != "gpu":
+        return {"result": f"FAILED: JAX found only a {device.platform.upper()}."}
+    return {"result": f"{jax.local_device_count()} x {device.device_kind}, JAX {jax.__version__}"}
+
+
+def require_gpu() -> None:
+    """Ask in another process, since this one would hold on to the GPU's memory."""
+    found = attempt(Job("GPU", find_gpu), seconds=120)["result"]
+    if found.startswith("FAILED"):
+        sys.exit(
+            f"This benchmark needs a GPU. {found.removeprefix('FAILED: ')}\n"
+            "Install the cuda12 or cuda13 extra, or give --small to try it on a CPU."
+        )
+    print(f"On {found}.\n", flush=True)
 
 
 def jobs(small: bool) -> Iterator[Job]:
@@ -196,6 +218,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=9.5, help="for all the rows together")
     parser.add_argument("--only", default="", help="the rows whose label has this text")
     arguments = parser.parse_args()
+    if not arguments.small:
+        require_gpu()
     work = [job for job in jobs(arguments.small) if arguments.only in job.label]
     sys.exit(0 if run_all(work, arguments.minutes) else 1)
 

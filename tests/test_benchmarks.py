@@ -1,7 +1,13 @@
 import functools
 import os
 import time
+from types import SimpleNamespace
+from unittest.mock import Mock
 
+import jax
+import pytest
+
+from benchmarks import accelerator
 from benchmarks.accelerator import Job, jobs, run_all
 
 
@@ -27,3 +33,25 @@ def test_the_full_benchmark_has_each_back_end_at_each_size():
     labels = {job.label for job in jobs(small=False)}
     for engine in ("gpu layout, mjx", "gpu layout, warp", "hybrid layout, simd"):
         assert {f"{engine}, {robots} robots" for robots in ("1,024", "4,096", "16,384")} <= labels
+
+
+def test_without_a_gpu_the_accelerator_benchmark_runs_only_when_small(monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    monkeypatch.setattr(accelerator, "run_all", measure := Mock(return_value=True))
+    monkeypatch.setattr("sys.argv", ["accelerator"])
+    with pytest.raises(SystemExit, match=r"needs a GPU\. JAX found only a CPU"):
+        accelerator.main()
+    assert not measure.called
+
+    monkeypatch.setattr("sys.argv", ["accelerator", "--small"])
+    with pytest.raises(SystemExit, match=r"^0$"):
+        accelerator.main()
+    assert measure.called
+
+
+def test_the_accelerator_benchmark_names_its_gpu(monkeypatch, capsys):
+    card = SimpleNamespace(platform="gpu", device_kind="Tesla T4")
+    monkeypatch.setattr(jax, "local_devices", lambda: [card])
+    monkeypatch.setattr(accelerator, "attempt", lambda job, seconds: job.measure())
+    accelerator.require_gpu()
+    assert "Tesla T4" in capsys.readouterr().out
