@@ -33,7 +33,10 @@ class Agreement(NamedTuple):
 
 def agreement(config: jaxrl_loco.Config, changes: dict[str, Any], robots: int = 128) -> Agreement:
     """The states and the actions are those of a policy that has only begun to explore."""
-    config = jaxrl_loco.override(config, {"physics.backend": "native"})
+    # With the contacts that the other physics would choose.
+    physics = jaxrl_loco.override(config, changes).chosen_physics()
+    contacts = {f"physics.{x}": getattr(physics, x) for x in ("contacts", "self_collision")}
+    config = jaxrl_loco.override(config, contacts | {"physics.backend": "native"})
     native = config.build_env()
     other = jaxrl_loco.override(config, changes).build_env()
     env_params = native.draw_params(0, robots)

@@ -22,13 +22,13 @@ from mujoco.batch import Batch
 import jaxrl_loco
 from benchmarks.report import print_table
 from jaxrl_loco.core.episodes import advance, begin
+from jaxrl_loco.mdp.env import RobotEnv
 from jaxrl_loco.physics.engines.native import load
-from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.engines.simd.engine import SimdEngine
+from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.state import Hardware, Inertials, PhysicsState
 from jaxrl_loco.runtime.machine import usable_cores
 from jaxrl_loco.simd.library import find_library
-from jaxrl_loco.mdp.env import RobotEnv
 
 CONFIGS = ("appo_go1", "appo_go2_agile", "appo_go2_stairs", "appo_g1_agile", "ppo_g1_tracking")
 _ROBOTS = 1024
@@ -58,9 +58,7 @@ def explore(config: jaxrl_loco.Config, robots: int) -> tuple[Scene, list[Problem
         shape = (robots, env.action_space.size)
         action = config.networks.initial_std * jax.random.normal(key, shape)
         state = episodes.state
-        _, target = jax.vmap(lambda s, a: env.pipeline.act(s.pipeline, a, s.commands()))(
-            state, action
-        )
+        _, target = jax.vmap(lambda s, a: env.pipeline.act(s.pipeline, a, s.signals))(state, action)
         return advance(env, episodes, action, key)[0], target
 
     episodes = jax.jit(lambda params: begin(env, params, jax.random.PRNGKey(0)))(env_params)

@@ -12,15 +12,14 @@ from collections.abc import Iterator
 from unittest import mock
 
 import jax
-import numpy as np
 
 from benchmarks.presets import load_preset, robot_presets
 from benchmarks.report import print_table
 from jaxrl_loco import Config
 from jaxrl_loco.runs.config import resolve
 from jaxrl_loco.runtime import devices
-from jaxrl_loco.training.capacity import Footprint
 from jaxrl_loco.training.building import Trainer
+from jaxrl_loco.training.capacity import Footprint
 
 
 @contextlib.contextmanager
@@ -34,8 +33,8 @@ def as_on_a_gpu() -> Iterator[None]:
 
 
 def footprint(config: Config) -> Footprint:
-    trainer = Trainer(config)
-    seeds = devices.replicate(np.uint32(0)), devices.divide(trainer.env_params), None
+    trainer = Trainer(config, on_all_devices=True)
+    seeds = devices.replicate(jax.random.PRNGKey(0)), devices.divide(trainer.env_params), None
     learner, actors = devices.result_shapes(devices.on_each(trainer.begin), *seeds)
     behaviour = learner.behaviour
     collect = devices.on_each(trainer.collect, donate=(1,))

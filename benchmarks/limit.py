@@ -42,14 +42,14 @@ def bare_physics(config: jaxrl_loco.Config, episodes: Any, actions: Any) -> Call
     robots = episodes.state
     simulator = Simulator(env.scene, config.physics)
     act = jax.vmap(env.pipeline.act)
-    _, held = jax.lax.scan(lambda w, a: act(w, a, robots.commands()), robots.pipeline, actions)
+    _, held = jax.lax.scan(lambda w, a: act(w, a, robots.signals), robots.pipeline, actions)
     substeps = round(task.control_dt / config.physics.timestep)
     targets = np.stack([held] * substeps, axis=2)
 
     if config.physics.backend != "native":
 
         def step(state: Any, target: Any) -> tuple[Any, None]:
-            return simulator.step(state, inertials, robots.hardware, target)[0], None
+            return simulator.step(state, inertials, robots.hardware, target).state, None
 
         replay = jax.jit(lambda state: jax.lax.scan(step, state, targets))
         return lambda: replay(robots.physics)
@@ -114,9 +114,9 @@ def compiled(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any
 
 def parts_of(config: jaxrl_loco.Config) -> list[Callable[[], Any]]:
     """The bare physics, bare gradient, rollout and update of an iteration amid the timed ones."""
-    trainer = Trainer(config)
+    trainer = Trainer(config, on_all_devices=True)
     env_params = devices.divide(trainer.env_params)
-    seed = devices.replicate(np.uint32(config.seed))
+    seed = devices.replicate(jax.random.PRNGKey(config.seed))
     learner, actors = devices.on_each(trainer.begin)(seed, env_params, None)
     collect = compiled(trainer.collect, learner.behaviour, actors)
     update = compiled(trainer.update, learner, collect(learner.behaviour, actors)[1])

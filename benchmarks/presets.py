@@ -10,7 +10,6 @@ import numpy as np
 from jaxrl_loco import Config, load_config
 from jaxrl_loco.config.files import bundled_configs
 from jaxrl_loco.paths import PathLike, writable
-from jaxrl_loco.runs.config import resolve
 from jaxrl_loco.runs.folders import checkpoints_of, create_run
 from jaxrl_loco.tasks.robot_task import RobotTask
 from jaxrl_loco.training.building import Trainer
@@ -31,7 +30,7 @@ def load_preset(name: str, changes: Mapping[str, Any], folder: PathLike) -> Conf
     if not name.startswith("distillation"):
         return load_config(name, changes)
     sized = {"layout": changes.get("layout", "auto"), "physics.backend": "native", "num_envs": 8}
-    trainer = Trainer(resolve(load_config("ppo_go1_teacher", sized)))
+    trainer = Trainer(load_config("ppo_go1_teacher", sized))
     teacher = create_run(trainer.config, folder)
     agent = jax.jit(trainer.learner.new_agent)(jax.random.PRNGKey(0))
     checkpoints_of(teacher).save(1, {"agent": agent}, keep=1)

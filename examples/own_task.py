@@ -4,34 +4,32 @@ python -m jaxrl_loco.train --config=own_task.py
 python -m jaxrl_loco.evaluate --run=latest --config=own_task.py
 """
 
-from collections.abc import Mapping
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 
 from jaxrl_loco import (
     APPO,
+    Clock,
     CommandPart,
     Config,
-    GaitPipeline,
     Joystick,
     Metric,
     ObservationGroup,
     ObservationTerm,
     Reset,
     Reward,
-    Robot,
     RobotTask,
+    Scene,
     Senses,
     Situation,
     StepRecord,
     Termination,
+    Tick,
     go1,
     setting,
     settings,
 )
-from jaxrl_loco.tasks import commands, resets
+from jaxrl_loco.tasks import clocks, commands, resets
 
 STEPS = 600_000
 TOP_SPEED = 0.8  # m/s
@@ -61,19 +59,14 @@ def distance(s: Situation) -> jax.Array:
     return jnp.linalg.norm(s.command_parts["goal"])
 
 
+def trot_until_there(s: Senses, state: jax.Array) -> tuple[Tick, jax.Array]:
+    return clocks.gait(s, state, moving=jnp.linalg.norm(s.command_parts["goal"]) > 0.1)
+
+
 # What keeps a trot tidy is borrowed from the joystick task, without its velocity command.
 _WALKER = Joystick()
 _SENSORS = {k: x for k, x in _WALKER.observations["sensors"].terms.items() if k != "command"}
 _STYLE = {k: x for k, x in _WALKER.rewards.items() if not k.startswith("track")}
-
-
-class TrotUntilThere(GaitPipeline):
-    """This runs inside the exported controller too."""
-
-    task: "WalkToGoal"
-
-    def moving(self, commands: Mapping[str, jax.Array]) -> jax.Array:
-        return jnp.linalg.norm(commands["goal"]) > self.task.arrived_within / 2
 
 
 @settings
@@ -82,6 +75,7 @@ class WalkToGoal(RobotTask):
 
     arrived_within: float = setting(0.2, "Of the goal, m.", above=0)
     episode_seconds: float = 8.0
+    clock: Clock | None = setting(Clock(trot_until_there), "It runs inside the export too.")
     command_parts: dict[str, CommandPart] = setting(
         {"goal": CommandPart(commands.seen_from_base, (-2, -2), (2, 2), mirror_place)},
         "Where the goal is: ahead and to the left, m.",
@@ -103,16 +97,11 @@ class WalkToGoal(RobotTask):
     resets: dict[str, Reset] = setting({"heading": Reset(resets.any_heading)}, "Face any way.")
     metrics: dict[str, Metric] = setting({"distance": Metric(distance)}, "To the goal, m.")
 
-    def make_pipeline(self, robot: Robot) -> TrotUntilThere:
-        return TrotUntilThere(self, robot, frequency=2.5)
-
-    def measure(self, records: StepRecord, scene: Any) -> dict[str, float | None]:
+    def measure(self, records: StepRecord, scene: Scene) -> dict[str, float | None]:
         is_there = records.metrics["task/distance"][-1] < self.arrived_within
         arrived = int((is_there & ~records.falls()).sum())
         return super().measure(records, scene) | {"arrived": arrived}
 
 
 def get_config() -> Config:
-    return Config(
-        robot=go1(), task=WalkToGoal(), total_steps=STEPS, algorithm=APPO(decay_steps=STEPS)
-    )
+    return Config(robot=go1(), task=WalkToGoal(), total_steps=STEPS, algorithm=APPO())

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_loco import Networks
-from jaxrl_loco.core.learner import Setup
 from jaxrl_loco.core.env import Env, Outcome
-from jaxrl_loco.networks.spaces import Space
+from jaxrl_loco.core.learner import Setup
 from jaxrl_loco.core.rollout import Actors, unroll
+from jaxrl_loco.networks.spaces import Space
 
 
 class Counter(Env):
@@ -37,7 +37,9 @@ class Lesson:
         config = Networks(**linear | networks)
         config, key = algorithm.complete(config), jax.random.key(0)
         spaces = env.observation_spaces, env.action_space
-        self.learner = algorithm.learner(Setup(config, *spaces, envs, 1, lambda tree: tree))
+        self.learner = algorithm.over(500_000).learner(
+            Setup(config, *spaces, envs, 1, lambda tree: tree)
+        )
         self.actor = actor = self.learner.actor
         self.unroll = jax.jit(
             functools.partial(unroll, env, actor, self.learner.explore, algorithm.rollout_steps)

@@ -8,7 +8,9 @@ import subprocess
 import sys
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
+import jax
 import numpy as np
 from orbax.checkpoint import v1 as orbax
 
@@ -25,6 +27,7 @@ SMALL = {
     "networks.actor_sizes": (16,),
     "networks.critic_sizes": (16,),
     "algorithm.rollout_steps": 6,
+    "algorithm.decay_steps": 500_000,  # So that a shorter run is the start of a longer one.
     "algorithm.epochs": 2,
     "algorithm.minibatches": 2,
 }
@@ -37,6 +40,25 @@ def small_config(name, changes=None):
 
 def simulator_of(physics, terrain=None):
     return Simulator(LeggedScene(jaxrl_loco.go1(), physics, terrain), physics)
+
+
+def pipeline_of(config, groups=()):
+    return config.task.controller_pipeline(config.robot, groups)
+
+
+def senses_at(pipeline, clock, **given):
+    """What a controller senses at this state of its clock, and the clock's next state."""
+    signals = {name: np.zeros(shape, np.float32) for name, shape in pipeline.signal_shapes.items()}
+    state = pipeline.initial_state().replace(clock=np.float32(clock))
+    return pipeline.senses(state, signals | given), pipeline.act(
+        state, state.last_action, signals | given
+    )[0].clock
+
+
+def read_output(scene, output, inertials):
+    """A batch's readings, by attribute."""
+    readings = jax.jit(jax.vmap(scene.read))(output, inertials)
+    return SimpleNamespace(**jax.device_get(readings))
 
 
 def start_python(*arguments, devices=1, through=(), **variables):

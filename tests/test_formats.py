@@ -1,6 +1,7 @@
 """What any release stored still opens, acts the same, and resumes.
 
 formats/<version>.zip is written once, by `python -m tests.test_formats`, and never changed.
+2-more.zip has more runs by the release that wrote 2.zip, one of them of its own example task.
 """
 
 import contextlib
@@ -10,13 +11,18 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 import jaxrl_loco
 from jaxrl_loco import SAC, Terrain, fit, load_controller, resume
-from jaxrl_loco.config.storage import FORMAT_VERSION
-from tests.small import BATCH, ROOT, read_metrics, small_config
+from jaxrl_loco.runs.checkpoints import Checkpoints
+from jaxrl_loco.runs.folders import open_run
+from jaxrl_loco.runs.migrations import FORMAT_VERSION
+from jaxrl_loco.runtime import devices
+from jaxrl_loco.training.session import Session
+from tests.small import BATCH, ROOT, read_checkpoint, read_metrics, small_config
 
 FORMATS = ROOT / "tests/formats"
 RUNS = [
@@ -42,27 +48,66 @@ def act(controller):
     return outputs
 
 
-def go_on(run):
-    """The losses of one more iteration, which depend on all that a checkpoint holds."""
-    total = {"total_steps": read_metrics(run)[-1]["steps"] + 1}
-    row = read_metrics(resume(shutil.copytree(run, "resumed"), total, quiet=True))[-1]
-    shutil.rmtree("resumed")
-    return {tag: row[tag] for tag in ("iteration", "loss/value", "optimiser/gradient_norm")}
-
-
 def test_the_current_format_has_stored_runs():
     assert (FORMATS / f"{FORMAT_VERSION}.zip").exists()
 
 
 @pytest.mark.parametrize(("archive", "name"), RUNS)
-def test_a_stored_run_acts_and_resumes_as_it_did(archive, name):
+def test_a_stored_run_acts_as_it_did_and_goes_on_from_all_that_it_had_learned(archive, name):
     shutil.unpack_archive(archive)
     run = Path(name)
-    expected = json.loads((run / "expected.json").read_text())
+    code = ROOT / "examples/own_task.py" if name == "own_task" else None
+    expected = json.loads((run / "expected.json").read_text())["targets"]
     for source in (run, *run.glob("*.onnx")):
-        np.testing.assert_allclose(act(load_controller(source)), expected["targets"], atol=1e-4)
-    # Contacts magnify the rounding of another CPU, or another MuJoCo.
-    assert go_on(run) == pytest.approx(expected["next"], rel=0.2)
+        np.testing.assert_allclose(act(load_controller(source, config=code)), expected, atol=1e-4)
+
+    stored = read_checkpoint(run)
+    with pytest.MonkeyPatch.context() as patch:  # So that it saves what it has loaded.
+        patch.setattr(Session, "iterate", load_only(Session.iterate))
+        resume(run, {"total_steps": 3 * BATCH}, config=code, quiet=True)
+    loaded = read_checkpoint(run)
+    for path, array in stored.items():
+        if path.startswith("learner:"):
+            path = path.replace(":discriminator:", ":agent:auxiliary:")
+            np.testing.assert_array_equal(loaded[path], array, path)
+    assert [row["iteration"] for row in read_metrics(run)] == [1, 2, 3]
+
+
+def load_only(iterate):
+    def iterate_and_forget(session):
+        before = jax.device_get(session.learner)
+        row = iterate(session)
+        session.learner = devices.place(before)
+        return row
+
+    return iterate_and_forget
+
+
+def test_a_robot_of_format_2_keeps_its_terrain_level():
+    shutil.unpack_archive(FORMATS / "2.zip")
+    stored = read_checkpoint("appo_go1")
+    stored["actors:state:episodes:state:task_state:level"][0, :6] = 1
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("jaxrl_loco.runs.checkpoints.FORMAT_VERSION", 2)
+        Checkpoints(Path("appo_go1/checkpoints")).save(3, {"state": stored}, keep=1)
+    run = resume("appo_go1", {"total_steps": 4 * BATCH}, quiet=True)
+    levels = read_checkpoint(run)["actors:state:episodes:state:task_state:terrain:level"]
+    assert levels.tolist() == [[1] * 6 + [0] * 2]
+
+
+def test_a_g1_of_format_2_keeps_its_torques_and_bodies_and_its_decay_follows_its_length():
+    shutil.unpack_archive(FORMATS / "2-more.zip")
+    config = open_run("appo_g1_agile").config
+    assert config.build_env().scene.torque_range[4:6, 1].tolist() == [50, 50]
+    bodies = ("waist_yaw_link", "waist_roll_link", "torso_link", "left_knee_link")
+    assert config.task.rewards["knocks"].params["bodies"] == bodies
+    assert (config.algorithm.decay_steps, config.robot.corner_share) == (None, 0)
+
+
+def test_a_run_of_format_1_keeps_the_defaults_of_its_day():
+    shutil.unpack_archive(FORMATS / "1.zip")
+    config = open_run("appo_go1").config
+    assert (config.physics.self_collision, config.task.limit_targets) == (False, False)
 
 
 def experiments():
@@ -83,7 +128,7 @@ def experiments():
 def store_runs(folder):
     for config in experiments():
         run = fit(config, run_dir=folder / config.name).path
-        expected = {"targets": act(load_controller(run)), "next": go_on(run)}
+        expected = {"targets": act(load_controller(run))}
         (run / "expected.json").write_text(json.dumps(expected))
     jaxrl_loco.export_run(folder / "appo_go1", "export")
     shutil.copy("export/controller.onnx", folder / "appo_go1")

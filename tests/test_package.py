@@ -5,8 +5,8 @@ import jaxrl_loco
 from tests.small import ROOT, run_python
 
 LAYERS = [
-    "errors", "paths", "tables", "pretrained", "runtime", "simd", "config", "robots",
-    "physics", "networks", "envs", "tasks",
+    "errors", "names", "paths", "tables", "pretrained", "runtime", "simd", "config", "robots",
+    "physics", "networks", "core", "motion", "mdp", "tasks", "adapters",
     "algorithms", "reporting", "runs", "training", "importing", "hardware", "controller",
     "evaluation", "viewing", "fitting", "exporting", "experiments", "command_line", "__init__",
     "train", "evaluate", "play", "export", "record", "import_robot", "identify",

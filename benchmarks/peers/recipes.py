@@ -11,7 +11,7 @@ CONFIG = "ppo_go1_quick"
 
 
 def _recipe(steps: int, **algorithm: Any) -> dict[str, Any]:
-    algorithm |= {"soap": False, "decay_steps": steps}
+    algorithm |= {"soap": False}
     changes = {f"algorithm.{name}": value for name, value in algorithm.items()}
     return changes | {"total_steps": steps, "networks.symmetric": False}
 

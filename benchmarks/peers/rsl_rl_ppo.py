@@ -11,8 +11,8 @@ from rsl_rl.env import VecEnv
 from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 
-from benchmarks.peers.task import Note, Task, as_weights
-from jaxrl_loco import PPO, Config
+from benchmarks.peers.task import Note, as_weights
+from jaxrl_loco import PPO, Config, EnvState, make_env
 from jaxrl_loco.algorithms.schedules import linear_decay
 from jaxrl_loco.runtime.devices import compiler_options
 
@@ -21,21 +21,20 @@ _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 class _Env(VecEnv):
     def __init__(self, config: Config) -> None:
-        task = Task(config)
-        self.num_envs = config.num_envs
-        self.num_actions = task.action_size
-        self.max_episode_length = task.episode_steps
+        env = make_env(config, privileged=True)
+        self.num_envs = env.num_envs
+        self.num_actions = env.action_size
+        self.max_episode_length = env.episode_length
         self.device = _DEVICE
         self.cfg = None
 
-        def step(state: Any, action: jax.Array) -> Any:
-            state, step = task.step(state, action)
-            ended = step.terminated | step.truncated
-            return state, (task.inputs(state), step.reward, ended, step.truncated)
+        def step(state: EnvState, action: jax.Array) -> Any:
+            state = env.step(state, action)
+            return state, (state.obs, state.reward, state.done > 0, state.info["truncation"] > 0)
 
         self._step = jax.jit(step, compiler_options=compiler_options())
-        self._state = jax.jit(task.reset)(jax.random.PRNGKey(config.seed))
-        self._inputs = _to_torch(task.inputs(self._state))
+        self._state = jax.jit(env.reset)(jax.random.PRNGKey(config.seed))
+        self._inputs = _to_torch(self._state.obs)
 
     def get_observations(self) -> TensorDict:
         return TensorDict(self._inputs, batch_size=[self.num_envs])
@@ -59,7 +58,7 @@ def train(config: Config, note: Note) -> None:
     settings = {
         "num_steps_per_env": ppo.rollout_steps,
         "check_for_nan": False,
-        "obs_groups": {"actor": ["actor"], "critic": ["critic"]},
+        "obs_groups": {"actor": ["state"], "critic": ["privileged_state"]},
         "actor": model | {"hidden_dims": networks.actor_sizes, "distribution_cfg": noise},
         "critic": model | {"hidden_dims": networks.critic_sizes},
         "algorithm": {
@@ -80,7 +79,7 @@ def train(config: Config, note: Note) -> None:
     shares = np.array(
         linear_decay(
             jax.numpy.arange(1.0, config.iterations + 1) * config.steps_per_iteration,
-            ppo.decay_steps,
+            config.total_steps,
             ppo.decay_to,
         )
     )
@@ -90,6 +89,8 @@ def train(config: Config, note: Note) -> None:
             runner.alg.optimizer.param_groups[0]["lr"] = float(
                 ppo.learning_rate * shares[iteration]
             )
+        if 0 < iteration < config.iterations - 1:
+            return
         actor = runner.alg.get_policy()
         linear = [layer for layer in actor.mlp if isinstance(layer, torch.nn.Linear)]
         layers = [(_to_numpy(layer.weight.T), _to_numpy(layer.bias)) for layer in linear]

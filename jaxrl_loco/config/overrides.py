@@ -82,7 +82,7 @@ def _replace(node: Any, names: list[str], value: Any, path: str) -> Any:
 def _over(old: object, new: object) -> object:
     """Put new patterns after the old values, which stay wherever none matches."""
     patterns = parse_text(new) if isinstance(new, str) else new
-    if not isinstance(patterns, dict) or old == ():
+    if not isinstance(patterns, dict) or old in ((), None):
         return new
     earlier = old if isinstance(old, dict) else {".*": old}
     return {key: x for key, x in earlier.items() if key not in patterns} | patterns

@@ -42,7 +42,7 @@ def of_joints(skeleton: Skeleton, robot: Robot) -> list[str]:
         lines.append(f"Driven by speed, and observed without an angle: {', '.join(robot.wheels)}.")
     if driven.top_speed is not None:
         lines.append(
-            f"The file's speed limits, from {np.min(driven.top_speed):g} rad/s in the legs."
+            f"The file's speed limits, from {driven.per_joint(driven.top_speed, np.inf).min():g} rad/s in the legs."
         )
     if passive := [x.name for x in skeleton.spec.joints[1:] if x.name not in robot.joint_names]:
         lines.append(f"Passive joints: {', '.join(passive)}.")

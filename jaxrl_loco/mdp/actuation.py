@@ -80,7 +80,7 @@ def _run_actuators(
         joints = np.sort(indices(term.joints, names, "driven joint"))
         chosen = slice(None) if len(joints) == len(names) else joints
         fields = (x[chosen] for x in (target, angle, speed, kp, kd, torque, limits))
-        motors = Motors(*fields, physics_dt=scene.model.opt.timestep)  # type: ignore[misc]
+        motors = Motors(*fields, physics_dt=scene.model.opt.timestep)  # type: ignore[misc, arg-type]
         torque = torque.at[chosen].set(calls.shaped(joints.shape, "actuators", name, term, motors))
     low, high = limits.T
     return jnp.where(torque < low, low, jnp.where(torque > high, high, torque)), calls.states

@@ -11,7 +11,7 @@ from jaxrl_loco.mdp.views import Situation, with_commands
 
 def draw_commands(task: Tables, calls: TermCalls) -> dict[str, jax.Array]:
     return {
-        name: keys.uniform(calls.key(f"draw {name}"), *map(_vector, (part.low, part.high)))
+        name: keys.uniform(calls.key(f"draw {name}"), _vector(part.low), _vector(part.high))
         for name, part in task.command_parts.items()
     }
 

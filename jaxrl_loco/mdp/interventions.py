@@ -45,7 +45,7 @@ def apply_event(
         calls.keep("forces", name, jnp.where(happens, force, calls.recall("forces", name)))
 
     changed = intervene(state, change, scene)
-    if jax.tree.structure(changed) != jax.tree.structure(state):
+    if changed.task_state.keys() != state.task_state.keys():
         raise InputError(
             f"task.events.{name} sets a task_state that no reset has. Set it there too."
         )
@@ -87,10 +87,10 @@ def intervene(state: RobotState, change: Intervention, scene: Scene) -> RobotSta
 
 def _moved(state: PhysicsState, change: Intervention, scene: Scene) -> PhysicsState:
     qpos, qvel = state.qpos, state.qvel
-    if change.joint_pos is not None and scene.linkage_slopes is None:
+    if change.joint_pos is not None:
+        if scene.linkage_slopes is not None:  # The passive joints of its linkages follow.
+            qpos += (change.joint_pos - qpos[scene.joint_qpos]) @ scene.linkage_slopes
         qpos = qpos.at[scene.joint_qpos].set(change.joint_pos)
-    elif change.joint_pos is not None:  # The passive joints of its linkages follow.
-        qpos += (change.joint_pos - qpos[scene.joint_qpos]) @ scene.linkage_slopes
     if change.joint_vel is not None:
         qvel = qvel.at[scene.joint_qvel].set(change.joint_vel)
 

@@ -36,7 +36,7 @@ def uniform(
 ) -> jax.Array:
     """Draw between the bounds, which broadcast with `shape` and may come in either order."""
     shape = np.broadcast_shapes(np.shape(low), np.shape(high), shape)
-    return low + (high - low) * jax.random.uniform(key, shape)  # type: ignore[operator]
+    return jax.random.uniform(key, shape) * (high - low) + low  # type: ignore[operator]
 
 
 def _hash(words: jax.Array, x: ArrayLike) -> jax.Array:

@@ -222,7 +222,7 @@ class RobotPipeline(Pipeline):
     @functools.cached_property
     def _target_limits(self) -> np.ndarray:
         limits = joint_limits(self.robot.model, self.robot.joint_names)
-        return np.where(self.takes_torque[:, None], np.float32([-1e9, 1e9]), limits)
+        return np.where(self.takes_torque[:, None], (-1e9, 1e9), limits).astype(np.float32)
 
     def _inward(self, signals: Signals) -> Signals:
         """The inverse of `outward`, for one robot."""

@@ -162,7 +162,7 @@ class Probes:
         for name, actuator in task.actuators.items():
             s, joints = situation, np.sort(situation.joints(actuator.joints))
             fields = s.home, s.joint_pos, s.joint_vel, s.kp, s.kd, s.joint_torque, s.torque_limits
-            motors = Motors(*(x[joints] for x in fields), physics_dt=s.physics_dt)  # type: ignore[misc]
+            motors = Motors(*(x[joints] for x in fields), physics_dt=s.physics_dt)  # type: ignore[misc, arg-type]
             calls.append((f"task.actuators.{name}", actuator, (motors,)))
 
         outputs: dict[str, ArrayTree] = {}

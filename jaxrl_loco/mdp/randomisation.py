@@ -98,7 +98,7 @@ class Randomisation:
 
         def factors(name: str, known: list[str], kind: str) -> np.ndarray:
             ranges = by_name(getattr(self, name), known, f"{kind} for {name}", UNCHANGED)
-            return rng.uniform(*ranges.T, (count, len(known)))
+            return rng.uniform(ranges[:, 0], ranges[:, 1], (count, len(known)))
 
         dofs = [model.joint(joint).name for joint in model.dof_jntid]
         mass_scale = factors("mass_scale", [model.body(x).name for x in range(model.nbody)], "body")

@@ -97,7 +97,7 @@ def _vmappable(engine: Engine) -> Engine:
 
     @jax.custom_batching.custom_vmap
     def step(*inputs: ArrayTree) -> EngineOutput:
-        return engine(*inputs)  # type: ignore[arg-type]
+        return engine(*inputs)
 
     @step.def_vmap
     def step_batches(

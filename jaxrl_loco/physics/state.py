@@ -38,10 +38,10 @@ class Hardware(struct.PyTreeNode):
 class FreeBody(struct.PyTreeNode):
     """A loose object's state, in the world's frame. In an `Intervention`, None is left alone."""
 
-    pos: jax.Array | None = None  # [3] m
-    quat: jax.Array | None = None  # [4] w, x, y, z
-    vel: jax.Array | None = None  # [3] m/s
-    spin: jax.Array | None = None  # [3] rad/s
+    pos: jax.Array = struct.field(default=None)  # [3] m
+    quat: jax.Array = struct.field(default=None)  # [4] w, x, y, z
+    vel: jax.Array = struct.field(default=None)  # [3] m/s
+    spin: jax.Array = struct.field(default=None)  # [3] rad/s
 
 
 class Bodies(struct.PyTreeNode):

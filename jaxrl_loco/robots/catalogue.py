@@ -49,3 +49,28 @@ def joint_limits(model: str, joints: Sequence[str]) -> np.ndarray:
 def limits_of(ranges: np.ndarray, is_limited: np.ndarray) -> np.ndarray:
     """From a model's arrays, in which what is unlimited has a range of nothing."""
     return np.where(is_limited[:, None], ranges, _UNLIMITED).astype(np.float32)
+
+
+def joint_frames(model: mujoco.MjModel, names: Sequence[str]) -> dict[str, dict[str, object]]:
+    """Return each joint's parent joint, axis and position, in the base's frame at zero angles."""
+    data = mujoco.MjData(model)
+    for name in names:
+        data.joint(name).qpos = 0
+    mujoco.mj_kinematics(model, data)
+    base = data.body(1)
+    to_base = base.xmat.reshape(3, 3).T
+
+    def parent(name: str) -> str | None:
+        dof = model.dof_parentid[model.joint(name).dofadr[0]]
+        if dof < 0 or model.dof_bodyid[dof] == base.id:
+            return None
+        return model.joint(model.dof_jntid[dof]).name
+
+    return {
+        name: {
+            "parent": parent(name),
+            "axis": (to_base @ data.joint(name).xaxis).round(4).tolist(),
+            "position": (to_base @ (data.joint(name).xanchor - base.xpos)).round(4).tolist(),
+        }
+        for name in names
+    }

@@ -46,8 +46,8 @@ def edited_functions(config: Config, stored: Fingerprints) -> list[str]:
 
 def refuse_edited_inputs(edited: list[str], groups: Collection[str]) -> None:
     """Refuse edits to the controller, or to what a network sees of these observation groups."""
-    inputs = (_ENCODER, "task.command_parts.", "task.sensors.")
-    inputs += tuple(f"task.observations.{x}." for x in groups)
+    seen = (f"task.observations.{x}." for x in groups)
+    inputs = (_ENCODER, "task.command_parts.", "task.sensors.", *seen)
     for path in edited:
         if path == _CONTROLLER:
             raise InputError(

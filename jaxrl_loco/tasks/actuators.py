@@ -68,7 +68,7 @@ def network(
     widths = [int(size) for size in sizes]
     earlier = jnp.broadcast_to(state, (len(m.target), widths[0] - 2))
     x = history = jnp.column_stack([m.target - m.joint_pos, m.joint_vel, earlier])
-    rest = np.float32(weights)
+    rest = np.array(weights, np.float32)
     for layer, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
         kernel, bias, rest = np.split(rest, [inputs * outputs, (inputs + 1) * outputs])
         x = (jax.nn.soft_sign(x) if layer else x) @ kernel.reshape(inputs, outputs) + bias

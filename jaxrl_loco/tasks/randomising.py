@@ -41,15 +41,16 @@ def episode_draws(config: Randomisation, robot: Robot) -> dict[str, Reset]:
         def between(name: str, low: object, high: object, *shape: int) -> jax.Array:
             return keys.uniform(keys.named(key, name), jnp.asarray(low), jnp.asarray(high), shape)
 
-        gains = config.gain_scale
-        gains = config.joint_ranges("gain_scale", robot) if isinstance(gains, dict) else gains
-        kp_scale, kd_scale = between("gains", *gains, 2, len(s.kp))
+        gains = config.gain_scale  # Unless it goes by name, a curriculum may have made it an array.
+        low, high = config.joint_ranges("gain_scale", robot) if isinstance(gains, dict) else gains
+        kp_scale, kd_scale = between("gains", low, high, 2, len(s.kp))
         # Each whole number of physics steps is as likely as any other.
         shortest, longest = (round(x / s.physics_dt) for x in config.action_delay)
         delay = s.physics_dt * jnp.floor(between("delay", shortest, longest + 1))
         if config.joint_delay is not None:
             delay += between("joints", *config.joint_ranges("joint_delay", robot, (0, 0)))
-        friction = between("friction", *zip(config.friction, config.twist_friction, strict=True))
+        least, most = zip(config.friction, config.twist_friction, strict=True)
+        friction = between("friction", least, most)
         change = Intervention(
             friction=friction, kp=kp_scale * s.kp, kd=kd_scale * s.kd, delay=delay
         )
@@ -58,7 +59,7 @@ def episode_draws(config: Randomisation, robot: Robot) -> dict[str, Reset]:
         offset, speed = config.start_pose_offset, config.start_speed
         linear, angular = between("speed", -speed, speed, 2, 3)
         return change.replace(
-            base_pos=s.base_pos + np.float32([0, 0, _START_CLEARANCE]),
+            base_pos=s.base_pos + jnp.array([0, 0, _START_CLEARANCE]),
             base_vel=s.base_vel + linear,
             gyro=s.gyro + angular,
             joint_pos=s.joint_pos + between("pose", -offset, offset, len(s.joint_pos)),

@@ -1,7 +1,6 @@
 """The built-in sensors: each gives the true value of a signal."""
 
 import jax
-import jax.numpy as jnp
 
 from jaxrl_loco.config.schema import built_in
 from jaxrl_loco.mdp.views import Situation
@@ -17,4 +16,4 @@ def reading(s: Situation, name: str) -> jax.Array:
 @built_in
 def object_pos(s: Situation, name: str) -> jax.Array:
     """Where a loose object is, in the base's frame."""
-    return rotate(inverse(s.base_quat), jnp.asarray(s.objects[name].pos) - s.base_pos)
+    return rotate(inverse(s.base_quat), s.objects[name].pos - s.base_pos)

@@ -75,7 +75,8 @@ class Session:
             updating = pool.submit(devices.compile_ahead(update, learner, rollout, shown))
             state = TrainState(learner, actors, [rollout] * self._lag)
             if not has_episodes:
-                state = TrainState(*beginning.result()(*starts), [])
+                learner, actors = beginning.result()(*starts)
+                state = TrainState(learner, actors, [])
             if saved:
                 state = self._load(saved, state, has_episodes)
         self.learner, actors = state.learner, state.actors

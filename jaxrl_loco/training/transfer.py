@@ -61,9 +61,8 @@ def transfer(
             agent = agent.replace(critic=critic, **saved.restore({"returns": agent.returns}))
     if groups := config.algorithm.auxiliary_inputs():
         try:
-            compatibility.require_same(
-                *(compatibility.of_task(x, groups) for x in (source.config, config)), name
-            )
+            theirs, ours = (compatibility.of_task(x, groups) for x in (source.config, config))
+            compatibility.require_same(theirs, ours, name)
             agent = agent.replace(**saved.restore({"auxiliary": agent.auxiliary}))
         except InputError as cause:
             say(f"The auxiliary network starts afresh. {cause}")

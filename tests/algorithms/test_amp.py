@@ -1,9 +1,23 @@
+import jax
 import numpy as np
 import pytest
 
-from jaxrl_loco import AMP, InputError, fit, go1, load_config, read_clip, record_clip, resume
+from jaxrl_loco import (
+    AMP,
+    APPOLearner,
+    InputError,
+    Reward,
+    Trainer,
+    fit,
+    go1,
+    load_config,
+    read_clip,
+    record_clip,
+    resume,
+)
 from jaxrl_loco.algorithms.amp import style_reward
-from tests.small import BATCH, assert_same_run, read_metrics, small_config
+from jaxrl_loco.fitting import prepare
+from tests.small import BATCH, assert_same_run, read_checkpoint, read_metrics, small_config
 
 
 @pytest.fixture
@@ -35,6 +49,28 @@ def test_the_discriminator_learns_and_the_run_resumes_exactly_without_its_clip(r
     last = read_metrics(whole)[-1]
     assert last["amp/example_score"] > 0 > last["amp/policy_score"]
     assert last["amp/example_score"] - last["amp/policy_score"] > 0.3
+
+
+def test_the_discriminator_follows_the_seed_and_comes_with_a_checkpoint(ramp):
+    config = small_config("amp_go2", ramp | {"algorithm.soap": False, "total_steps": BATCH})
+    new_agent = jax.jit(Trainer(config).learner.new_agent)
+    first, second = (new_agent(jax.random.key(x)).auxiliary.params["output"] for x in (0, 1))
+    assert (first["kernel"] != second["kernel"]).all()
+
+    run = fit(config, quiet=True)
+    carried = prepare(config, run, say=print)[1].auxiliary.params["output"]["kernel"]
+    assert (carried == read_checkpoint(run, "agent")["auxiliary:params:output:kernel"]).all()
+
+
+def test_the_style_reward_is_added_to_the_tasks_at_its_weight(ramp, monkeypatch):
+    def mean_reward(self, state, rollout, steps, key):
+        return state, {"paid": rollout.reward.mean()}
+
+    monkeypatch.setattr(APPOLearner, "update", mean_reward)
+    wage = {"task.rewards": {"wage": Reward(lambda s: 1.0, 5.0)}, "total_steps": BATCH}
+    (row,) = read_metrics(fit(small_config("amp_go2", ramp | wage), quiet=True))
+    assert 0.5 < row["amp/style"] < 1
+    assert row["paid"] == pytest.approx(5 * 0.02 + 0.15 * row["amp/style"])
 
 
 def test_amp_needs_clips():

@@ -1,17 +1,39 @@
+import jax
+import numpy as np
 import pytest
 
-from jaxrl_loco import load_config
-from jaxrl_loco.config.storage import to_json
-from jaxrl_loco.controller.policies import OnnxPolicy
+from jaxrl_loco import InputError, fit, load_controller, load_policy, resume
 from jaxrl_loco.pretrained import bundled_controllers
+from jaxrl_loco.runs.folders import open_run
+from tests.small import BATCH, small_config
 
 
 @pytest.mark.parametrize(("robot", "seed"), [("go1", 35), ("go2", 33), ("g1", 32)])
-def test_a_bundled_controller_is_of_the_manuals_recipe_and_seed_and_todays_robot(robot, seed):
-    stored = OnnxPolicy(bundled_controllers()[robot]).config
+def test_a_bundled_run_is_of_the_manuals_recipe_and_seed_and_acts_as_its_export(robot, seed):
+    name = f"pretrained:{robot}"
+    stored = open_run(name).config
     assert (stored.name, stored.seed) == (f"appo_{robot}_agile", seed)
-    assert to_json(stored.robot) == to_json(load_config(stored.name).robot)
+
+    policy, export = load_policy(name), load_controller(name)
+    ours, theirs, step = policy.initial_state(), export.initial_state(), jax.jit(policy)
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        signals = {k: rng.normal(0, 0.2, shape) for k, shape in policy.signal_shapes.items()}
+        signals["joint_pos"] += export.home
+        (ours, targets), (theirs, expected) = step(ours, signals), export.step(theirs, signals)
+        np.testing.assert_allclose(targets, expected, atol=1e-4)
+
+
+def test_a_bundled_run_is_fine_tuned_and_never_resumed(capsys):
+    sizes = {"networks.actor_sizes": (128, 64), "algorithm.soap": False, "total_steps": BATCH}
+    run = fit(small_config("appo_go2_agile", sizes), checkpoint="pretrained:go2")
+    assert "The actor is carried over" in capsys.readouterr().out
+    before, after = (load_policy(x).weights.params["output"] for x in ("pretrained:go2", run))
+    np.testing.assert_allclose(after["kernel"], before["kernel"], atol=1e-3)
+    with pytest.raises(InputError, match="only weights"):
+        resume("pretrained:go2")
 
 
 def test_the_bundled_controllers_are_under_2_mb_together():
-    assert sum(path.stat().st_size for path in bundled_controllers().values()) < 2e6
+    files = [x for path in bundled_controllers().values() for x in path.parent.rglob("*")]
+    assert sum(x.stat().st_size for x in files if x.is_file()) < 2e6

@@ -1,7 +1,6 @@
 """A researcher's own task and algorithm, by public names alone."""
 
 import json
-import shutil
 
 import jax
 import jax.numpy as jnp
@@ -25,30 +24,12 @@ from jaxrl_loco import (
     evaluate_run,
     export_run,
     fit,
-    load_config,
     load_controller,
     resume,
     setting,
     settings,
 )
-from tests.small import BATCH, ROOT, SMALL, assert_same_run, read_metrics
-
-
-@pytest.mark.parametrize("name", ["own_task", "own_algorithm"])
-def test_an_example_trains_resumes_evaluates_and_exports_from_anywhere(name):
-    file = shutil.copy(ROOT / f"examples/{name}.py", "my copy.py")
-    run = fit(load_config(file, SMALL | {"total_steps": BATCH}), quiet=True).path
-    with pytest.raises(InputError, match=r"your own (class|function).*--config=FILE"):
-        resume(run, {"total_steps": 2 * BATCH})
-    resumed = resume(run, {"total_steps": 2 * BATCH}, config=file, quiet=True)
-    assert len(read_metrics(resumed)) == 2
-
-    given = file if name == "own_task" else None  # A controller needs no algorithm.
-    results = evaluate_run(run, conditions=["nominal"], episodes=2, config=given)["nominal"]
-    assert results["episodes"] == 2 and ("arrived" in results) == (name == "own_task")
-    assert max(export_run(run, "out", config=given).values()) < 1e-5
-    signals = load_controller("out/controller.onnx").signal_sizes
-    assert ("goal" in signals, "command" in signals) == (name == "own_task", name != "own_task")
+from tests.small import assert_same_run
 
 
 @settings

@@ -113,3 +113,35 @@ def test_demonstrations_from_before_an_edit_are_refused(run):
     config = load_config("mine.py", SMALL)
     with pytest.raises(InputError, match=r"terms\.gyro was edited"):
         read_demonstrations(Path("walk.npz"), config, config.build_env())
+
+
+OWN_CLASS = """
+import jax
+from jaxrl_loco import *
+from jaxrl_loco.tasks import clocks
+
+def jitter(s, key):
+    return 0.1 * jax.random.uniform(key)
+
+@settings
+class Hurried(Joystick):
+    def with_own_entries(self, robot):
+        hurried = self.with_entries(clock=Clock(clocks.gait, {"frequency": 3.0}))
+        return Joystick.with_own_entries(hurried, robot)
+
+def get_config():
+    return load_config("ppo_go1", {"task": Hurried(sensors={"jitter": Sensor(jitter)})})
+"""
+
+
+def test_an_edit_to_a_method_or_to_a_term_with_a_key_is_refused():
+    Path("mine.py").write_text(OWN_CLASS)
+    run = fit(load_config("mine.py", SMALL | {"total_steps": BATCH}), quiet=True).path
+    assert load_controller(run, config="mine.py").signal_sizes["jitter"] == 1
+    for old, new, message in [
+        ("3.0", "3.3", "another controller"),
+        ("0.1", "0.2", "sensors.jitter"),
+    ]:
+        Path("mine.py").write_text(OWN_CLASS.replace(old, new))
+        with pytest.raises(InputError, match=message):
+            load_controller(run, config="mine.py")

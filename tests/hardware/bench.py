@@ -1,6 +1,7 @@
 """A clock and a network that a test controls, and a controller that needs no training."""
 
 import collections
+import dataclasses
 import json
 import re
 from pathlib import Path
@@ -15,6 +16,7 @@ from jaxrl_loco.hardware.rehearsal.events import parse_script
 from jaxrl_loco.hardware.rehearsal.rehearsal import Rehearsal
 from jaxrl_loco.hardware.unitree import cdr
 from jaxrl_loco.hardware.unitree.exports import open_export
+from jaxrl_loco.hardware.unitree.kinematics import real_frames
 from jaxrl_loco.hardware.unitree.messages import crc, typename
 from jaxrl_loco.hardware.unitree.models import MODELS, STATE_TOPIC, find_model
 from jaxrl_loco.hardware.unitree.robot import UnitreeRobot
@@ -165,7 +167,9 @@ def write_export(folder, name, signals="", without=(), hand=(), **changes):
         "damping_kd": [8.0] * len(robot.home),
         "joint_limits": list(MODELS[name].joint_limits.values()),
     }
+    present = {x: limits for x, limits in MODELS[name].joint_limits.items() if x not in without}
     facts = {key: arranged(x) for key, x in per_joint.items()} | {
+        "joint_frames": real_frames(dataclasses.replace(MODELS[name], joint_limits=present)),
         "joint_names": [*(robot.joint_names[index] for index in kept), *hand][::-1],
         "control_dt": 0.02,
         "memory_size": 0,

@@ -6,10 +6,10 @@ import pytest
 
 from jaxrl_loco import InputError, run_robot
 from jaxrl_loco.command_line import exit_status
-from jaxrl_loco.controller.export.limits import joint_frames, safety_facts
+from jaxrl_loco.controller.export.limits import safety_facts
 from jaxrl_loco.hardware.unitree.exports import open_export
 from jaxrl_loco.hardware.unitree.models import MODELS, find_model
-from jaxrl_loco.robots.catalogue import robot_spec
+from jaxrl_loco.robots.catalogue import joint_frames, robot_spec
 from tests.hardware.bench import write_export
 from tests.small import small_config
 
@@ -112,6 +112,12 @@ def test_an_imported_models_export_that_does_not_record_its_joints_is_refused():
     export = write_export("export", "g1", jaxrl_loco=IMPORTED, joint_frames=None)
     with pytest.raises(InputError, match="Export it again"):
         open_export(export, MODELS["g1"])
+
+
+def test_an_older_export_of_an_imported_model_is_checked_by_the_scene_that_it_stores():
+    stored = {"robot": {"model": robot_spec("go2").to_xml()}, "task": {}}
+    export = write_export("export", "go2", jaxrl_loco=stored, joint_frames=None)
+    assert len(open_export(export, MODELS["go2"]).joint_names) == 12
 
 
 def test_an_export_records_its_joints():

@@ -13,6 +13,7 @@ from jaxrl_loco.physics.state import Hardware, PhysicsState
 from jaxrl_loco.tasks import observations
 from tests.importing import makers
 from tests.importing.scenes import config_of, import_text, stands
+from tests.small import read_output
 
 
 def test_wheels_roll_at_their_target_speed_without_slip():
@@ -34,9 +35,10 @@ def test_wheels_roll_at_their_target_speed_without_slip():
     targets = np.tile(np.float32(robot.home + 5 * robot.is_wheel()), (1, 2, 1))
     step = jax.jit(Simulator(scene, config.physics).step)
     for _ in range(150):
-        state, readings = step(state, inertials, hardware, targets)
-    assert readings.truth.base_vel[0, 0] == pytest.approx(5 * 0.07, rel=0.05)
-    assert readings.truth.foot_contact.all() and np.abs(readings.truth.foot_vel).max() < 0.03
+        state = (output := step(state, inertials, hardware, targets)).state
+    readings = read_output(scene, output, inertials)
+    assert readings.base_vel[0, 0] == pytest.approx(5 * 0.07, rel=0.05)
+    assert readings.foot_contact.all() and np.abs(readings.foot_vel).max() < 0.03
 
 
 def test_the_controller_turns_its_imus_signals_and_ignores_a_wheels_angle():
@@ -48,7 +50,7 @@ def test_the_controller_turns_its_imus_signals_and_ignores_a_wheels_angle():
     }
     task = Joystick(observations={"sensors": ObservationGroup(terms)})
     pipeline = task.controller_pipeline(robot, ["sensors"])
-    signals = {name: np.zeros(size, np.float32) for name, size in pipeline.signal_sizes.items()}
+    signals = {name: np.zeros(size, np.float32) for name, size in pipeline.signal_shapes.items()}
     signals |= {"gyro": np.float32([1, 0, 0]), "joint_pos": np.float32(robot.home) + 2}
     seen = pipeline.from_signals(pipeline.initial_state(), signals)[1]["sensors"]
     # The IMU's x is the base's y.

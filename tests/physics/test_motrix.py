@@ -12,16 +12,18 @@ import pytest
 
 from jaxrl_loco import InputError, Physics, Terrain, allegro, evaluate, g1, go2
 from jaxrl_loco.command_line import exit_status
-from jaxrl_loco.physics.inertials import vary_inertials
-from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.engines.motrix import MotrixEngine
 from jaxrl_loco.physics.engines.native import NativeEngine
+from jaxrl_loco.physics.inertials import vary_inertials
+from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.state import Hardware, PhysicsState
 from jaxrl_loco.tasks.in_hand.ball import Ball
 from jaxrl_loco.tasks.in_hand.scene import HandScene
+from tests.small import read_output
 
 needs_motrix = pytest.mark.skipif(not find_spec("motrixsim"), reason="Motrix is not installed")
 FINE = Physics(timestep=0.002, contacts="all", self_collision=True, solver_iterations=50)
+
 ROBOTS = 3
 
 
@@ -59,7 +61,7 @@ def on_both(scene, *arguments):
 
 
 def readings(scene, output):
-    return jax.device_get(jax.jit(jax.vmap(scene.read))(output).truth)
+    return read_output(scene, output, {})
 
 
 class WithOddJoints(LeggedScene):

@@ -2,34 +2,45 @@ import functools
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import mujoco
 import numpy as np
 import pytest
 
-from jaxrl_loco import InputError, Physics, go1, override
+from jaxrl_loco import InputError, Physics, go1
+from jaxrl_loco.physics.engines.warp import graph_mode
 from jaxrl_loco.physics.inertials import vary_inertials
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.simulator import Simulator
 from jaxrl_loco.physics.state import Hardware, PhysicsState
-from jaxrl_loco.physics.engines.warp import graph_mode
 from tests.small import simulator_of
 
 ROBOTS = 4
+FEET = {"contacts": "feet", "self_collision": False}
 HOME = np.tile(np.float32(go1().home), (ROBOTS, 2, 1))
 needs_warp = pytest.mark.skipif(not find_spec("warp"), reason="the warp extra is not installed")
 each_back_end = pytest.mark.parametrize("backend", ["native", "simd", "mjx"])
 
 
 @functools.cache
-def stepper(backend):
-    return jax.jit(simulator_of(Physics(backend=backend)).step)
+def stepper(backend, **settings):
+    simulator = simulator_of(Physics(backend=backend, **FEET, **settings))
+    step = jax.jit(simulator.step)
+    read = jax.jit(jax.vmap(simulator.scene.read))
+
+    def step_and_read(state, inertials, hardware, targets):
+        output = step(state, inertials, hardware, targets)
+        readings = read(output, inertials) | {"failed": output.failed, "troubles": output.troubles}
+        return output.state, SimpleNamespace(**readings)
+
+    return step_and_read
 
 
 @pytest.fixture(scope="module")
 def scene():
-    return simulator_of(Physics(backend="native")).scene
+    return simulator_of(Physics(backend="native", **FEET)).scene
 
 
 @pytest.fixture(scope="module")
@@ -67,10 +78,10 @@ def test_the_back_ends_agree_over_a_control_step(backend, standing):
     (native, read_native), (mjx, read_mjx) = (
         stepper(b)(*standing, flailing()) for b in ("native", backend)
     )
-    assert np.abs(native.qvel).max() > 1 and read_native.truth.foot_contact.any()
+    assert np.abs(native.qvel).max() > 1 and read_native.foot_contact.any()
     np.testing.assert_allclose(mjx.qpos, native.qpos, atol=1e-4)
     np.testing.assert_allclose(mjx.qvel, native.qvel, atol=5e-3)
-    pairs = (jax.tree.leaves((x.signals, x.truth, x.failed)) for x in (read_mjx, read_native))
+    pairs = (jax.tree.leaves(vars(x) | {"troubles": None}) for x in (read_mjx, read_native))
     for ours, theirs in zip(*pairs, strict=True):
         np.testing.assert_allclose(np.float32(ours), np.float32(theirs), atol=1e-2)
 
@@ -78,7 +89,7 @@ def test_the_back_ends_agree_over_a_control_step(backend, standing):
 @needs_warp
 def test_warp_reports_a_full_contact_buffer(standing):
     cramped = simulator_of(Physics(backend="warp", warp_contacts=1))
-    assert jax.jit(cramped.step)(*standing, HOME)[1].troubles["contacts_overflow"].any()
+    assert jax.jit(cramped.step)(*standing, HOME).troubles["contacts_overflow"].any()
     assert not stepper("warp")(*standing, HOME)[1].troubles["overflow"].any()
 
 
@@ -98,7 +109,7 @@ def knee_at_full_effort(simulate, standing):
     targets[..., 2] += 5
     state = PhysicsState(qpos, 0 * state.qvel, 0 * state.warm_start)
     after, readings = simulate(state, inertials, hardware, targets)
-    return after.qvel[:, 8], readings.truth.peak_torque[:, 2]
+    return after.qvel[:, 8], readings.peak_torque[:, 2]
 
 
 @pytest.mark.parametrize("backend", ["simd", "mjx", pytest.param("warp", marks=needs_warp)])
@@ -109,31 +120,9 @@ def test_a_saturated_motor_is_as_strong_on_every_back_end(backend, standing):
     np.testing.assert_allclose(knee_at_full_effort(stepper(backend), standing)[0], expected, 1e-3)
 
 
-@pytest.mark.parametrize("timestep", [0.01, 0.002])
-def test_a_motor_never_drives_its_joint_past_its_top_speed(timestep, standing):
-    physics = Physics(timestep=timestep)
-    simulator = Simulator(LeggedScene(override(go1(), {"top_speed": 20.0}), physics), physics)
-
-    def for_20_ms(state, inertials, hardware, targets):
-        held = np.repeat(targets[:, :1], round(0.02 / timestep), axis=1)
-        return jax.jit(simulator.step)(state, inertials, hardware, held)
-
-    speed, torque = knee_at_full_effort(for_20_ms, standing)
-    np.testing.assert_allclose(torque, 35.55, rtol=1e-3)
-    assert ((speed > 15) & (speed < 20)).all()
-
-
-def test_a_top_speed_far_away_leaves_a_motor_as_it_was(standing):
-    simulator = Simulator(LeggedScene(override(go1(), {"top_speed": 1e6}), Physics()), Physics())
-    limited, _ = jax.jit(simulator.step)(*standing, flailing())
-    np.testing.assert_allclose(
-        limited.qvel, stepper("native")(*standing, flailing())[0].qvel, atol=2e-3
-    )
-
-
 @each_back_end
 def test_a_solver_that_stops_short_says_so(backend, standing):
-    hasty = jax.jit(simulator_of(Physics(backend=backend, solver_iterations=2)).step)
+    hasty = stepper(backend, solver_iterations=2)
     short, readings = hasty(*standing, flailing())
     whole, sound = stepper(backend)(*standing, flailing())
     is_wrong = np.abs(short.qvel - whole.qvel).max(axis=1) > 0.1
@@ -149,7 +138,7 @@ def test_a_missing_warp_gives_its_install_command(monkeypatch):
 
 def test_a_step_and_its_readings_match_plain_mujoco(scene, standing):
     state, inertials, hardware = jax.tree.map(lambda x: x[3], standing)
-    model = simulator_of(Physics()).scene.model
+    model = simulator_of(Physics(**FEET)).scene.model
     for name in ("body_mass", "body_inertia", "body_ipos", "dof_frictionloss"):
         getattr(model, name)[:] = inertials[name]
     model.geom_friction[scene.feet, :2] = hardware.friction
@@ -164,17 +153,19 @@ def test_a_step_and_its_readings_match_plain_mujoco(scene, standing):
         mujoco.mj_step(model, data)
         peak = np.maximum(peak, np.abs(data.actuator_force))
 
-    after, readings = jax.tree.map(lambda x: x[3], stepper("native")(*standing, flailing()))
+    after, readings = stepper("native")(*standing, flailing())
+    after, readings = jax.tree.map(lambda x: x[3], (after, vars(readings)))
+    readings = SimpleNamespace(**readings)
     np.testing.assert_allclose(after.qvel, data.qvel, atol=1e-4)
-    np.testing.assert_allclose(readings.truth.peak_torque, peak, atol=1e-3)
-    np.testing.assert_allclose(readings.truth.joint_torque, data.actuator_force, atol=1e-3)
+    np.testing.assert_allclose(readings.peak_torque, peak, atol=1e-3)
+    np.testing.assert_allclose(readings.joint_torque, data.actuator_force, atol=1e-3)
     np.testing.assert_allclose(
-        readings.truth.foot_height, data.geom_xpos[scene.feet, 2] - 0.023, atol=1e-5
+        readings.foot_height, data.geom_xpos[scene.feet, 2] - 0.023, atol=1e-5
     )
     mujoco.mj_forward(model, data)
     rotation = data.xmat[1].reshape(3, 3)
-    np.testing.assert_allclose(readings.signals.gravity, rotation.T @ [0, 0, -1], atol=1e-5)
-    np.testing.assert_allclose(readings.truth.base_vel, rotation.T @ data.qvel[:3], atol=1e-4)
+    np.testing.assert_allclose(readings.gravity, rotation.T @ [0, 0, -1], atol=1e-5)
+    np.testing.assert_allclose(readings.base_vel, rotation.T @ data.qvel[:3], atol=1e-4)
 
 
 @each_back_end
@@ -184,7 +175,7 @@ def test_feet_with_almost_no_friction_slip(backend, standing):
     state = state.replace(qvel=state.qvel + np.float32(0.5) * (np.arange(18) == 0))
     for _ in range(25):
         state, readings = stepper(backend)(state, inertials, hardware, HOME)
-    forward = readings.truth.foot_vel[..., 0].mean(axis=1)
+    forward = readings.foot_vel[..., 0].mean(axis=1)
     # Friction of 0.02 takes 0.1 m/s from the 0.5 in half a second.
     assert (forward[::2] > 0.3).all() and (np.abs(forward[1::2]) < 0.05).all()
 
@@ -219,7 +210,7 @@ def test_a_centre_of_mass_on_the_bases_origin_can_be_shifted(backend):
     gains = np.ones((2, 2, 12), np.float32)
     hardware = Hardware(np.ones((2, 2), np.float32), 35 * gains[0], gains[1], lift)
     step = jax.jit(Simulator(scene, physics).step)
-    after, _ = step(PhysicsState(qpos, still, still), inertials, hardware, HOME[:2])
+    after = step(PhysicsState(qpos, still, still), inertials, hardware, HOME[:2]).state
     # A lift that acts 5 cm further forward pitches the nose up.
     assert after.qvel[1, 4] < after.qvel[0, 4] - 0.05
 

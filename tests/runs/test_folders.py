@@ -3,6 +3,7 @@ import os
 import shutil
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -88,3 +89,13 @@ def test_a_folder_whose_checkpoints_would_pass_the_path_limit_is_refused_at_the_
     room = os.pathconf(".", "PC_PATH_MAX") - len(str(Path.cwd())) - 100
     with pytest.raises(InputError, match="too long a path"):
         create_run(Config(), "folder789/" * (room // 10))
+
+
+def test_a_users_fields_are_stored_under_their_own_names():
+    class Own(NamedTuple):
+        clock: np.ndarray
+        phase: np.ndarray
+
+    checkpoints = Checkpoints(Path("saved"))
+    checkpoints.save(1, {"state": Own(np.ones(1), np.zeros(1))}, keep=1)
+    assert checkpoints.newest("state").restore(Own(np.empty(1), np.empty(1))) == (1, 0)

@@ -23,8 +23,8 @@ from jaxrl_loco import (
     fit,
     resume,
 )
-from jaxrl_loco.core.episodes import advance, begin
 from jaxrl_loco.adapters.gymnasium_spaces import Observations
+from jaxrl_loco.core.episodes import advance, begin
 from tests.small import read_checkpoint, read_metrics
 from tests.toys import Reach, Recall, learn, toy_config
 

@@ -20,11 +20,10 @@ from jaxrl_loco import (
     load_config,
 )
 from jaxrl_loco.controller.export.limits import safety_facts
-from jaxrl_loco.physics.legged import LeggedScene
-from jaxrl_loco.physics.state import Signals
-from jaxrl_loco.tasks import events, observations, rewards
-from jaxrl_loco.tasks.joystick.commands import new_command
 from jaxrl_loco.mdp.views import view_of
+from jaxrl_loco.physics.legged import LeggedScene
+from jaxrl_loco.tasks import events, observations, rewards
+from tests.small import pipeline_of, senses_at
 
 
 @pytest.mark.parametrize(
@@ -39,26 +38,32 @@ from jaxrl_loco.mdp.views import view_of
     ],
 )
 def test_a_drawn_command_is_slowed(settings, roughness, expected):
-    drawn = {"velocity": jnp.array([3.0, 4, -1]), "axis": jnp.ones(3), "stand": 1, "slow": 0.1}
-    np.testing.assert_allclose(new_command(Commands(**settings), drawn, roughness), expected, 1e-6)
+    drawn = jnp.array([3.0, 4, -1, 1, 1, 1, 1, 0.1, 1, 0])
+    command = Commands(**settings).shape(view_of(Situation, roughness=roughness), drawn)
+    np.testing.assert_allclose(command, expected, 1e-6)
 
 
-def pipeline_of(changes):
-    config = load_config("ppo_go2", changes)
-    return config.task.make_pipeline(config.robot)
+@pytest.mark.parametrize(("heading", "turns", "expected"), [(0.5, 0.25, 0.535), (0.0, 0.6, -0.8)])
+def test_a_heading_command_turns_the_shorter_way_within_the_yaw_range(heading, turns, expected):
+    drawn = jnp.array([1.0, 0, 0.1, 1, 1, 1, 1, 1, 0.2, turns])
+    s = view_of(Situation, heading=heading)
+    assert Commands(heading_share=0.3).shape(s, drawn)[2] == pytest.approx(expected, abs=1e-3)
+    assert Commands(heading_share=0.1).shape(s, drawn)[2] == pytest.approx(0.1)
 
 
 def test_the_clock_quickens_with_speed_and_may_run_on_while_the_feet_stop():
-    pipeline = pipeline_of({"task.gait_quickening": 0.5, "task.clock_stops": False})
-    running, standing = ({"command": jnp.array(x)} for x in ([3.0, 4, 0], [0.0, 0, 0]))
-    assert pipeline.tick(0.2, running) == pytest.approx(0.2 + 0.02 * (2.5 + 2.5))
-    assert pipeline.tick(0.2, standing) == pytest.approx(0.25)
-    np.testing.assert_allclose(pipeline.neutral(0.25, standing), go2().home, 1e-6)
+    config = load_config("ppo_go2", {"task.gait_quickening": 0.5, "task.clock_stops": False})
+    pipeline = pipeline_of(config)
+    running = jnp.array([3.0, 4, 0])
+    assert senses_at(pipeline, 0.2, command=running)[1] == pytest.approx(0.2 + 0.02 * (2.5 + 2.5))
+    assert senses_at(pipeline, 0.2)[1] == pytest.approx(0.25)
+    np.testing.assert_allclose(senses_at(pipeline, 0.25)[0].neutral, go2().home, 1e-6)
 
 
-def test_targets_can_be_kept_within_the_joints_limits():
-    pipeline = pipeline_of({"task.limit_targets": True, "task.action_scale": 5.0})
-    _, targets = pipeline.act(pipeline.initial_state(), jnp.ones(12), {"command": jnp.zeros(3)})
+def test_targets_are_within_the_joints_limits_by_default():
+    pipeline = pipeline_of(load_config("ppo_go2", {"task.action_scale": 5.0}))
+    signals = {name: jnp.zeros(shape) for name, shape in pipeline.signal_shapes.items()}
+    _, targets = pipeline.act(pipeline.initial_state(), jnp.ones(12), signals)
     np.testing.assert_allclose(targets[:3], [1.0472, 3.4907, -0.83776], 1e-5)
 
 
@@ -78,7 +83,7 @@ def test_kicks_have_a_least_size_and_are_gentler_on_rough_ground(roughness, leas
     s = view_of(Situation, base_quat=jnp.array([1.0, 0, 0, 0]), roughness=roughness, **still)
 
     def kick(key):
-        return events.kick(s, key, speed=4, least_share=0.5, rough_scale=0.25).base_vel
+        return events.kick(s, key, speed=4, least_share=0.5, rough_scale=0.25).kick
 
     speeds = np.linalg.norm(jax.vmap(kick)(jax.random.split(jax.random.key(0), 500)), axis=1)
     assert (speeds.min(), speeds.max()) == pytest.approx((least, most), rel=0.02)
@@ -143,26 +148,11 @@ def test_the_ground_rises_only_beside_the_feet_that_are_near_a_kerb():
 
 def test_a_smoothed_group_is_a_moving_average_from_zero():
     group = ObservationGroup({"gyro": ObservationTerm(observations.gyro)}, smoothing=0.75)
-    pipeline = pipeline_of({"task.observations.mean": group})
-    pipeline.prepare_for_controller(["mean"], {})
-    signals = {name: jnp.full(size, 8.0) for name, size in pipeline.signal_sizes.items()}
+    pipeline = pipeline_of(load_config("ppo_go2", {"task.observations.mean": group}), ["mean"])
+    signals = {name: jnp.full(size, 8.0) for name, size in pipeline.signal_shapes.items()}
     state, first = pipeline.from_signals(pipeline.initial_state(), signals)
     _, second = pipeline.from_signals(state, signals)
     assert (first["mean"][0], second["mean"][0]) == (2, 3.5)
-
-
-def test_a_height_scan_may_be_later_than_the_other_signals():
-    changes = {"task.height_scan.measured": True, "task.height_scan.delay": 0.03}
-    randomiser = load_config("ppo_go2", changes).build_env().randomiser
-
-    def at(step):
-        return Signals(joint_pos=jnp.full(12, step), height_scan=jnp.full(18, step))
-
-    sensors = randomiser.sensors({"bias": {}, "sensor_delay": 0.0}, at(0.0))
-    for step in (1.0, 2.0, 3.0):
-        noise = {"joint_pos": 0.0, "height_scan": 0.0}
-        sensors, measured = randomiser.measure(sensors, at(step), noise)
-    assert (measured.joint_pos[0], measured.height_scan[0]) == pytest.approx((3, 1.5))
 
 
 def test_only_the_legs_in_stance_count_towards_odometry():

@@ -40,8 +40,8 @@ def test_every_hand_starts_holding_its_own_ball_and_keeps_it_at_rest():
     assert np.ptp(s.ball.radius) > 0.003 and np.ptp(s.ball.mass) > 0.025
     # A larger ball rests higher, so the engine does have each one's own size.
     assert np.corrcoef(s.ball.radius, s.ball.offset[:, 2])[0, 1] > 0.5
-    assert set(state.command[:, 2].tolist()) == {-1, 1}
-    assert set(state.signals(hands()[0].pipeline.robot)) == {"joint_pos", "command"}
+    assert set(state.commands["command"][:, 2].tolist()) == {-1, 1}
+    assert set(state.signals) == {"joint_pos", "command"}
 
 
 def test_spin_is_about_the_worlds_axis_and_a_lost_ball_ends_the_episode():
@@ -50,24 +50,24 @@ def test_spin_is_about_the_worlds_axis_and_a_lost_ball_ends_the_episode():
     qpos = state.physics.qpos.at[:, 2].add(0.3).at[:, 3:7].set(np.sqrt([0.5, 0.5, 0, 0]))
     state = state.replace(
         physics=state.physics.replace(qpos=qpos, qvel=state.physics.qvel.at[:, 4].set(0.8)),
-        task_state=state.task_state.replace(orientation=qpos[:, 3:7]),
+        terms=state.terms | {"sensors": {"ball": qpos[:, 3:7]}},
     )
     _, outcome, _ = step(env_params, state, np.zeros((16, 16), np.float32), KEY)
-    np.testing.assert_allclose(outcome.metrics["task/spin"], 0.8 * state.command[:, 2], 1e-3)
+    np.testing.assert_allclose(
+        outcome.metrics["task/spin"], 0.8 * state.commands["command"][:, 2], 1e-3
+    )
     assert outcome.terminated.all()
 
 
-def test_targets_stay_within_the_joints_limits_and_the_smoothing_can_be_undone():
+def test_targets_stay_within_the_joints_limits():
     env, _, state, _ = hands()
-    pipeline, state = env.pipeline, jax.tree.map(lambda x: x[0], state.pipeline)
-    state, first = pipeline.act(state, np.full(16, -0.1), None)
-    np.testing.assert_allclose(first[0], pipeline.home[0] - 0.5 * 0.4 * 0.1, atol=1e-6)
-    _, targets = pipeline.act(state, np.full(16, 50.0), None)
-    np.testing.assert_allclose(
-        targets, np.minimum(env.scene.model.jnt_range[1:, 1], pipeline.home + 0.5), atol=1e-5
-    )
-    again = pipeline.act(state, pipeline.action_for(state, targets, None), None)[1]
-    np.testing.assert_allclose(again, targets, atol=1e-5)
+    state = jax.tree.map(lambda x: x[0], state)
+    home = np.array(env.pipeline.robot.home)
+    after, first = env.pipeline.act(state.pipeline, np.full(16, -0.1), state.signals)
+    np.testing.assert_allclose(first[0], home[0] - 0.5 * 0.4 * 0.1, atol=1e-6)
+    after, targets = env.pipeline.act(after, np.full(16, 50.0), state.signals)
+    expected = np.minimum(env.scene.model.jnt_range[1:, 1], home + 0.5)
+    np.testing.assert_allclose([targets, home + 0.5 * after.last_action], [expected] * 2, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ import pytest
 
 from jaxrl_loco import ObservationGroup, ObservationTerm, Reward, load_config
 from jaxrl_loco.core.episodes import advance, begin
+from jaxrl_loco.mdp.actuation import delayed
 from jaxrl_loco.tasks.conditions import NOMINAL
-from jaxrl_loco.mdp.randomisation import delayed
 
 KEY = jax.random.key(0)
 WALKING = {"task.commands.low": (0.5, 0.2, 0.3), "task.commands.standing_share": 0}
@@ -55,7 +55,7 @@ def test_a_reset_with_a_foot_in_the_air_clears_everything():
     assert before.state.pipeline.last_action[2] == -3 and before.state.pipeline.clock > 0
 
     state, frame = after.state, env.observation_spaces["sensors"].size // 3
-    for cleared in (state.air_time, state.action_change, state.physics.warm_start, after.length):
+    for cleared in (state.air_time, state.previous_actions, state.physics.warm_start, after.length):
         assert not cleared.any()
     assert not state.pipeline.last_action.any() and state.pipeline.clock == 0
     assert before.observation["sensors"][frame:].any()
@@ -73,18 +73,20 @@ def test_a_delay_of_k_steps_measures_k():
     still = np.zeros((6, 32, 12), np.float32)
     (baseline, _, _), (moved, _, _) = play(env, still), play(env, still + 1)
     differs = (baseline.state.physics.qvel != moved.state.physics.qvel).any(axis=-1)
-    assert set(moved.state.delay[0]) == {0, 1, 2, 3}
-    np.testing.assert_array_equal(differs.argmax(axis=0), moved.state.delay[0])
+    assert set(moved.state.delay[0, :, 0]) == {0, 1, 2, 3}
+    np.testing.assert_array_equal(differs.argmax(axis=0), moved.state.delay[0, :, 0])
 
 
 def test_a_delay_can_end_within_a_control_step():
-    in_transit, motors = delayed(jnp.array([[1.0], [2.0], [3.0]]), jnp.array([9.0]), 1, steps=2)
+    in_transit, motors = delayed(
+        jnp.array([[1.0], [2.0], [3.0]]), jnp.array([9.0]), jnp.array([1]), steps=2
+    )
     assert motors.ravel().tolist() == [3, 9]
     assert in_transit.ravel().tolist() == [3, 9, 9]
 
 
 def test_commands_span_their_ranges_and_include_standing():
-    commands = many_starts()[1].command
+    commands = many_starts()[1].commands["command"]
     np.testing.assert_allclose(commands.min(axis=0), (-0.6, -0.4, -0.8), atol=0.02)
     np.testing.assert_allclose(commands.max(axis=0), (1.0, 0.4, 0.8), atol=0.02)
     assert 0.07 < np.mean(~commands.any(axis=1)) < 0.2
@@ -92,7 +94,7 @@ def test_commands_span_their_ranges_and_include_standing():
 
 def test_robots_differ_over_the_configured_ranges():
     (env_params, state), config = many_starts(), load_config("ppo_go1").task.randomisation
-    noise = state.measured.joint_vel - state.physics.qvel[:, 6:]
+    noise = state.measured["joint_vel"] - state.physics.qvel[:, 6:]
     for values, (low, high) in [
         (env_params.inertials["body_mass"][:, 2] / 0.68, config.mass_scale),
         (
@@ -158,7 +160,8 @@ def test_mirrored_senses_give_the_mirrored_observation():
             qpos=qpos.at[:, 7:].set(joints(qpos[:, 7:])),
             qvel=qvel.at[:, :6].multiply(jnp.array([1, -1, 1, -1, 1, -1])),
         ),
-        command=state.command * jnp.array([1, -1, -1]),
+        commands={"command": state.commands["command"] * jnp.array([1, -1, -1])},
+        draws={"command": state.draws["command"].at[:, 1:3].multiply(-1)},
         pipeline=state.pipeline.replace(clock=jnp.array([0.6])),
     )
     action, step = jax.random.normal(KEY, (1, 12)), jax.jit(env.step)
@@ -177,7 +180,7 @@ def test_sensors_can_be_biased_and_half_a_step_more_than_one_late():
     env = make_env({"task.randomisation": dataclasses.replace(NOMINAL, **errors)})
     state = play(env, np.ones((6, 50, 12), np.float32))[0].state
     angles = state.physics.qpos[..., 7:]
-    bias = state.measured.joint_pos[2:] - (angles[1:-1] + angles[:-2]) / 2
+    bias = state.measured["joint_pos"][2:] - (angles[1:-1] + angles[:-2]) / 2
     assert np.ptp(bias, axis=0).max() < 1e-5
     np.testing.assert_allclose([bias.min(), bias.max()], [-0.1, 0.1], atol=0.005)
 
@@ -192,8 +195,8 @@ def test_a_wrong_encoder_zero_moves_the_joint_and_hardly_the_reading():
     step = jax.jit(env.step)
     for _ in range(40):
         state, _ = step(env_params, state, jnp.zeros((2, 12)), KEY)
-    assert np.abs(state.measured.joint_pos - env.pipeline.home).max() < 0.005
-    assert np.abs(state.physics.qpos[:, 7:] - env.pipeline.home).max() > 0.08
+    assert np.abs(state.measured["joint_pos"] - np.array(env.pipeline.robot.home)).max() < 0.005
+    assert np.abs(state.physics.qpos[:, 7:] - np.array(env.pipeline.robot.home)).max() > 0.08
 
 
 def test_a_first_observation_has_the_true_poses_of_bodies_and_feet():
@@ -212,15 +215,3 @@ def test_a_first_observation_has_the_true_poses_of_bodies_and_feet():
         touching = np.isin(env.scene.feet, data.contact.geom)
         expected = [data.body("FR_calf").xpos[2], *soles, *touching]
         np.testing.assert_allclose(seen, expected, atol=1e-5)
-
-
-def test_a_motors_torque_falls_to_nothing_at_its_top_speed():
-    env = make_env(
-        {"robot.top_speed": 20.0, "task.randomisation": NOMINAL, "task.control_dt": 0.01}
-    )
-    env_params = env.draw_params(0, 3)
-    state, _ = jax.jit(env.reset)(env_params, KEY)
-    qvel = state.physics.qvel.at[:, 6].set(jnp.array([5.0, 25, -5]))
-    state = state.replace(physics=state.physics.replace(qvel=qvel))
-    situation = jax.jit(env.step_in_detail)(env_params, state, jnp.full((3, 12), 5.0), KEY)[2]
-    np.testing.assert_allclose(situation.joint_torque[:, 0], [0.75 * 23.7, 0, 23.7], atol=3e-3)

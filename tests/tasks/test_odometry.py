@@ -9,13 +9,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from jaxrl_loco import Senses, g1, go2
+from jaxrl_loco.mdp import estimation
+from jaxrl_loco.mdp.kinematics import Legs
+from jaxrl_loco.mdp.views import view_of
 from jaxrl_loco.physics.legged import spheres_of
 from jaxrl_loco.physics.scene import at_home
 from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.tasks import observations
-from jaxrl_loco.mdp import estimation
-from jaxrl_loco.mdp.kinematics import Legs
-from jaxrl_loco.mdp.views import view_of
 
 DT = 0.02
 

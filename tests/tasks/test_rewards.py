@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import Bodies, Reference, Situation
-from jaxrl_loco.tasks import commands, rewards, terminations
 from jaxrl_loco.mdp.views import view_of
+from jaxrl_loco.tasks import commands, rewards, terminations
 
 SITUATION = view_of(
     Situation,

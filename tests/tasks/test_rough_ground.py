@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import jax.numpy as jnp
 import mujoco
 import numpy as np
@@ -17,8 +19,8 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.physics.ground import RoughGround
 from jaxrl_loco.physics.legged import LeggedScene
-from jaxrl_loco.tasks.joystick.curriculum import TerrainCurriculum, TerrainProgress
 from jaxrl_loco.tasks.joystick.height_scan import HeightScan
+from jaxrl_loco.tasks.joystick.levels import Levels, TerrainProgress
 from jaxrl_loco.tasks.observations import height_scan
 from tests.small import read_checkpoint, read_metrics, simulator_of, small_config
 
@@ -53,9 +55,12 @@ def test_a_tile_rises_by_three_steps_or_its_slope_in_90_cm(level, kind, rise):
 
 
 def test_the_scan_turns_with_the_base():
-    facing_y = jnp.array([1, 2, 3, 0.5**0.5, 0, 0, 0.5**0.5])
+    ground = SimpleNamespace(height=lambda xy: 0.1 * xy[:, 0] + xy[:, 1])
+    facing_y = jnp.sqrt(jnp.array([0.5, 0, 0, 0.5]))
     scan = HeightScan(ahead=(0.0, 1.0), left=(-0.5, 0.5))
-    heights = scan.read(facing_y, lambda xy: 0.1 * xy[:, 0] + xy[:, 1])
+    heights = scan.read(
+        SimpleNamespace(base_pos=jnp.arange(1, 4), base_quat=facing_y, ground=ground)
+    )
     np.testing.assert_allclose(heights, [0.85, 0.95, -0.15, -0.05], atol=1e-5)
     np.testing.assert_allclose(scan.mirror()(heights), [0.95, 0.85, -0.05, -0.15], atol=1e-5)
 
@@ -74,9 +79,7 @@ def test_the_scan_turns_with_the_base():
 )
 def test_a_robots_level_follows_its_own_progress(level, asked, made, farthest, fell, expected):
     last = TerrainProgress(*map(jnp.array, (level, 3, float(asked), made, farthest, fell)))
-    drawn = {"level": jnp.array(4.5), "kind": jnp.array(0.0)}
-    progress = TerrainCurriculum(Terrain(), None).begin(last, drawn)
-    assert (progress.level, progress.kind, progress.asked) == (expected, 3, 0)
+    assert Levels(Terrain()).next_level(last, any_level=4) == expected
 
 
 def test_a_shape_that_mjx_cannot_collide_is_named_with_its_substitute():
@@ -106,7 +109,7 @@ def test_an_actor_that_scans_the_ground_trains_exports_and_meets_a_course():
         read_metrics(run)[-1]["terrain/level"] == 0
         and not read_metrics(run)[-1]["episode/diverged"]
     )
-    assert np.ptp(read_checkpoint(run)["actors:state:episodes:state:task_state:kind"]) > 0
+    assert np.ptp(read_checkpoint(run)["actors:state:episodes:state:task_state:terrain:kind"]) > 0
     assert jaxrl_loco.export_run(run, "out")["onnx"] < 1e-5
     results = jaxrl_loco.evaluate_run("out/controller.onnx", conditions=["stairs_up"], episodes=1)
     assert results["stairs_up"]["crossed"] == 0

@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import Clip, InputError, Physics, Situation, g1, go2, load_config, override
+from jaxrl_loco.mdp.views import view_of
+from jaxrl_loco.motion.library import MotionLibrary
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.tasks import commands, observations, rewards
-from jaxrl_loco.motion.library import Motion
-from jaxrl_loco.mdp.views import view_of
+from jaxrl_loco.tasks.tracking.playing import Player
+from tests.small import pipeline_of, senses_at
 
 PARTS = {"command": np.ones(3), "step_rate": np.array([3.0]), "foot_clearance": np.array([0.05])}
 
@@ -21,11 +23,12 @@ PARTS = {"command": np.ones(3), "step_rate": np.array([3.0]), "foot_clearance": 
 )
 def test_command_parts_set_the_gait(choice, lifted):
     config = load_config("appo_go2_gaits")
-    pipeline = config.task.make_pipeline(config.robot)
+    pipeline = pipeline_of(config)
     gait = commands.one_of(None, jnp.array([choice]), **config.task.command_parts["gait"].params)
     signals = PARTS | {"gait": gait}
-    assert pipeline.tick(jnp.float32(0.1), signals) == pytest.approx(0.16)
-    knees = (pipeline.neutral(jnp.float32(0.25), signals) - pipeline.home)[2::3]
+    assert senses_at(pipeline, 0.1, **signals)[1] == pytest.approx(0.16)
+    s, _ = senses_at(pipeline, 0.25, **signals)
+    knees = (s.neutral - s.home)[2::3]
     np.testing.assert_allclose(knees, -0.56 * 12 * 0.05 * np.array(lifted), atol=1e-6)
 
 
@@ -88,10 +91,10 @@ def two_clips():
 
 
 def test_a_signal_chooses_the_clip_and_its_last_pose_is_held(two_clips):
-    pipeline = two_clips.task.make_pipeline(two_clips.robot)
+    pipeline = pipeline_of(two_clips)
 
     def knee(clip, frame):
-        seen = pipeline.knowledge(jnp.float32(frame), {"clip": jnp.array([clip])})["reference"]
+        seen = senses_at(pipeline, frame, clip=jnp.array([clip]))[0].reference
         return float(seen.joint_pos[3] - 0.5), float(seen.joint_vel[3])
 
     assert knee(0, 5) == pytest.approx((0.05, 0.5), abs=1e-3)
@@ -107,12 +110,14 @@ def test_a_clip_that_ends_in_mid_step_settles_at_home_facing_the_same_way():
     rows[:, 5:7] = np.column_stack([np.sin(0.3 * lifting), np.cos(0.3 * lifting)])
     np.savetxt("step.csv", rows, delimiter=",")
     config = load_config("ppo_g1_tracking", {"task.clip": Clip("step.csv", fps=50)})
-    motion = config.task.make_pipeline(config.robot).motion
+    motion = Player(config.task, config.robot).library
     assert motion.qpos[[20, 30, 45], 10] == pytest.approx([1.9, 1.416, 0.5], abs=1e-2)
     assert motion.qpos[-1, 3:] == pytest.approx(
         [np.cos(0.3), 0, 0, np.sin(0.3), *g1().home], abs=1e-3
     )
-    assert motion.at(jnp.float32(motion.last_frame)).foot_height == pytest.approx([0, 0], abs=1e-3)
+    assert motion.at(jnp.float32(len(motion.qpos) - 1)).foot_height == pytest.approx(
+        [0, 0], abs=1e-3
+    )
 
 
 @pytest.mark.parametrize(("lift_before", "last_knee"), [(0.6, 0.5), (0.3, 0.68)])
@@ -120,7 +125,7 @@ def test_a_foot_that_is_about_to_land_is_in_mid_step_though_it_is_low(lift_befor
     scene = LeggedScene(override(g1(), {"driven": ()}), Physics())
     rows = np.array([scene.home_qpos] * 4)
     rows[:, 7:13] += np.outer([0, 0, lift_before, 0.3], g1().lift[:6])
-    motion = Motion(rows, 0.02, scene, scene.body_names[:1], hold_seconds=1.0)
+    motion = MotionLibrary([rows], scene.robot, 0.02, hold_seconds=1.0)
     assert 0 < motion.at(jnp.float32(3)).foot_height[0] < 0.04
     assert motion.qpos[-1, 10] == pytest.approx(last_knee, abs=1e-3)
 
@@ -129,7 +134,7 @@ def test_a_pose_that_is_not_upright_is_held_though_its_feet_are_up():
     scene = LeggedScene(go2(), Physics())
     on_its_back = [0, 0, 0.08, 0, 1, 0, 0, *go2().home]
     rows = np.array([scene.home_qpos] * 4 + [on_its_back])
-    motion = Motion(rows, 0.02, scene, scene.body_names[:1], hold_seconds=1.0)
+    motion = MotionLibrary([rows], scene.robot, 0.02, hold_seconds=1.0)
     assert motion.qpos[-1] == pytest.approx(on_its_back, abs=1e-3)
 
 
@@ -143,7 +148,7 @@ def test_heading_drift_sums_the_turning_about_the_vertical_that_the_clip_does_no
 
 def test_the_export_is_told_each_clips_first_pose(two_clips):
     config = override(two_clips, {"task.more_clips.b.start_seconds": 0.2})
-    starts = config.task.make_pipeline(config.robot).facts()["clip_starts"]
+    starts = pipeline_of(config).facts()["clip_starts"]
     assert [pose[3] for pose in starts] == pytest.approx([0.5, 0.7], abs=1e-3)
 
 
@@ -152,7 +157,7 @@ def test_each_episode_starts_on_the_clip_that_its_signal_names(two_clips):
         "ppo_g1_tracking", {"task": two_clips.task, "task.randomisation.start_pose_offset": 0}
     ).build_env()
     state, _ = jax.jit(env.reset)(env.draw_params(0, 64), jax.random.key(0))
-    clip = state.commands()["clip"][:, 0]
+    clip = state.commands["clip"][:, 0]
     frames = state.pipeline.clock
     expected = np.where(clip, np.minimum(0.02 * frames, 0.4), np.minimum(0.01 * frames, 0.1))
     assert set(clip.tolist()) == {0, 1}
@@ -169,4 +174,4 @@ def test_the_tracking_recipes_steps_follow_its_clips_length(capsys):
         config.task.resolved(config.robot)
         assert capsys.readouterr().err.count("Clip a.csv") == 1
         steps.append(config.total_steps)
-    assert steps[1] == 2 * steps[0] == config.algorithm.decay_steps
+    assert steps[1] == 2 * steps[0]

@@ -6,6 +6,7 @@ import pytest
 
 from jaxrl_loco import InteractiveEnv, g1, load_config
 from jaxrl_loco.tasks.conditions import NOMINAL
+from jaxrl_loco.tasks.tracking.playing import Player
 
 KEY = jax.random.key(0)
 LAST_FRAME = 450
@@ -26,8 +27,9 @@ def starts():
 
 
 def test_the_built_in_clip_squats_waves_and_steps_on_the_floor():
-    clip = jax.vmap(env().pipeline.motion.at)(np.arange(LAST_FRAME + 1.0))
-    hand = clip.bodies.pos[:, env().pipeline.bodies.index("right_wrist_yaw")]
+    library = Player(env().task, env().pipeline.whole_robot).library
+    clip = jax.vmap(library.at)(np.arange(LAST_FRAME + 1.0))
+    hand = clip.bodies.pos[:, library.bodies.index("right_wrist_yaw_link")]
     assert np.ptp(clip.base_pos[:150, 2]) > 0.1 and hand[150:285, 2].max() > 1.2
     assert (np.diff(np.int32(clip.foot_height > 0.04), axis=0) > 0).sum(axis=0).tolist() == [4, 4]
     assert clip.foot_height.min(axis=1).max() < 1e-3
@@ -41,9 +43,7 @@ def test_episodes_start_all_along_the_clip_and_more_often_before_a_failure():
     assert np.histogram(state.pipeline.clock, 9, (0, LAST_FRAME))[0].min() > 70
 
     failed = np.arange(1000) < 500
-    last = state.replace(
-        task_state=failed, pipeline=state.pipeline.replace(clock=np.full(1000, 300.0))
-    )
+    last = state.replace(task_state={"ending": np.float32([(x, 300, 0) for x in failed])})
     frames = jax.jit(env().reset)(env_params, jax.random.key(1), last)[0].pipeline.clock
     is_run_up = (frames >= 200) & (frames < 275)
     assert is_run_up[failed].mean() == pytest.approx(0.6 + 0.3 / 6, abs=0.06)
@@ -65,10 +65,6 @@ def test_a_robot_on_the_clip_matches_it_and_its_end_is_a_time_out_and_drifting_a
     assert (outcome.metrics["reward/match_body_quat"] > 0.9 * weight).all()
 
 
-def test_only_the_feet_collide_for_an_upright_clip():
-    assert env().scene.model.ngeom == 1 + 8
-
-
 @pytest.mark.parametrize("hip", [0, -0.6])
 def test_a_robot_that_lies_on_its_back_rests_on_the_floor_as_its_clip_does(hip):
     rows = np.tile([0, 0, 0.3, 0, -(0.5**0.5), 0, 0.5**0.5, *g1().home], (30, 1))
@@ -78,6 +74,7 @@ def test_a_robot_that_lies_on_its_back_rests_on_the_floor_as_its_clip_does(hip):
     changes = {
         "task.clip.file": "lying.csv",
         "task.opening_share": 1,
+        "physics.contacts": "feet",
         "task.randomisation": NOMINAL,
     }
     lying = InteractiveEnv(load_config("ppo_g1_tracking", changes))

@@ -17,8 +17,8 @@ from jaxrl_loco import (
     load_config,
     load_controller,
 )
-from jaxrl_loco.networks.actor_critic import Actor
 from jaxrl_loco.adapters.turns import Turns
+from jaxrl_loco.networks.actor_critic import Actor
 
 GAME = "classic/tictactoe-v3"
 SPACES = {"board": Space(2), "legal": Space(4)}

@@ -5,9 +5,9 @@ import pytest
 
 from jaxrl_loco import PPO, InputError, TrainingError, fit, load_config
 from jaxrl_loco.training import capacity
+from jaxrl_loco.training.building import Trainer
 from jaxrl_loco.training.capacity import Footprint, check_footprint
 from jaxrl_loco.training.health import Health
-from jaxrl_loco.training.building import Trainer
 from tests.toys import Reach, toy_config
 
 

@@ -122,3 +122,11 @@ def test_ppo_and_appo_start_from_each_others_weights(small_run):
         assert ours["actor:inputs:count"] == theirs["actor:inputs:count"] + 2 * BATCH
         assert [row["queue/policy_lag"] for row in read_metrics(run)] == [0, 0]
         source = run
+
+
+def test_the_learning_rate_decays_over_the_run_however_long_that_becomes():
+    changes = {"algorithm.decay_steps": None, "algorithm.decay_to": 0, "total_steps": 2 * BATCH}
+    run = fit(small_config("ppo_go1", changes | {"algorithm.learning_rate": 0.008}), quiet=True)
+    rows = read_metrics(resume(run, {"total_steps": 4 * BATCH}, quiet=True))
+    rates = [row["optimiser/learning_rate"] for row in rows]
+    assert rates == pytest.approx([0.008, 0.004, 0.004, 0.002])

@@ -92,7 +92,7 @@ def test_recorded_steps_of_another_algorithm_teach_td3_by_themselves():
         assert action[0] == pytest.approx(-place, abs=0.2)
     assert not any("demonstrations" in name for name in read_checkpoint(run))
     Path("opposite.npz").unlink()
-    Trainer(run.config, run.path)
+    Trainer(run.config, folder=run.path)
 
     for damage, message in [
         ({"action": arrays["action"][:5]}, "`action` to be finite numbers of shape"),

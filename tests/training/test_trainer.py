@@ -2,15 +2,13 @@ import re
 from contextlib import closing
 
 import jax
-import numpy as np
 import pytest
 
 from jaxrl_loco import load_config
-from jaxrl_loco.runs.config import resolve
 from jaxrl_loco.runs.folders import create_run
 from jaxrl_loco.runtime import devices
-from jaxrl_loco.training.session import Session
 from jaxrl_loco.training.building import Trainer
+from jaxrl_loco.training.session import Session
 
 
 @pytest.mark.parametrize(
@@ -21,7 +19,7 @@ def test_the_gpu_preset_lowers_and_only_the_native_engine_calls_the_host(
 ):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     trainer = Trainer(
-        resolve(load_config("appo_go1", {"layout": "gpu", "physics.backend": backend}))
+        load_config("appo_go1", {"layout": "gpu", "physics.backend": backend}), on_all_devices=True
     )
     assert trainer.config.num_envs == 4096
 
@@ -30,7 +28,10 @@ def test_the_gpu_preset_lowers_and_only_the_native_engine_calls_the_host(
         actors, rollout = trainer.collect(learner.behaviour, actors)
         return actors, trainer.update(learner, rollout)
 
-    inputs = devices.replicate(np.uint32(0)), devices.divide(trainer.env.draw_params(0, 4096))
+    inputs = (
+        devices.replicate(jax.random.PRNGKey(0)),
+        devices.divide(trainer.env.draw_params(0, 4096)),
+    )
     traced = jax.jit(devices.on_each(iteration)).trace(*inputs)
     program = traced.lower(lowering_platforms=(platform,)).as_text()
     assert len(re.findall(r"custom_call @\w*callback|infeed|outfeed", program)) == callbacks
@@ -39,7 +40,7 @@ def test_the_gpu_preset_lowers_and_only_the_native_engine_calls_the_host(
 def test_an_iteration_donates_its_state_and_transfers_only_its_metrics(small_run, monkeypatch):
     fetched, device_get = [], jax.device_get
     with closing(
-        Session(Trainer(small_run.config), create_run(small_run.config, "run"))
+        Session(Trainer(small_run.config, on_all_devices=True), create_run(small_run.config, "run"))
     ) as session:
         monkeypatch.setattr(jax, "device_get", lambda x: fetched.append(x) or device_get(x))
         session.iterate()

@@ -15,7 +15,8 @@ FRAME = 47  # numbers in one frame of the Go1's sensors
 
 def carried(source, changes):
     trainer, said = Trainer(override(source.config, changes)), []
-    return trainer, transfer(source, trainer.config, trainer.learner, said.append), " ".join(said)
+    agent = transfer(source, newest_agent(source), trainer.config, trainer.learner, said.append)
+    return trainer, agent, " ".join(said)
 
 
 def mode(trainer, agent, observation):

@@ -8,10 +8,10 @@ import numpy as np
 from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.hardware.control.controller import RobotController, Signals, require_joints
 from jaxrl_loco.hardware.control.onnx_file import OnnxFile
-from jaxrl_loco.hardware.control.safety import DAMPING_KD
 from jaxrl_loco.hardware.unitree.kinematics import real_frames, require_kinematics
 from jaxrl_loco.hardware.unitree.models import MODELS, Model, advice_for_g1
 from jaxrl_loco.hardware.unitree.signals import require_trained_values
+from jaxrl_loco.runs.migrations.facts import migrate_facts
 
 _SAME_LIMITS = 0.1  # rad. A Go1 has a Go2's joint names, and limits up to 1 rad away.
 
@@ -41,10 +41,14 @@ def open_export(path: Path, model: Model, fixed: Signals | None = None) -> Robot
             f"{advice_for_g1(machine)}"
         )
     joints = _joints_to_drive(file, model)
+    file.facts = migrate_facts(file.facts, file.stored_config)
     if is_imported and not file.facts.keys() >= {"joint_limits", "joint_frames"}:
-        raise InputError(f"{path} is too old to tell which robot it is for. Export it again.")
-    if "joint_limits" not in file.facts:
-        file.facts |= _limits_for_first_release(file, model)
+        raise InputError(
+            f"{path} is too old to tell which robot it is for, without MuJoCo. Export it again."
+        )
+    if not is_imported:
+        limits = [model.joint_limits[name] for name in file.facts["joint_names"]]
+        file.facts = {"joint_limits": limits, "joint_frames": real_frames(model)} | file.facts
 
     fixed = dict(fixed or {})
     controller = RobotController.from_onnx(file).with_signals(fixed)
@@ -54,8 +58,7 @@ def open_export(path: Path, model: Model, fixed: Signals | None = None) -> Robot
     require_trained_values(file, fixed)
     controller = controller.with_joints(joints)
     _require_limits(controller, model)
-    frames = file.facts.get("joint_frames") or real_frames(model)
-    require_kinematics(frames, controller.imu_quat, model)
+    require_kinematics(file.facts["joint_frames"], controller.imu_quat, model)
     return controller
 
 
@@ -109,15 +112,6 @@ def _with_one_clip(
         start_pose=np.array(starts[int(index)]),
         clip_seconds=(controller.clip_seconds[int(index)],),
     )
-
-
-def _limits_for_first_release(file: OnnxFile, model: Model) -> dict[str, object]:
-    commands = file.stored_config["task"].get("commands")
-    return {
-        "joint_limits": [model.joint_limits[name] for name in file.facts["joint_names"]],
-        "command_range": (commands["low"], commands["high"]) if commands else None,
-        "damping_kd": np.maximum(file.facts["kd"], DAMPING_KD),
-    }
 
 
 def _require_limits(controller: RobotController, model: Model) -> None:

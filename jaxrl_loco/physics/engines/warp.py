@@ -5,7 +5,7 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
-from jaxrl_loco.errors import import_extra
+from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.physics.engines.mjx import MjxEngine, World, mjx, own_device
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.state import EngineOutput, Troubles
@@ -26,6 +26,11 @@ class WarpEngine(MjxEngine):
         """`contacts` is the room for each robot."""
         self._warp = import_extra("warp", "warp")
         self._warp.config.log_level = max(self._warp.config.log_level, self._warp.LOG_WARNING)
+        if own_device().platform == "gpu" and not self._warp.is_cuda_available():
+            raise InputError(
+                "Warp cannot use this GPU: its wheels need NVIDIA driver 580 or later. Update the "
+                "driver, or set physics.backend to mjx."
+            )
         self._contacts = contacts
         super().__init__(scene)
 

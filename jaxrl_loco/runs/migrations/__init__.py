@@ -1,7 +1,8 @@
 """Bringing what older releases stored up to today's format. No other code knows an old one.
 
 Each module here goes from one format to the next, with a function for a config, as JSON, and one
-for a checkpoint's arrays, by name. Demonstrations, and an export's own program, have not changed.
+for a checkpoint's arrays, by name. `facts` completes an older export's metadata. Demonstrations
+have not changed.
 """
 
 import copy

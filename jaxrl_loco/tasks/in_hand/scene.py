@@ -34,7 +34,7 @@ class HandScene(Scene):
         return self._ball.with_hand(hand)
 
     def choose_contacts(self, spec: mujoco.MjSpec, robot: Robot, physics: Physics) -> list[str]:
-        fingers_collide = physics.contacts == "all" or physics.self_collision
+        fingers_collide = physics.contacts == "all" or bool(physics.self_collision)
         for geom in spec.geoms:
             if geom.name == BALL:
                 geom.conaffinity = 0

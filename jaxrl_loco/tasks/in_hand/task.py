@@ -129,13 +129,13 @@ def _start_in_a_grasp(s: Situation, key: jax.Array) -> Intervention:
 
 def _held_ball(s: Situation, state: jax.Array) -> tuple[HeldBall, jax.Array]:
     """Its state is the ball's last orientation, which is zeros at first."""
-    pos, quat, vel, _ = map(jnp.asarray, vars(s.objects[BALL]).values())
-    spin = as_vector(multiply(quat, inverse(jnp.broadcast_to(state, 4)))) / s.control_dt
+    ball = s.objects[BALL]
+    spin = as_vector(multiply(ball.quat, inverse(jnp.broadcast_to(state, 4)))) / s.control_dt
     radius, mass = (jnp.asarray(s.task_state[name]) for name in ("radius", "mass"))
-    return HeldBall(pos - np.float32(PLACE), vel, spin, radius, mass), quat
+    return HeldBall(ball.pos - jnp.array(PLACE), ball.vel, spin, radius, mass), ball.quat
 
 
 def _spins(s: Situation) -> tuple[np.ndarray, np.ndarray]:
     """Return the spin about the commanded axis, and across it."""
     across = np.linalg.norm(np.cross(s.ball.spin, s.command), axis=-1)
-    return (s.ball.spin * s.command).sum(axis=-1), across
+    return np.multiply(s.ball.spin, s.command).sum(axis=-1), across

@@ -5,7 +5,6 @@ from typing import Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 
 from jaxrl_loco.config.schema import setting, settings
@@ -49,7 +48,7 @@ class StyledJoystick(Joystick):
     def examples(self, robot: Robot) -> list[Situation]:
         library = self._library(robot)
         ends = zip(library.first_rows, library.first_rows + library.lengths, strict=True)
-        clips = (jax.vmap(library.at)(np.arange(*rows)) for rows in ends)
+        clips = (jax.vmap(library.at)(jnp.arange(*rows)) for rows in ends)
         return [view_of(Situation, **vars(x), base_height=x.base_pos[:, 2]) for x in clips]
 
     def resolved(self, robot: Robot) -> Self:

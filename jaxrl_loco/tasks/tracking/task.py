@@ -24,7 +24,7 @@ from jaxrl_loco.tasks.task import Task
 from jaxrl_loco.tasks.tracking.playing import Player
 from jaxrl_loco.tasks.tracking.settings import CHOICE, TrackingSettings
 
-_BESIDE = np.float32([0.65, 0.65])  # m: where viewers show the reference
+_BESIDE = np.array([0.65, 0.65])  # m: where viewers show the reference
 
 
 @settings

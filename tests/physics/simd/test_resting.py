@@ -6,8 +6,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from jaxrl_loco.physics.inertials import vary_inertials
 from jaxrl_loco.physics.engines.simd.engine import SimdEngine
+from jaxrl_loco.physics.inertials import vary_inertials
 from jaxrl_loco.physics.state import Hardware, PhysicsState
 
 CAPSULE = 'type="capsule" size=".02" fromto="-.3 0 0 .3 0 0"'

@@ -7,10 +7,10 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from jaxrl_loco.physics.inertials import vary_inertials
 from jaxrl_loco.physics.engines.native import load
-from jaxrl_loco.physics.sensors import CONTACT_COUNT, CONTACT_FORCES
 from jaxrl_loco.physics.engines.simd.engine import SimdEngine
+from jaxrl_loco.physics.inertials import vary_inertials
+from jaxrl_loco.physics.sensors import CONTACT_COUNT, CONTACT_FORCES
 from jaxrl_loco.physics.state import Hardware, PhysicsState
 
 GEOM = mujoco.mjtGeom
