@@ -4,10 +4,15 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from jaxrl_loco import Config, Trainer
+from jaxrl_loco.networks.actor_critic import Weights
+from jaxrl_loco.runs.folders import checkpoints_of, create_run
 
 EPISODES = 16
 
@@ -59,3 +64,11 @@ def judge(run: Path) -> Verdict:
         subprocess.check_output([*command, f"--episodes={EPISODES}", "--conditions=nominal"])
     )["nominal"]
     return Verdict(*(result[name] for name in Verdict._fields))
+
+
+def judge_actor(config: Config, actor: Weights) -> Verdict:
+    """Judge weights that were trained outside any run."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = create_run(Trainer(config).config, folder)
+        checkpoints_of(run).save(1, {"agent": {"actor": actor}}, keep=1)
+        return judge(run.path)

@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from jaxrl_loco.controller.controller import Controller, load_controller
     from jaxrl_loco.controller.policies import load_policy
     from jaxrl_loco.core.batch_env import BatchEnv, EnvState
+    from jaxrl_loco.core.env import Env, Outcome
     from jaxrl_loco.core.learner import Agent, Learner, Setup, Transition
     from jaxrl_loco.core.policy import Policy
     from jaxrl_loco.core.trainer import TrainState
-    from jaxrl_loco.envs.env import Env, Outcome
     from jaxrl_loco.errors import ExportError, InputError, Interrupted, TrainingError
     from jaxrl_loco.evaluation.clip_recording import record_clip
     from jaxrl_loco.evaluation.demonstrating import record_demonstrations
@@ -127,7 +127,7 @@ _PUBLIC = {
     "core.learner": "Agent Learner Setup Transition",
     "core.policy": "Policy",
     "core.trainer": "TrainState",
-    "envs.env": "Env Outcome",
+    "core.env": "Env Outcome",
     "errors": "ExportError InputError Interrupted TrainingError",
     "evaluation.clip_recording": "record_clip",
     "evaluation.demonstrating": "record_demonstrations",

@@ -28,7 +28,7 @@ METHODS = (
     "APPO.like", "Distillation.like", "PPO.like", "SAC.like", "TD3.like",
     "InteractiveEnv.__init__", "InteractiveEnv.reset", "InteractiveEnv.step",
     "BatchEnv.reset", "BatchEnv.step", "BatchEnv.signals",
-    "Trainer.__init__", "Trainer.init", "Trainer.step",
+    "Trainer.__init__", "Trainer.init", "Trainer.step", "Trainer.policy",
     "Policy.initial_state", "Policy.__call__", "Policy.act",
     "Senses.joints", "Senses.part", "Senses.sensor",
     "Situation.contact_force", "Situation.body_poses", "Situation.body_spins",

@@ -40,7 +40,7 @@ SMALLER = {
     "play": ["--seconds=0.2"],
     "record": ["--steps=20"],
 }
-USUAL_PAGES = ("README", "exporting", "extending", "library")
+USUAL_PAGES = ("README", "exporting", "extending", "functional", "library")
 ONE_ITERATION = {"total_steps": 1, "num_envs": 12}
 
 
@@ -113,7 +113,7 @@ def readings(view):
 def test_the_page_of_terms_has_every_reading():
     assert set(rows_of_terms("Senses")) == readings(jaxrl_loco.Senses)
     rows = rows_of_terms("Situation")
-    for name in ("Bodies", "Reference", "HeldBall"):
+    for name in ("Bodies", "Reference", "FreeBody", "Motors", "HeldBall"):
         fields = {field.name for field in dataclasses.fields(getattr(jaxrl_loco, name))}
         assert set(re.findall(r"`(\w+)`", rows.pop(name)[0])) == fields
     assert set(rows) == readings(jaxrl_loco.Situation)
@@ -130,7 +130,7 @@ def test_the_page_of_terms_has_every_built_in_term_with_its_parameters():
         expected.setdefault(table, {})[name] = [
             x.name if x.default is x.empty else f"{x.name}={x.default!r}".replace("'", '"')
             for x in parameters
-            if x.name not in ("state", "key", "drawn")
+            if x.name not in ("state", "key", "drawn", "action")
         ]
     for table, terms in expected.items():
         rows = rows_of_terms(table.capitalize())

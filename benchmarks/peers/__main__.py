@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jaxrl_loco
-from benchmarks.commands import Verdict, judge, train
-from benchmarks.peers.process import judge_snapshot, run_peer
+from benchmarks.commands import Verdict, judge, judge_actor, train
+from benchmarks.peers.process import run_peer
 from benchmarks.peers.recipes import CONFIG, RECIPES
 from benchmarks.report import print_table
 
@@ -44,7 +44,7 @@ def run_theirs(peer: str, backend: str, seed: int) -> Result:
     config = jaxrl_loco.load_config(CONFIG, changes)
     first, *_, last = run_peer(peer, config)
     pace = (last.steps - first.steps) / (last.seconds - first.seconds)
-    return Result(last.seconds, last.steps, pace, judge_snapshot(config, last))
+    return Result(last.seconds, last.steps, pace, judge_actor(config, last.actor))
 
 
 def race(trainer: str, backend: str, seeds: range) -> list[str]:

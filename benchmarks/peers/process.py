@@ -3,15 +3,11 @@
 import importlib
 import multiprocessing
 import signal
-import tempfile
 import time
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 import jaxrl_loco
-from benchmarks.commands import Verdict, judge
-from jaxrl_loco.runs.folders import checkpoints_of, create_run
-from jaxrl_loco.training.building import Trainer
 
 
 class Snapshot(NamedTuple):
@@ -46,10 +42,3 @@ def run_peer(peer: str, config: jaxrl_loco.Config) -> list[Snapshot]:
 def _train_peer(peer: str, config: jaxrl_loco.Config, sender: Connection) -> None:
     adapter = importlib.import_module(f"benchmarks.peers.{peer}_ppo")
     adapter.train(config, lambda *note: sender.send(note))
-
-
-def judge_snapshot(config: jaxrl_loco.Config, snapshot: Snapshot) -> Verdict:
-    with tempfile.TemporaryDirectory() as folder:
-        run = create_run(Trainer(config).config, folder)
-        checkpoints_of(run).save(1, {"agent": {"actor": snapshot.actor}}, keep=1)
-        return judge(run.path)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrl_loco.controller.policies import JaxPolicy, OnnxPolicy, is_onnx
+from jaxrl_loco.core.policy import Policy
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.pretrained import locate_export
@@ -47,7 +48,7 @@ class Controller:
     and then each choice's index from 0.
     """
 
-    def __init__(self, policy: JaxPolicy | OnnxPolicy) -> None:
+    def __init__(self, policy: Policy | OnnxPolicy) -> None:
         if facts := policy.facts:
             self.joint_names: list[str] = facts["joint_names"]
             self.kp = np.array(facts["kp"], np.float32)
@@ -62,7 +63,7 @@ class Controller:
         self.signal_sizes = {name: math.prod(x) for name, x in self.signal_shapes.items()}
         self.memory_slice = slice(policy.state_size - policy.memory_size, policy.state_size)
         self._shapes = self.signal_shapes | {"state": (policy.state_size,)}
-        self._step = jax.jit(policy) if isinstance(policy, JaxPolicy) else policy
+        self._step = jax.jit(policy) if isinstance(policy, Policy) else policy
 
     def initial_state(self) -> np.ndarray:
         return np.zeros(self._shapes["state"], np.float32)

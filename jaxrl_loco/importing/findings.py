@@ -41,9 +41,8 @@ def of_joints(skeleton: Skeleton, robot: Robot) -> list[str]:
     if robot.wheels:
         lines.append(f"Driven by speed, and observed without an angle: {', '.join(robot.wheels)}.")
     if driven.top_speed is not None:
-        lines.append(
-            f"The file's speed limits, from {driven.per_joint(driven.top_speed, np.inf).min():g} rad/s in the legs."
-        )
+        slowest = driven.per_joint(driven.top_speed, np.inf).min()
+        lines.append(f"The file's speed limits, from {slowest:g} rad/s in the legs.")
     if passive := [x.name for x in skeleton.spec.joints[1:] if x.name not in robot.joint_names]:
         lines.append(f"Passive joints: {', '.join(passive)}.")
     if ties := len(skeleton.spec.equalities):

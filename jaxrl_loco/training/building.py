@@ -14,7 +14,8 @@ from jaxrl_loco.config.storage import to_json
 from jaxrl_loco.core.batch_env import BatchEnv
 from jaxrl_loco.core.episodes import advance, begin
 from jaxrl_loco.core.learner import Agent, Setup
-from jaxrl_loco.core.trainer import PureTrainer
+from jaxrl_loco.core.policy import Policy
+from jaxrl_loco.core.trainer import PureTrainer, TrainState
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.mdp.env import RobotEnv
 from jaxrl_loco.runs.config import Config, resolve
@@ -91,6 +92,12 @@ class Trainer(PureTrainer):
             self.agent_shapes()
         if env.first_curriculum() is not None:
             jax.eval_shape(self._try_curriculum, env_params, jax.random.PRNGKey(0))
+
+    def policy(self, state: TrainState) -> Policy:
+        """Return the controller that one run has learned so far."""
+        config = self.config
+        pipeline = config.task.controller_pipeline(config.robot, config.networks.actor_inputs)
+        return Policy(pipeline, self.learner.actor, state.agent.actor)
 
     @functools.cached_property
     def fingerprints(self) -> Fingerprints:

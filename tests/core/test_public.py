@@ -81,15 +81,20 @@ def test_a_scan_of_steps_is_what_fit_does_and_seeds_differ_under_vmap():
     trainer = Trainer(config)
 
     def train(key):
-        return jax.lax.scan(lambda state, _: trainer.step(state), trainer.init(key), length=3)[1]
+        return jax.lax.scan(lambda state, _: trainer.step(state), trainer.init(key), length=3)
 
-    metrics = jax.jit(jax.vmap(train))(jax.vmap(jax.random.PRNGKey)(np.array([5, 6])))
-    rows = read_metrics(fit(config, quiet=True))
+    states, metrics = jax.jit(jax.vmap(train))(jax.vmap(jax.random.PRNGKey)(np.array([5, 6])))
+    run = fit(config, quiet=True)
+    rows = read_metrics(run)
     untimed = {tag for tag in rows[0] if not tag.startswith(("seconds", "time/", "queue/", "hard"))}
     assert set(metrics) == untimed
     for tag in ("steps", "episode/count", "loss/total", "reward/track_speed"):
         np.testing.assert_allclose(metrics[tag][0], [row[tag] for row in rows], 0.01, 1e-3)
     assert (metrics["loss/total"][0] != metrics["loss/total"][1]).all()
+
+    policy = trainer.policy(jax.tree.map(lambda x: x[0], states))
+    signals = {name: np.full(shape, 0.1) for name, shape in policy.signal_shapes.items()}
+    np.testing.assert_allclose(policy(0, signals)[1], load_policy(run)(0, signals)[1], atol=0.01)
 
 
 def test_a_policy_drives_the_environment_as_its_actor_would_and_has_a_gradient(small_run):
