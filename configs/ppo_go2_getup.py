@@ -18,7 +18,7 @@ from jaxrl_loco import (
     override,
     scale_recipe,
 )
-from jaxrl_loco.tasks import curricula, observations, resets, rewards
+from jaxrl_loco.tasks import curricula, metrics, observations, resets, rewards
 
 STEPS = 4_000_000
 
@@ -41,6 +41,9 @@ REWARDS = {
     # Height and pose count only once it is the right way up.
     "risen": Reward(rewards.risen, 3.0, gate="upright"),
     "posture": Reward(rewards.posture, 3.0, {"moving": 0.4}, gate="upright"),
+    # That is flat far from home, where a robot can settle with a leg folded the wrong way.
+    "pose_error": Reward(rewards.pose_error, -0.15, gate="upright"),
+    "standing": Reward(metrics.standing, 3.0),
     "action_rate": Reward(rewards.action_rate, -0.2),
     "torque": Reward(rewards.torque, -3e-4),
     # Without these two it throws itself over, in half a second.
@@ -64,7 +67,7 @@ def get_config(layout: Layout) -> Config:
         rewards=REWARDS,
         nonnegative_reward=False,
         resets={"fallen": Reset(resets.fallen)},
-        metrics={"upright": Metric(rewards.upright), "risen": Metric(rewards.risen)},
+        metrics={"standing": Metric(metrics.standing, is_goal=True)},
         curricula={
             name: Curriculum(
                 curricula.by_steps, f"task.rewards.{name}.weight", 0.0, {"until": STEPS / 2}

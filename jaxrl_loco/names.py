@@ -20,9 +20,7 @@ def matching(patterns: Names, known: Sequence[str], kind: str) -> list[str]:
     """Return the names that match each pattern in turn. `_joint` or `_link` may be left off."""
     found: list[str] = []
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        matches = [name for name in known if _matches(pattern, name)] or [
-            name for name in known if _matches(pattern, re.sub("_(joint|link)$", "", name))
-        ]
+        matches = [pattern] if pattern in known else [x for x in known if _matches(pattern, x)]
         if not matches:
             raise InputError(f"{pattern!r} names no {kind}. {suggest(pattern, known)}")
         found += matches
@@ -59,7 +57,8 @@ def by_name(
 
 
 def _matches(pattern: str, name: str) -> bool:
+    forms = (name, re.sub("_(joint|link)$", "", name))
     with contextlib.suppress(re.error):
-        if re.fullmatch(pattern, name):
+        if any(re.fullmatch(pattern, form) for form in forms):
             return True
-    return name == pattern or fnmatchcase(name, pattern)
+    return any(pattern == form or fnmatchcase(form, pattern) for form in forms)

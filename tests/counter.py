@@ -41,9 +41,8 @@ class Lesson:
             Setup(config, *spaces, envs, 1, lambda tree: tree)
         )
         self.actor = actor = self.learner.actor
-        self.unroll = jax.jit(
-            functools.partial(unroll, env, actor, self.learner.explore, algorithm.rollout_steps)
-        )
+        fixed = env, actor, self.learner.explore, algorithm.rollout_steps
+        self.unroll = jax.jit(functools.partial(unroll, *fixed, acting=algorithm.acting))
         self.update = jax.jit(self.learner.update)
         self.actors = Actors.begin(env, actor, jnp.zeros(envs), key)
         agent = jax.jit(self.learner.new_agent)(key)

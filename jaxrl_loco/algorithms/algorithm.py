@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jaxrl_loco.algorithms.schedules import linear_decay, warm_up
 from jaxrl_loco.config.schema import Ignored, Steps, setting, settings
 from jaxrl_loco.core.learner import Learner, Setup
+from jaxrl_loco.core.rollout import Acting
 from jaxrl_loco.networks.dense import Arithmetic
 from jaxrl_loco.networks.settings import Networks
 
@@ -47,6 +48,10 @@ class Algorithm:
     @property
     def arithmetic(self) -> Arithmetic:
         return "bfloat16" if self.mixed_precision else "quick"
+
+    @property
+    def acting(self) -> Acting:
+        return Acting()
 
     @property
     def rollouts_ahead(self) -> int:

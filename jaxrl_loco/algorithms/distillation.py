@@ -102,7 +102,9 @@ class DistillationLearner(Learner):
             agent.actor, steps.memory[0], steps.observation, steps.start, key
         )
         imitation = real_mean(advice.kl(policy), steps.real)
-        own = self.config.auxiliary(extras, steps.decision, steps.observation, steps.real)
+        own = self.config.auxiliary(
+            self.setup.networks, extras, steps.decision, steps.observation, steps.real
+        )
         total = imitation + sum(own.values())
         return total, own | std_metric(policy, steps.real) | {
             "loss/total": total,

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
+import optax
 
 from jaxrl_loco.algorithms.algorithm import Algorithm
 from jaxrl_loco.config.schema import Ignored, setting, settings
@@ -14,7 +15,9 @@ from jaxrl_loco.errors import InputError, users_code
 from jaxrl_loco.networks.normaliser import Real, real_mean
 from jaxrl_loco.networks.settings import Networks
 from jaxrl_loco.networks.spaces import Observation
-from jaxrl_loco.networks.torsos import Extras
+from jaxrl_loco.networks.torsos import ESTIMATE, Extras
+
+_HUBER = 0.1
 
 State = TypeVar("State")
 
@@ -63,11 +66,17 @@ class OnPolicy(Algorithm):
             )
 
     def auxiliary(
-        self, extras: Extras, kept: Extras, observation: Observation, real: Real
+        self, networks: Networks, extras: Extras, kept: Extras, observation: Observation, real: Real
     ) -> Metrics:
-        """The user's loss by its tag, if there is one."""
+        """Return the estimator's loss and the user's own, by their tags, if there are such."""
+        losses = {}
+        if networks.actor_estimates:
+            # Nearly an absolute error, so that the moments after a push do not drown the rest.
+            truth = observation[networks.actor_estimates].reshape(extras[ESTIMATE].shape)
+            errors = optax.huber_loss(extras[ESTIMATE], truth, delta=_HUBER) / _HUBER
+            losses["loss/estimate"] = real_mean(errors.mean(axis=-1), real)
         if self.auxiliary_loss is None:
-            return {}
+            return losses
         fix = "It is given (extras, kept_extras, observation), each a dict of arrays [T, N, ...]."
         with users_code("algorithm.auxiliary_loss failed", fix):
             loss = jnp.asarray(self.auxiliary_loss(extras, kept, observation))
@@ -77,7 +86,7 @@ class OnPolicy(Algorithm):
                 f"algorithm.auxiliary_loss gave shape {loss.shape}. Give one number for each "
                 f"step, {steps}, by summing over the last axis alone."
             )
-        return {"loss/auxiliary": real_mean(loss, real)}
+        return losses | {"loss/auxiliary": real_mean(loss, real)}
 
     def run_epochs(
         self,

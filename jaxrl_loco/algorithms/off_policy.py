@@ -20,6 +20,7 @@ from jaxrl_loco.algorithms.q_values import CategoricalValue, PointValue
 from jaxrl_loco.algorithms.replay import Experience, Replay, Sample
 from jaxrl_loco.config.schema import Ignored, setting, settings
 from jaxrl_loco.core.learner import Agent, Learner, Metrics, Setup, Transition
+from jaxrl_loco.core.rollout import Acting
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import TwinCritics, Weights
 from jaxrl_loco.networks.distributions import Policy
@@ -49,11 +50,16 @@ class OffPolicy(Algorithm):
         None, "Predict a distribution over this many returns.", at_least=2, at_most=1001
     )
     value_range: tuple[float, float] = setting((-10.0, 10.0), "Those returns' span, once scaled.")
+    noise_steps: int = setting(1, "Each draw of exploration noise is held this long.", at_least=1)
     lag: int = setting(
         0, "Rollouts that the collector runs ahead by; 0 is synchronous.", at_least=0, at_most=16
     )
     demonstrations: str | None = setting(None, "A file of recorded transitions to mix in.")
     demonstration_share: float = setting(0.5, "Their share of each batch.", above=0, at_most=1)
+
+    @property
+    def acting(self) -> Acting:
+        return Acting(noise_steps=self.noise_steps)
 
     @property
     def rollouts_ahead(self) -> int:
@@ -87,6 +93,8 @@ class OffPolicy(Algorithm):
                 f"{name} replays single steps, so it cannot train a memory. Give an observation "
                 "group some history instead, or use PPO or APPO."
             )
+        if networks.actor_estimates:
+            raise InputError(f"{name} trains no estimator. Set networks.actor_estimates=None.")
         if networks.distribution == "gaussian":
             raise InputError(f"{name} needs bounded actions. Set networks.distribution=tanh.")
         if self.batch_size % devices:

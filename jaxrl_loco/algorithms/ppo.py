@@ -17,6 +17,7 @@ from jaxrl_loco.algorithms.returns import gae
 from jaxrl_loco.algorithms.schedules import adapt_kl_coefficient, adapt_learning_rate, linear_decay
 from jaxrl_loco.config.schema import Ignored, Steps, setting, settings
 from jaxrl_loco.core.learner import Agent, Learner, Metrics, Setup, Transition
+from jaxrl_loco.core.rollout import Acting
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import ActorOutput, Critic, Weights
 from jaxrl_loco.networks.distributions import Policy, floats_of, std_metric
@@ -48,6 +49,12 @@ class PPO(OnPolicy):
     smoothness_weight: float = setting(
         0.0, "A loss on the second difference in time of the policy's mean.", at_least=0
     )
+    teacher_share: float = setting(
+        0.0,
+        "Robots whose actor reads the truth in place of its estimate, as concurrent teachers.",
+        at_least=0,
+        at_most=0.99,
+    )
     kl_penalty: float = setting(0.0, "The KL penalty's first coefficient; 0 is none.", at_least=0)
     kl_target: float = setting(
         0.02, "The KL that the penalty and the kl schedules aim at.", above=0
@@ -55,6 +62,10 @@ class PPO(OnPolicy):
     schedule: Literal["constant", "linear", "kl_minibatch", "kl_epoch"] = setting(
         "linear", "How the learning rate changes. The kl ones adapt it that often."
     )
+
+    @property
+    def acting(self) -> Acting:
+        return Acting(teacher_share=self.teacher_share)
 
     def discount(self, steps: jax.Array) -> jax.Array | float:
         if self.first_gamma is None:
@@ -74,6 +85,14 @@ class PPO(OnPolicy):
             raise InputError(
                 "smoothness_weight needs sequences of three steps or more. Lengthen them, or set "
                 "it to 0."
+            )
+
+    def check_fit(self, networks: Networks, envs: int, devices: int) -> None:
+        super().check_fit(networks, envs, devices)
+        if self.teacher_share and not networks.actor_estimates:
+            raise InputError(
+                "algorithm.teacher_share needs a group for the teachers to read. Name one in "
+                "networks.actor_estimates."
             )
 
     def rate_decay(self, steps: jax.Array) -> jax.Array | float:
@@ -251,7 +270,9 @@ class PPOLearner(Learner):
 
         entropy = policy.entropy()
         kl = mean(batch.anchor.kl(policy))
-        own = config.auxiliary(more_extras | extras, batch.extras, batch.observation, batch.real)
+        own = config.auxiliary(
+            self.setup.networks, more_extras | extras, batch.extras, batch.observation, batch.real
+        )
         if config.smoothness_weight:
             bends = second_differences(floats_of(policy).mean, batch.start)
             own["loss/smoothness"] = config.smoothness_weight * mean(jnp.log1p(bends))

@@ -114,6 +114,7 @@ class PureTrainer:
             behaviour.weights,
             actors.state.replace(episodes=episodes),
             self._own_key(rollout_key),
+            self.learner.config.acting,
         )
         return Collecting(state, key), rollout
 

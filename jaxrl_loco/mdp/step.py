@@ -3,6 +3,7 @@
 The physics takes the whole batch. All else is written for one robot, and vmapped.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -165,7 +166,7 @@ def _compute_rewards(task: Tables, s: Situation, calls: TermCalls) -> tuple[Outc
 
     values = values_of("rewards")
     metrics = {
-        f"reward/{name}": term.weight * values[name] * (values[term.gate] if term.gate else 1)
+        f"reward/{name}": term.weight * values[name] * math.prod(values[x] for x in term.gates)
         for name, term in task.rewards.items()
     }
     reward = task.control_dt * jnp.stack(list(metrics.values())).sum()

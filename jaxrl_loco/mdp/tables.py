@@ -138,10 +138,10 @@ class Tables:
         if not self.rewards:
             raise InputError("rewards is empty, so there is nothing to learn. Add a Reward.")
         for name, reward in self.rewards.items():
-            if reward.gate is not None and reward.gate not in self.rewards:
+            for gate in set(reward.gates) - self.rewards.keys():
                 raise InputError(
-                    f"rewards.{name}: its gate, {reward.gate!r}, is no reward. "
-                    + suggest(reward.gate, self.rewards)
+                    f"rewards.{name}: its gate, {gate!r}, is no reward. "
+                    + suggest(gate, self.rewards)
                 )
         if self.episode_seconds < self.control_dt:
             raise InputError(f"episode_seconds must be at least control_dt ({self.control_dt}).")

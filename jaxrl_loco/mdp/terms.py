@@ -16,7 +16,7 @@ import numpy as np
 from chex import ArrayTree
 from flax import struct
 
-from jaxrl_loco.config.own_code import function_name
+from jaxrl_loco.config.own_code import AbsentFunction, function_name
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.physics.state import FreeBody
@@ -87,7 +87,13 @@ class Reward(Term):
         REQUIRED, "Reward a second, for each unit of the function.", positional=True, tunable=True
     )
     params: Params = setting({}, _PARAMS, positional=True, tunable=True)
-    gate: str | None = setting(None, "Another reward, whose unweighted value multiplies this one.")
+    gate: str | tuple[str, ...] | None = setting(
+        None, "Other rewards, whose unweighted values multiply this one."
+    )
+
+    @property
+    def gates(self) -> tuple[str, ...]:
+        return (self.gate,) if isinstance(self.gate, str) else self.gate or ()
 
 
 @settings
@@ -105,6 +111,7 @@ class Metric(Term):
 
     function: Function = setting(REQUIRED, "From a Situation to one number.", positional=True)
     params: Params = setting({}, _PARAMS, positional=True)
+    is_goal: bool = setting(False, "`evaluate` counts the episodes that end with it true.")
 
 
 @settings
@@ -153,7 +160,8 @@ class Clock(Term):
 
     def check(self) -> None:
         super().check()
-        if not self.takes("state") or self.initial_state:
+        is_absent = isinstance(self.function, AbsentFunction)
+        if not (is_absent or self.takes("state")) or self.initial_state:
             raise InputError("its function needs a `state`, which is one number from 0.")
 
 

@@ -20,6 +20,8 @@ from jaxrl_loco.networks.settings import Networks
 from jaxrl_loco.networks.spaces import Observation, Space
 from jaxrl_loco.networks.torsos import Extras, Inputs, Torso
 
+TAUGHT = "networks/taught"  # in a training observation: this robot is a concurrent teacher
+
 _INPUT_LIMIT = 10.0  # standard deviations
 _FORBIDDEN = -1e4  # a logit whose chance is exactly zero, and whose products stay finite
 _LOG_STD_RANGE = (-5.0, 1.0)
@@ -50,9 +52,9 @@ class _Network:
         **head: Any,
     ) -> None:
         self._config = config = config.reading(spaces)
-        groups, convolutions, encoder, memory, sizes = (
+        groups, convolutions, encoder, memory, sizes, blocks = (
             getattr(config, f"{role}_{part}")
-            for part in ("inputs", "convolutions", "encoder", "memory", "sizes")
+            for part in ("inputs", "convolutions", "encoder", "memory", "sizes", "blocks")
         )
         if not groups:
             raise InputError(
@@ -74,6 +76,7 @@ class _Network:
             config.cell,
             memory,
             sizes,
+            blocks,
             config.activation,
             arithmetic,
             **head,
@@ -133,8 +136,17 @@ class Actor(_Network):
     ) -> None:
         outputs = actions.size * (2 if config.varying_std else 1) + sum(actions.choices)
         # A small last layer starts the robot near its standing pose.
-        super().__init__(config, "actor", spaces, arithmetic, outputs=outputs, output_gain=0.01)
+        head: dict[str, Any] = {"outputs": outputs, "output_gain": 0.01}
+        if config.actor_estimates:
+            if not (size := config.reading(spaces).actor_estimate_size):
+                raise InputError(
+                    f"networks.actor_estimates: there is no group {config.actor_estimates!r}. "
+                    + suggest(config.actor_estimates, spaces)
+                )
+            head["estimator_sizes"] = (*config.actor_estimator, size)
+        super().__init__(config, "actor", spaces, arithmetic, **head)
         self.actions = actions
+        self._estimated = spaces.get(config.actor_estimates or "")
         if actions.mask and actions.mask not in self.spaces:
             raise InputError(
                 f"The actor needs its mask. Add {actions.mask!r} to networks.actor_inputs."
@@ -164,7 +176,9 @@ class Actor(_Network):
     ) -> ActorOutput:
         inputs = self._inputs(observation, start)
         if self._mirrors is None:
-            memories, y, extras = self._apply(weights, memory, inputs, key)
+            memories, y, extras = self._apply(
+                weights, memory, self._taught(inputs, observation), key
+            )
             mean, log_std, logits = self._parts(weights, y)
             if self.actions.mask:  # With nothing allowed, the policy is even and has no gradient.
                 allowed = observation[self.actions.mask][..., : logits.shape[-1]]
@@ -177,7 +191,7 @@ class Actor(_Network):
             group: jnp.stack([x, self.spaces[group].mirror(x[..., ::-1, :])], axis=1)  # type: ignore[misc]
             for group, x in inputs.images.items()
         }
-        inputs = Inputs(sides, images, jnp.stack([start, start], axis=1))
+        inputs = self._taught(Inputs(sides, images, jnp.stack([start, start], axis=1)), observation)
         memories, y, extras = self._apply(weights, jnp.stack(jnp.split(memory, 2, -1)), inputs, key)
         (mean, log_std, _), (other_mean, other_log_std, _) = (
             self._parts(weights, y[:, side]) for side in (0, 1)
@@ -195,6 +209,23 @@ class Actor(_Network):
         """A sequence of one, with no axis for time."""
         sequence = jax.tree.map(lambda x: jnp.asarray(x)[None], (observation, start))
         return jax.tree.map(lambda x: x[0], self(weights, memory, *sequence))
+
+    def _taught(self, inputs: Inputs, observation: Observation) -> Inputs:
+        """Give any concurrent teachers the truth that the others must estimate."""
+        if TAUGHT not in observation:
+            return inputs
+        group = self._config.actor_estimates
+        assert group and self._estimated
+        truth, is_taught = observation[group], observation[TAUGHT][..., None]
+        if self._mirrors is None:
+            return inputs._replace(truth=truth, is_taught=is_taught)
+        if self._estimated.mirror is None:
+            raise InputError(
+                f"A symmetric teacher needs a mirror image of the group {group!r}. Give each of "
+                "its terms a `mirror`, or set networks.symmetric=False."
+            )
+        sides = jnp.stack([truth, self._estimated.mirror(truth)], axis=1)
+        return inputs._replace(truth=sides, is_taught=is_taught[:, None])
 
     def _parts(self, weights: Weights, y: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         """The floats' mean and log deviation, and all the choices' logits."""

@@ -14,7 +14,7 @@ _CONVOLUTIONS = ((16, 4, 2), (32, 3, 2))
 
 @settings
 class Networks:
-    """Each network is, in order: convolutions, your encoder, memory, and hidden layers."""
+    """In order, a network has: convolutions, encoder, memory, estimator, layers and blocks."""
 
     actor_inputs: tuple[str, ...] = setting(
         (), "The observation groups that it reads; () is all but the privileged."
@@ -31,8 +31,17 @@ class Networks:
     actor_memory: tuple[int, ...] = setting((), "RNN sizes.", at_least=1, at_most=8192)
     critic_memory: tuple[int, ...] = setting((), "RNN sizes.", at_least=1, at_most=8192)
     cell: Literal["gru", "lstm"] = setting("gru", "In every recurrent layer.")
+    actor_estimates: str | None = setting(
+        None, "An observation group that the actor learns to estimate, and then reads its estimate."
+    )
+    actor_estimator: tuple[int, ...] = setting(
+        (64,), "That estimator's hidden layers.", at_least=1, at_most=8192
+    )
+    actor_estimate_size: int = setting(0, "A run fills this in, from that group.", at_least=0)
     actor_sizes: tuple[int, ...] = setting((64, 64), "Hidden layers.", at_least=1, at_most=8192)
     critic_sizes: tuple[int, ...] = setting((128, 64), "Hidden layers.", at_least=1, at_most=8192)
+    actor_blocks: int = setting(0, "Residual blocks after those layers.", at_least=0, at_most=64)
+    critic_blocks: int = setting(0, "The same for the critic.", at_least=0, at_most=64)
     activation: Literal["elu", "relu", "silu", "tanh"] = setting("elu", "In every hidden layer.")
     distribution: Literal["auto", "gaussian", "tanh"] = setting(
         "auto", "The policy's noise. auto is tanh for SAC and TD3, and otherwise gaussian."
@@ -52,6 +61,8 @@ class Networks:
         ignored = {}
         if not self.is_recurrent:
             ignored["networks.cell"] = "no network has a memory"
+        if not self.actor_estimates:
+            ignored["networks.actor_estimator"] = "networks.actor_estimates is None"
         if self.distribution != "tanh":
             ignored["networks.tanh_limit"] = "networks.distribution is not tanh"
         return ignored
@@ -59,8 +70,12 @@ class Networks:
     def reading(self, spaces: dict[str, Space]) -> Self:
         """With each network's inputs spelt out."""
         public = tuple(name for name, space in spaces.items() if not space.privileged)
+        estimate_size = self.actor_estimate_size if self.actor_estimates else 0
+        if self.actor_estimates in spaces:  # A controller's spaces are only those that it reads.
+            estimate_size = spaces[self.actor_estimates].size
         return dataclasses.replace(
             self,
+            actor_estimate_size=estimate_size,
             actor_inputs=self.actor_inputs or public,
             critic_inputs=self.critic_inputs or tuple(spaces),
         )

@@ -27,6 +27,7 @@ class Scenario:
     hold_seconds: float | None = None  # the mean time between drawn commands; None is the episode
     terrain: Terrain | None = None
     backend: EvaluationBackend = "native"
+    as_trained: bool = False  # with all of training's resets, events and terminations
 
 
 class StepRecord(struct.PyTreeNode):
@@ -48,6 +49,11 @@ class StepRecord(struct.PyTreeNode):
     def standing(self) -> np.ndarray:
         """[T, B] bool: the step belongs to the first episode, and is not its fall."""
         return self.within() & ~np.asarray(self.fell)
+
+    def count_ending(self, is_true: jax.Array) -> int:
+        """Count the first episodes that do not fail, and on whose last step this [T, B] is true."""
+        is_last = np.diff(self.within(), axis=0, append=False) & self.standing()
+        return int((is_last & (np.asarray(is_true) > 0)).sum())
 
     def falls(self) -> np.ndarray:
         """[B] bool: the first episode ended in a failure."""

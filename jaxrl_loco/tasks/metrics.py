@@ -18,6 +18,12 @@ def turn_error(s: Situation) -> jax.Array:
 
 
 @built_in
+def standing(s: Situation, angle: float = 0.25, share: float = 0.85) -> jax.Array:
+    """The base is within `angle` rad of level, and above this share of its standing height."""
+    return (-s.gravity[2] > jnp.cos(angle)) & (s.base_height > share * s.standing_height)
+
+
+@built_in
 def joint_error(s: Situation) -> jax.Array:
     return jnp.abs(s.joint_pos - s.reference.joint_pos).mean()
 

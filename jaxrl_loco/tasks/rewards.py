@@ -45,6 +45,23 @@ def track_mean_turn(
 
 
 @built_in
+def progress(s: Situation, least_speed: float = 0.3) -> jax.Array:
+    """1 at or past the commanded speed, in its direction, and 0 at rest.
+
+    Unlike `track_speed` it has a slope at rest, so it pays to try an obstacle.
+    """
+    speed = _length(s.command[:2])
+    along = (s.base_vel[:2] * s.command[:2]).sum() / jnp.maximum(speed, 1e-6)
+    return 1 - jnp.clip((speed - along) / jnp.maximum(speed, least_speed), 0, 1)
+
+
+@built_in
+def level_ground(s: Situation, rough: float = 0.2, within: float = 0.03) -> jax.Array:
+    """1 where the height scan is level to `within` m, and elsewhere `rough`. It is for a gate."""
+    return jnp.where(jnp.ptp(s.height_scan) < within, 1.0, rough)
+
+
+@built_in
 def foot_lift(s: Situation, height: float = 0.07, width: float = 0.04) -> jax.Array:
     """1 when each foot is where the gait wants it: down, or on an arc `height` m high."""
     return _follows_arc(s, height, width)
@@ -108,6 +125,17 @@ def body_wobble(s: Situation, bodies: Names) -> jax.Array:
 def angular_momentum(s: Situation) -> jax.Array:
     """The whole robot's angular momentum, squared. As a cost, it makes a biped swing its arms."""
     return _squared(s.angular_momentum)
+
+
+@built_in
+def arm_swing(s: Situation, arms: Names, legs: Names, ratio: float = 0.8) -> jax.Array:
+    """How far two arms are from swinging against their own sides' legs, by `ratio` of their angle.
+
+    Each names one pitch joint on each side, in the same order.
+    """
+    offsets = s.joint_pos - s.home
+    stride = offsets[s.joints(legs)] - offsets[s.joints(legs)].mean()
+    return _squared(offsets[s.joints(arms)] + ratio * stride)
 
 
 @built_in

@@ -139,16 +139,17 @@ class RobotTask(Tables, Task):
         self, robot: Robot, physics: Physics, groups: Sequence[str], scenario: Scenario
     ) -> RobotEvaluation:
         """It does without any rewards and metrics whose functions were not given."""
-        resets = _evaluated(self.resets)
+        resets = _evaluated(self.resets, scenario)
+        failures = None if resets or scenario.as_trained else self.FAILURES
         has_rewards = not absent_functions(self.rewards)
         conditions = scenario.conditions
         task = dataclasses.replace(
             self.for_evaluation(scenario),
             observations={name: self.observations[name] for name in groups},
             rewards=self.rewards if has_rewards else {"alive": Reward(alive, 1.0)},
-            terminations=self.terminations if resets or self.FAILURES is None else self.FAILURES,
+            terminations=self.terminations if failures is None else failures,
             resets=resets,
-            events=_evaluated(self.events),
+            events=_evaluated(self.events, scenario),
             curricula={},
             metrics=_present(self.metrics),
             randomisation=self.CONDITIONS[conditions]
@@ -245,6 +246,8 @@ class RobotTask(Tables, Task):
             ignored["task.randomisation.action_delay"] = (
                 f"delays are whole physics steps of {physics.timestep:g} s, and that rounds to none"
             )
+        if "ball" not in self.objects:
+            ignored["task.randomisation.ball_*"] = "the task has no object named ball"
         if not randomisation.push_speed:
             ignored["task.randomisation.push_seconds"] = "task.randomisation.push_speed is 0"
         return ignored
@@ -291,8 +294,7 @@ class RobotTask(Tables, Task):
 
     def reward_signature(self) -> object:
         terms = [
-            (function_name(x.function), x.weight, x.params, *filter(None, [x.gate]))
-            for x in self.rewards.values()
+            (function_name(x.function), x.weight, x.params, *x.gates) for x in self.rewards.values()
         ]
         return sorted(terms, key=lambda x: x[:2]), self.nonnegative_reward
 
@@ -312,7 +314,11 @@ class RobotTask(Tables, Task):
         results: Results = dict.fromkeys(units) | totals(records)
         if (steps := records.standing()).any():
             for name in self.metrics.keys() - self.UNITS.keys():
-                results[name] = float(records.metrics[f"task/{name}"][steps].mean())
+                values = records.metrics[f"task/{name}"]
+                is_goal = self.metrics[name].is_goal
+                results[name] = (
+                    records.count_ending(values) if is_goal else float(values[steps].mean())
+                )
         results |= self.measure(records, scene)
         return results if has_rewards else results | {"return": None}
 
@@ -322,8 +328,8 @@ def _spelt(term: Term) -> str:
     return f"{function_name(term.function)}({params})"
 
 
-def _evaluated(table: dict[str, Change]) -> dict[str, Change]:
-    return {name: term for name, term in table.items() if term.in_evaluation}
+def _evaluated(table: dict[str, Change], scenario: Scenario) -> dict[str, Change]:
+    return {name: term for name, term in table.items() if term.in_evaluation or scenario.as_trained}
 
 
 def _present(table: dict[str, T]) -> dict[str, T]:

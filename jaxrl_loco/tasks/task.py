@@ -48,7 +48,7 @@ class Task:
 
     def training_scenario(self) -> Scenario:
         """The scenario that `evaluate_every` repeats."""
-        return Scenario()
+        return Scenario(as_trained=True)
 
     def units(self) -> dict[str, str]:
         """The columns of those rows, with their units."""

@@ -206,7 +206,8 @@ def _reads_inputs(path: Any, params: Any) -> bool:
         "hidden_0" in layers for layers in (params if isinstance(params, tuple) else [params])
     )
     first = "hidden_0" if has_hidden else "output"
-    return name.endswith("/kernel") and (f"{first}/" in name or "memory/layer_0/i" in name)
+    firsts = (f"{first}/", "estimator_0/", "memory/layer_0/i")
+    return name.endswith("/kernel") and any(layer in name for layer in firsts)
 
 
 def _summary(columns: list[Column]) -> str:

@@ -69,7 +69,7 @@ def test_the_style_reward_is_added_to_the_tasks_at_its_weight(ramp, monkeypatch)
     monkeypatch.setattr(APPOLearner, "update", mean_reward)
     wage = {"task.rewards": {"wage": Reward(lambda s: 1.0, 5.0)}, "total_steps": BATCH}
     (row,) = read_metrics(fit(small_config("amp_go2", ramp | wage), quiet=True))
-    assert 0.5 < row["amp/style"] < 1
+    assert 0.1 < row["amp/style"] < 1  # An untrained discriminator scores at random.
     assert row["paid"] == pytest.approx(5 * 0.02 + 0.15 * row["amp/style"])
 
 

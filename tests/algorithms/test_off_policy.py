@@ -79,3 +79,9 @@ def test_each_finds_the_best_action_and_its_value_through_time_outs(config):
 def test_what_cannot_work_is_refused_before_anything_is_compiled(changes, message):
     with pytest.raises(InputError, match=message):
         Trainer(load_config("sac_go1", changes))
+
+
+def test_exploration_noise_is_held_for_its_steps():
+    lesson = Lesson(TD3(rollout_steps=7, noise_steps=3), Counter(episode_steps=1))
+    actions = np.ravel(lesson.collect().transitions.decision)
+    assert (np.diff(actions) != 0).tolist() == [False, False, True, False, False, True]

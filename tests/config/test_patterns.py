@@ -17,6 +17,12 @@ def test_a_pattern_changes_its_joints_and_leaves_the_rest(pattern, spell):
     assert np.flatnonzero(np.subtract(kp, g1().kp)).tolist() == [3, 9] and kp[3] == 40
 
 
+def test_each_branch_of_a_pattern_may_leave_off_the_suffix():
+    known = ["shoulder_roll_joint", "elbow_joint", "knee_joint"]
+    assert matching("shoulder_.*|elbow", known, "joint") == known[:2]
+    assert matching("base", ["base", "base_link"], "body") == ["base"]
+
+
 def test_a_joint_that_no_pattern_names_keeps_the_models_value():
     robot = override(go1(), {"armature": {"*": 0.02, "FR_.*": 0.03}, "torque_limit": {"*calf": 9}})
     scene = LeggedScene(robot, Physics())

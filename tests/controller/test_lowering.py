@@ -67,7 +67,7 @@ def test_onnx_and_c_compute_what_jax_does():
         return {"joint_targets": jnp.concatenate(results), "next_state": inputs["state"]}
 
     program = lower(step, {"x": 12, "state": 1})
-    session = onnxruntime.InferenceSession(to_onnx(program, {}))
+    session = onnxruntime.InferenceSession(to_onnx(program, {"x": (12,), "state": (1,)}, {}))
     size = program.outputs["joint_targets"].size
     facts = dict.fromkeys(("kp", "kd", "home", "start_pose", "damping_kd"), (0,))
     facts |= {"joint_names": ["j"] * size, "joint_limits": [(-1, 1)], "command_range": None}

@@ -55,3 +55,13 @@ def test_nothing_after_a_time_out_counts_not_even_a_fall():
     timed_out = [[False, False], [False, True], [False, False], [False, False]]
     results = measure(records(fell, timed_out), dt=1.0, mass=2.0)
     assert (results["falls"], results["speed_error"]) == (0, pytest.approx(0.5))
+
+
+def test_a_goal_counts_only_on_the_last_step_of_an_episode_that_did_not_fail():
+    def steps(*episodes):
+        return np.array([[x == "x" for x in episode] for episode in episodes]).T
+
+    reached = steps("..x", "xx.", ".xx", ".x.")
+    fell, timed_out = steps("...", "...", ".x.", "..."), steps("...", "...", "...", ".x.")
+    records = StepRecord(np.zeros((3, 4)), fell, timed_out, np.ones((3, 4), bool), {})
+    assert records.count_ending(reached) == 2  # the first and the last

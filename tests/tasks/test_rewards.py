@@ -3,7 +3,7 @@ import pytest
 
 from jaxrl_loco import Bodies, Reference, Situation
 from jaxrl_loco.mdp.views import view_of
-from jaxrl_loco.tasks import commands, rewards, terminations
+from jaxrl_loco.tasks import commands, metrics, rewards, terminations
 
 SITUATION = view_of(
     Situation,
@@ -64,6 +64,11 @@ SITUATION = view_of(
         (rewards.track_speed, {"width": 0.5}, 1 / np.e),
         (rewards.track_turn, {"width": 0.2}, np.e**-4),
         (rewards.foot_lift, {"height": 0.07, "width": 0.04}, (1 + 1 / np.e) / 2),
+        (rewards.progress, {}, 0.7),
+        (rewards.progress, {"least_speed": 3.0}, 0.9),
+        (metrics.standing, {"angle": 0.7, "share": 0.6}, 1),
+        (metrics.standing, {"angle": 0.6, "share": 0.6}, 0),
+        (metrics.standing, {"angle": 0.7, "share": 0.7}, 0),
         (rewards.gait_contacts, {}, 0.5),
         (rewards.foot_slip, {}, 0.05),
         (rewards.tilt, {}, 0.36),
@@ -126,6 +131,19 @@ def test_a_clips_step_is_rewarded_from_its_first_millimetres(clip, feet, expecte
     reference = SITUATION.reference.replace(foot_height=np.array(clip))
     stepping = SITUATION.replace(reference=reference, foot_height=np.array(feet))
     assert rewards.match_foot_lift(stepping) == pytest.approx(expected)
+
+
+def test_a_step_in_the_scan_relaxes_the_gate():
+    level, step = (SITUATION.replace(height_scan=np.array([0.3, x])) for x in (0.28, 0.2))
+    assert (rewards.level_ground(level), rewards.level_ground(step, rough=0.5)) == (1, 0.5)
+
+
+@pytest.mark.parametrize(("arms", "expected"), [((0.2, -0.2), 0), ((-0.2, 0.2), 2 * 0.4**2)])
+def test_an_arm_should_swing_back_as_its_leg_swings_forward(arms, expected):
+    names = ("left_leg", "right_leg", "left_arm", "right_arm")
+    pose = np.array([-0.5, 0.3, *arms])
+    striding = SITUATION.replace(joint_names=names, joint_pos=pose, home=np.zeros(4))
+    assert rewards.arm_swing(striding, "*_arm", "*_leg", 0.5) == pytest.approx(expected)
 
 
 def test_a_robot_told_to_stand_is_held_to_home():

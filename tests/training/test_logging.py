@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
-from jaxrl_loco import InputError, evaluate_run, fit, resume
+from jaxrl_loco import Event, InputError, evaluate_run, fit, resume
 from jaxrl_loco.reporting.hardware import HardwareMonitor
 from jaxrl_loco.runs.folders import open_run
+from jaxrl_loco.tasks import events
 from tests.small import BATCH, read_metrics, small_config
 
 
@@ -90,3 +91,11 @@ def test_each_gpu_is_sampled_through_nvml_at_most_once_a_second(monkeypatch):
     row = {tag[9:]: value for tag, value in monitor.sample().items() if "gpu" in tag}
     assert row == {"gpu0_memory_mb": 4000, "gpu0_percent": 93, "gpu1_memory_mb": 8000}
     assert monitor.sample() == {}
+
+
+def test_validation_keeps_the_events_that_evaluate_leaves_out():
+    kick = Event(events.kick, {"speed": 5.0, "least_share": 1.0})
+    changes = {"evaluate_every": 1, "evaluation_episodes": 2, "total_steps": BATCH}
+    run = fit(small_config("ppo_go1", changes | {"task.events.kick": kick}), quiet=True)
+    assert read_metrics(run)[0]["evaluation/falls"] == 2
+    assert evaluate_run(run, conditions=["nominal"], episodes=2)["nominal"]["falls"] == 0

@@ -86,10 +86,12 @@ class Joystick(JoystickSettings):
 
     def training_scenario(self) -> Scenario:
         """Evaluate on the top level of any rough ground, with other bumps."""
+        scenario = super().training_scenario()
         if self.terrain is None:
-            return Scenario()
+            return scenario
         seed = (self.terrain.seed + 1) % 2**32
-        return Scenario(terrain=dataclasses.replace(self.terrain, levels=1, seed=seed))
+        top_level = dataclasses.replace(self.terrain, levels=1, seed=seed)
+        return dataclasses.replace(scenario, terrain=top_level)
 
     def for_evaluation(self, scenario: Scenario) -> Self:
         commands = dataclasses.replace(self.commands, hold_seconds=scenario.hold_seconds)
