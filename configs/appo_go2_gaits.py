@@ -52,6 +52,8 @@ def get_config(layout: Layout) -> Config:
         "task.rewards.track_clearance": Reward(
             rewards.track_clearance, 3.0, {"part": "foot_clearance"}
         ),
+        # With no symmetry to keep it straight, a small yaw rate would add up to a wide bend.
+        "task.rewards.track_mean_turn": Reward(rewards.track_mean_turn, 2.0, {"width": 0.05}),
         "task.rewards.gait_contacts.weight": 4.0,
         # A bound pitches the body.
         "task.rewards.tilt.weight": -2.0,

@@ -15,8 +15,10 @@ import numpy as np
 from orbax.checkpoint import v1 as orbax
 
 import jaxrl_loco
+from jaxrl_loco.config.storage import from_json
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.simulator import Simulator
+from jaxrl_loco.runs.migrations import migrate_manifest
 
 ROOT = Path(__file__).parents[1]
 BATCH = 8 * 6
@@ -36,6 +38,12 @@ SMALL_FLAGS = [f"--config.{path}={value}" for path, value in SMALL.items()]
 
 def small_config(name, changes=None):
     return jaxrl_loco.load_config(name, SMALL | (changes or {}))
+
+
+def migrated_task(task, version):
+    """Open a task's JSON as an older format stored it."""
+    rest = {"algorithm": {}, "physics": {}, "robot": {"model": "go1"}, "total_steps": 1}
+    return from_json(migrate_manifest({"format_version": version, "task": task} | rest)["task"])
 
 
 def simulator_of(physics, terrain=None):

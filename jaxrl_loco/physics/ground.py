@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.physics.terrain import MARGIN, Terrain
-from jaxrl_loco.physics.tiles import ON_THE_FLOOR, boxes, cells_across, relief
+from jaxrl_loco.physics.tiles import ON_THE_FLOOR, Box, boxes, cells_across, relief
 
 _EDGE = 1.0  # m: further than a foot is from its base
 _OPEN_GROUND = 60.0  # m from the tiles: further than a robot runs in an episode
@@ -69,9 +69,8 @@ class RoughGround:
             FlatGround().add_to(spec)
         else:
             self._add_height_field(spec)
-        for low, high in self._boxes:
-            box = {"pos": (low + high) / 2, "size": (high - low) / 2}
-            spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, **box)
+        for box in self._boxes:
+            _add_box(spec, box)
         if self._boxes:
             spec.add_numeric(name="max_contact_points", data=[_MJX_CONTACTS], size=1)
 
@@ -101,37 +100,54 @@ class RoughGround:
         counts = np.array([self._terrain.levels, len(self._terrain.kinds)])
         return (place - (counts - 1) / 2) * (self._cells * self._terrain.cell_size)
 
-    def _placed_boxes(self) -> Iterator[np.ndarray]:
-        """Each one's low and high corner."""
+    def _placed_boxes(self) -> Iterator[Box]:
         terrain = self._terrain
         rng = np.random.default_rng([terrain.seed, 1])
         for level, kind in np.ndindex(terrain.levels, len(terrain.kinds)):
             middle = self._tile_middle(np.array([level, kind]))
-            for x, y, top in boxes(terrain, terrain.kinds[kind], (level + 1) / terrain.levels, rng):
-                yield np.column_stack([middle + np.transpose([x, y]), (_FOOTING, top)])
+            for box in boxes(terrain, terrain.kinds[kind], (level + 1) / terrain.levels, rng):
+                x, y = map(tuple, (middle + box.corners).T)
+                yield box._replace(x=x, y=y)
+
+
+def _add_box(spec: mujoco.MjSpec, box: Box) -> None:
+    """A sloping box is tilted, so its sides lean under its neighbour or into the floor."""
+    up = np.append(np.negative(box.gradient), 1) / np.hypot(np.hypot(*box.gradient), 1)
+    mujoco.mju_quatZ2Vec(quat := np.empty(4), up)
+    half_top = np.hypot(1, box.gradient) * np.ptp(box.corners, axis=0) / 2
+    half_depth = (box.peak - _FOOTING) / 2
+    spec.worldbody.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_BOX,
+        pos=np.append(box.corners.mean(axis=0), box.top) - half_depth * up,
+        quat=quat,
+        size=np.append(half_top, half_depth),
+    )
 
 
 class _BoxIndex:
     """A grid of square buckets, each listing the few boxes that can be seen in it from above."""
 
-    def __init__(self, boxes: list[np.ndarray], half_size: np.ndarray, width: float) -> None:
+    def __init__(self, boxes: list[Box], half_size: np.ndarray, width: float) -> None:
         self._half_size = half_size
         self._width = width
         # Box 0 is empty, and pads the lists. The rest go from the highest down.
-        ordered = [np.full((2, 3), -np.inf), *sorted(boxes, key=lambda box: -box[1, 2])]
-        self._boxes = np.array([[*low[:2], *high] for low, high in ordered], np.float32)
+        ordered = sorted(boxes, key=lambda box: -box.peak)
+        rows = [[*x.corners.ravel(), x.top, *x.gradient] for x in ordered]
+        self._boxes = np.array([[1, 1, 0, 0, 0, 0, 0], *rows], np.float32)
+        self._any_slope = self._boxes[:, 5:].any()
 
         is_covered = np.zeros((2 * half_size // width).astype(int) + 1, bool)
         counts = np.zeros(is_covered.shape, int)
         layers = []
-        for number, box in enumerate(ordered[1:], start=1):
-            low, high = (box[:, :2] + half_size) / width
+        for number, box in enumerate(ordered, start=1):
+            low, high = (box.corners + half_size) / width
             first = np.floor(low - 1e-3).astype(int)
             touched = tuple(map(slice, first, np.ceil(high + 1e-3).astype(int)))
             i, j = (np.argwhere(~is_covered[touched]) + first).T
             layers.append((i, j, counts[i, j], number))
             counts[i, j] += 1
-            is_covered[*map(slice, np.ceil(low + 1e-3).astype(int), (high - 1e-3).astype(int))] = 1
+            within = map(slice, np.ceil(low + 1e-3).astype(int), (high - 1e-3).astype(int))
+            is_covered[tuple(within)] |= not any(box.gradient)
         self._lists = np.zeros((*counts.shape, counts.max()), np.int32)
         for i, j, slot, number in layers:
             self._lists[i, j, slot] = number
@@ -142,4 +158,8 @@ class _BoxIndex:
         bucket = jnp.clip((xy + self._half_size) / self._width, 0, last).astype(int)
         near = jnp.asarray(self._boxes)[jnp.asarray(self._lists)[bucket[..., 0], bucket[..., 1]]]
         is_inside = (near[..., :2] <= xy[..., None, :]) & (xy[..., None, :] <= near[..., 2:4])
-        return jnp.where(is_inside.all(axis=-1), near[..., 4], -jnp.inf).max(axis=-1)
+        tops = near[..., 4]
+        if self._any_slope:
+            offsets = xy[..., None, :] - (near[..., :2] + near[..., 2:4]) / 2
+            tops += (near[..., 5:] * offsets).sum(axis=-1)
+        return jnp.where(is_inside.all(axis=-1), tops, -jnp.inf).max(axis=-1)

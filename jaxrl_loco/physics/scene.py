@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.errors import InputError, suggest
+from jaxrl_loco.names import by_name
 from jaxrl_loco.physics.frame_sensors import FrameSensors
 from jaxrl_loco.physics.ground import FlatGround, RoughGround
 from jaxrl_loco.physics.rotations import rotate
@@ -183,7 +184,8 @@ def _check_joints(spec: mujoco.MjSpec, robot: Robot) -> None:
 
 def _set_joints(spec: mujoco.MjSpec, robot: Robot) -> None:
     settings = (robot.armature, robot.joint_friction, robot.joint_damping, robot.torque_limit)
-    rows = zip(robot.joint_names, *map(robot.per_joint, settings), strict=True)
+    columns = (by_name(x, robot.joint_names, "joint") for x in settings)  # type: ignore[arg-type]
+    rows = zip(robot.joint_names, *columns, strict=True)
     for name, armature, friction, damping, torque in rows:
         joint = spec.joint(name)
         joint.armature = np.nan_to_num(armature, nan=joint.armature)

@@ -44,7 +44,7 @@ class Simulator:
                 raise
             self.backend, self.fallback_reason = "native", refusal.reason
             engine = _engine_of(self.backend, scene, physics)
-        self._engine = _without_gradient(_vmappable(engine))
+        self._engine = _without_gradient(vmappable(engine))
 
     def step(
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
@@ -92,7 +92,7 @@ def _engine_of(backend: str, scene: Scene, physics: Physics) -> Engine:
     return NativeEngine(scene, physics.threads)
 
 
-def _vmappable(engine: Engine) -> Engine:
+def vmappable(engine: Engine) -> Engine:
     """Under `vmap`, simulate the robots of all the batches as one batch."""
 
     @jax.custom_batching.custom_vmap

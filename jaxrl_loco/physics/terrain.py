@@ -16,7 +16,7 @@ from jaxrl_loco.physics.height_maps import read_height_map
 
 Kind = Literal[
     "stairs_up", "stairs_down", "slope_up", "slope_down", "bumps", "gaps", "map",
-    "kerbs", "staircase", "blocks", "flat",
+    "kerbs", "staircase", "ramps", "blocks", "flat",
 ]  # fmt: skip
 
 PLATFORM = 0.6  # m from a tile's middle that are flat

@@ -1,6 +1,6 @@
 """One tile of each kind of ground, at a share of the top level's sizes: its relief, and its boxes.
 
-Boxes have upright sides. If no kind has a relief they stand on a plane, which is far quicker.
+Boxes have sharp edges. If no kind has a relief they stand on a plane, which is far quicker.
 """
 
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxrl_loco.physics.terrain import PLATFORM, Kind, Terrain
 
-ON_THE_FLOOR = ("kerbs", "staircase", "blocks", "flat")  # the kinds with no relief
+ON_THE_FLOOR = ("kerbs", "staircase", "ramps", "blocks", "flat")  # the kinds with no relief
 
 _BUMP_SPACING = 0.2  # m
 _KERB_WIDTH = 0.8  # m, and as far apart
@@ -23,7 +23,17 @@ _BLOCK_DENSITY = 0.8  # a square metre
 class Box(NamedTuple):
     x: tuple[float, float]  # from and to, m from the tile's middle
     y: tuple[float, float]
-    top: float
+    top: float  # m, at its middle
+    gradient: tuple[float, float] = (0.0, 0.0)  # of its top, along x or along y
+
+    @property
+    def corners(self) -> np.ndarray:
+        """[2, 2]: its low and its high corner, seen from above."""
+        return np.transpose([self.x, self.y])
+
+    @property
+    def peak(self) -> float:
+        return self.top + np.abs(self.gradient) @ np.ptp(self.corners, axis=0) / 2
 
 
 def cells_across(terrain: Terrain) -> int:
@@ -65,6 +75,11 @@ def boxes(terrain: Terrain, kind: Kind, share: float, rng: np.random.Generator) 
         for step in range(int((reach - PLATFORM) / terrain.step_depth + 1 + 1e-6) // 2):
             inset = step * terrain.step_depth
             yield from _ring(PLATFORM + inset, reach - inset, reach - inset, (step + 1) * rise)
+    if kind == "ramps":  # Likewise.
+        ridge, gradient = (PLATFORM + reach) / 2, np.tan(share * terrain.slope)
+        top = gradient * (ridge - PLATFORM) / 2
+        yield from _ring(PLATFORM, ridge, reach, top, gradient)
+        yield from _ring(ridge, reach, reach, top, -gradient)
     if kind == "blocks":
         for _ in range(round(_BLOCK_DENSITY * (2 * reach) ** 2)):
             half = rng.uniform(*_BLOCK_SIDES, 2) / 2
@@ -74,11 +89,11 @@ def boxes(terrain: Terrain, kind: Kind, share: float, rng: np.random.Generator) 
                 yield Box(x, y, rise * rng.uniform(0.3, 1))
 
 
-def _ring(near: float, far: float, reach: float, top: float) -> Iterator[Box]:
-    """Four bands that cross, so that every way out is over one."""
-    for band in ((near, far), (-far, -near)):
-        yield Box(band, (-reach, reach), top)
-        yield Box((-reach, reach), band, top)
+def _ring(near: float, far: float, reach: float, top: float, gradient: float = 0) -> Iterator[Box]:
+    """Four bands that cross, so that every way out is over one. The gradient is outwards."""
+    for band, outwards in (((near, far), gradient), ((-far, -near), -gradient)):
+        yield Box(band, (-reach, reach), top, (outwards, 0))
+        yield Box((-reach, reach), band, top, (0, outwards))
 
 
 def _stretched(grid: np.ndarray, cells: int) -> np.ndarray:

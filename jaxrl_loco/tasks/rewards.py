@@ -46,19 +46,21 @@ def track_mean_turn(
 
 @built_in
 def progress(s: Situation, least_speed: float = 0.3) -> jax.Array:
-    """1 at or past the commanded speed, in its direction, and 0 at rest.
+    """1 at the commanded speed along the command, and falling evenly to 0 at rest.
 
     Unlike `track_speed` it has a slope at rest, so it pays to try an obstacle.
     """
     speed = _length(s.command[:2])
     along = (s.base_vel[:2] * s.command[:2]).sum() / jnp.maximum(speed, 1e-6)
-    return 1 - jnp.clip((speed - along) / jnp.maximum(speed, least_speed), 0, 1)
+    return jnp.maximum(1 - jnp.abs(speed - along) / jnp.maximum(speed, least_speed), 0)
 
 
 @built_in
-def level_ground(s: Situation, rough: float = 0.2, within: float = 0.03) -> jax.Array:
-    """1 where the height scan is level to `within` m, and elsewhere `rough`. It is for a gate."""
-    return jnp.where(jnp.ptp(s.height_scan) < within, 1.0, rough)
+def by_ground(
+    s: Situation, level: float = 1.0, rough: float = 0.0, within: float = 0.03
+) -> jax.Array:
+    """A gate: `level` where the height scan is level to `within` m, and elsewhere `rough`."""
+    return jnp.where(jnp.ptp(s.height_scan) < within, level, rough)
 
 
 @built_in
@@ -186,9 +188,13 @@ def power(s: Situation) -> jax.Array:
 
 
 @built_in
-def cost_of_transport(s: Situation, least_speed: float = 1.0) -> jax.Array:
-    """Joules a commanded metre. Unlike `power`, it does not make a robot refuse to run."""
-    return power(s) / jnp.maximum(_length(s.command[:2]), least_speed)
+def cost_of_transport(s: Situation, least_speed: float = 1.0, exponent: float = 1.0) -> jax.Array:
+    """Joules a commanded metre. Unlike `power`, it does not make a robot refuse to run.
+
+    A larger `exponent` makes running cheaper still.
+    """
+    speed = jnp.maximum(_length(s.command[:2]), least_speed)
+    return power(s) / (least_speed * (speed / least_speed) ** exponent)
 
 
 @built_in

@@ -311,7 +311,13 @@ def test_each_termination_is_counted_and_one_may_be_a_time_out():
             {"task.rewards.hit": Reward(rewards.collision, 1, {"bodies": "tunk"})},
             "Did you mean 'trunk'",
         ),
-        ({"task.rewards.hit": Reward(rewards.self_collision, 1)}, "physics.self_collision=True"),
+        (
+            {
+                "task.rewards.hit": Reward(rewards.self_collision, 1),
+                "physics.self_collision": False,
+            },
+            "physics.self_collision=True",
+        ),
         ({"task.rewards.foot_lift.params.height": "tall"}, "must be a finite number"),
         ({"task.resets.x": Reset(lambda s: s.gyro)}, "Return an Intervention"),
         ({"task.resets.x": Reset(events.push)}, "Make it an Event"),

@@ -64,18 +64,17 @@ def readings(scene, output):
     return read_output(scene, output, {})
 
 
-class WithOddJoints(LeggedScene):
-    def edit(self, spec):
-        knee = spec.joint("FL_calf_joint")
-        knee.ref = -1.0
-        knee.pos = (0.02, 0, 0.01)
-        knee.damping[0] = 0.4
+def odd_joints(spec):
+    knee = spec.joint("FL_calf_joint")
+    knee.ref = -1.0
+    knee.pos = (0.02, 0, 0.01)
+    knee.damping[0] = 0.4
 
 
 @needs_motrix
-@pytest.mark.parametrize(("kind", "robot"), [(WithOddJoints, go2()), (LeggedScene, g1())])
-def test_a_tumbling_robot_moves_and_reads_as_in_mujoco(kind, robot):
-    scene = kind(robot, Physics(timestep=0.002))
+@pytest.mark.parametrize(("edit", "robot"), [(odd_joints, go2()), (lambda spec: None, g1())])
+def test_a_tumbling_robot_moves_and_reads_as_in_mujoco(edit, robot):
+    scene = LeggedScene(robot, Physics(timestep=0.002), add_objects=edit)
     state, inertials, hardware = varied(scene, robot, height=1)
     state.qpos[:, 3:7] = (0.8, 0.2, -0.4, 0.5)  # not quite a unit
     state = state.replace(qvel=state.qvel + np.float32(np.arange(scene.model.nv) < 6))
@@ -98,9 +97,9 @@ def test_the_floor_bears_each_robots_own_weight():
     outputs = on_both(scene, state, inertials, hardware, holding(go2(), 500))
     motrix, native = (readings(scene, output) for output in outputs)
     weight = np.outer(inertials["body_mass"].sum(axis=1), [0, 0, 9.81])
-    np.testing.assert_allclose(motrix.requested["foot_force"].sum(axis=1), weight, atol=4)
-    assert motrix.foot_contact.all() and not motrix.requested["self_contacts"].any()
-    poses = [truth.requested["pose FL_calf"][:, :7] for truth in (motrix, native)]
+    np.testing.assert_allclose(motrix._requested["foot_force"].sum(axis=1), weight, atol=4)
+    assert motrix.foot_contact.all() and not motrix._requested["self_contacts"].any()
+    poses = [truth._requested["pose FL_calf"][:, :7] for truth in (motrix, native)]
     np.testing.assert_allclose(*poses, atol=0.02)
 
 
@@ -113,9 +112,9 @@ def test_legs_that_cross_push_each_other():
         readings(scene, x) for x in on_both(scene, *varied(scene, go2(), height=5), targets)
     )
     for truth in (motrix, native):
-        assert truth.requested["self_contacts"].all() and not truth.foot_contact.any()
-        assert (truth.requested["force FL_calf"].sum(axis=1)[:, 1] > 10).all()
-        assert (truth.requested["force FR_calf"].sum(axis=1)[:, 1] < -10).all()
+        assert truth._requested["self_contacts"].all() and not truth.foot_contact.any()
+        assert (truth._requested["force FL_calf"].sum(axis=1)[:, 1] > 10).all()
+        assert (truth._requested["force FR_calf"].sum(axis=1)[:, 1] < -10).all()
 
 
 @needs_motrix
@@ -147,10 +146,11 @@ def test_robots_stand_on_the_terrain_where_mujoco_has_it():
 @needs_motrix
 def test_a_ball_of_any_size_rests_on_the_floor_beside_a_hand():
     scene = HandScene(allegro(), FINE, Ball())
-    sizes = {scene.ball_geom: np.array([0.5, 1, 1.5])}
+    ball = scene.model.body("ball").geomadr[0]
+    sizes = {ball: np.array([0.5, 1, 1.5])}
     state, inertials, hardware = varied(scene, allegro(), shift=0, size_scales=sizes)
     state.qpos[:, :3] = (1, 0, 0.07)
-    scene.model.geom_conaffinity[scene.ball_geom] = 1
+    scene.model.geom_conaffinity[ball] = 1
     output = MotrixEngine(scene, 1)(state, inertials, hardware, holding(allegro(), 200))
     np.testing.assert_allclose(output.state.qpos[:, 2], [0.02, 0.04, 0.06], atol=0.002)
 
@@ -170,21 +170,19 @@ def test_one_broken_robot_leaves_the_others_and_the_next_step_alone(speed):
     np.testing.assert_array_equal(step(state, *others).state.qpos, expected)
 
 
-class WithATendon(LeggedScene):
-    def edit(self, spec):
-        spec.add_tendon(name="spring").wrap_joint("FL_calf_joint", 1.0)
+def a_tendon(spec):
+    spec.add_tendon(name="spring").wrap_joint("FL_calf_joint", 1.0)
 
 
-class WithAClock(LeggedScene):
-    def edit(self, spec):
-        spec.add_sensor(type=mujoco.mjtSensor.mjSENS_CLOCK)
+def a_clock(spec):
+    spec.add_sensor(type=mujoco.mjtSensor.mjSENS_CLOCK)
 
 
 @needs_motrix
-@pytest.mark.parametrize(("kind", "message"), [(WithATendon, "tendons"), (WithAClock, "clock")])
-def test_what_it_cannot_simulate_is_refused(kind, message):
+@pytest.mark.parametrize(("edit", "message"), [(a_tendon, "tendons"), (a_clock, "clock")])
+def test_what_it_cannot_simulate_is_refused(edit, message):
     with pytest.raises(InputError, match=f"{message}.*native"):
-        MotrixEngine(kind(go2(), Physics()), 1)
+        MotrixEngine(LeggedScene(go2(), Physics(), add_objects=edit), 1)
 
 
 @needs_motrix

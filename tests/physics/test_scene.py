@@ -21,9 +21,8 @@ def test_a_held_joint_has_its_own_damping_beside_its_motors():
 
 
 def test_fixed_scenery_on_a_body_of_its_own_is_refused():
-    class Furnished(LeggedScene):
-        def edit(self, spec):
-            spec.worldbody.add_body().add_geom(size=(0.1, 0, 0))
+    def furnish(spec):
+        spec.worldbody.add_body().add_geom(size=(0.1, 0, 0))
 
-    with pytest.raises(InputError, match=r"worldbody\.add_geom"):
-        Furnished(go1(), Physics())
+    with pytest.raises(InputError, match="Call add_geom"):
+        LeggedScene(go1(), Physics(), add_objects=furnish)

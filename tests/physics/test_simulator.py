@@ -196,13 +196,12 @@ def test_one_broken_robot_leaves_the_others_and_the_next_step_alone(backend, spe
 
 @each_back_end
 def test_a_centre_of_mass_on_the_bases_origin_can_be_shifted(backend):
-    class Centred(LeggedScene):
-        def edit(self, spec):
-            base = spec.bodies[1]
-            base.ipos, base.fullinertia = (0, 0, 0), (0.02, 0.02, 0.02, 0, 0, 0)
+    def centre(spec):
+        base = spec.bodies[1]
+        base.ipos, base.fullinertia = (0, 0, 0), (0.02, 0.02, 0.02, 0, 0, 0)
 
     physics = Physics(backend=backend)
-    scene = Centred(go1(), physics)
+    scene = LeggedScene(go1(), physics, add_objects=centre)
     shifts = np.array([[0, 0, 0], [0.05, 0, 0]])
     inertials = vary_inertials(scene.model, np.ones((2, scene.model.nbody)), np.zeros(2), shifts)
     qpos = np.tile(scene.home_qpos, (2, 1)) + np.float32(np.arange(19) == 2)

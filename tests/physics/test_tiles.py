@@ -37,8 +37,14 @@ def test_a_staircase_has_upright_risers_up_and_down():
         assert found == pytest.approx([0.17, 0.34])
 
 
+def test_ramps_rise_to_a_ridge_and_fall_again_at_their_slope():
+    terrain = Terrain(("ramps",), levels=1, slope=np.arctan(0.4))
+    for found in surface(terrain, [(0.5, 0), (1.1, 0), (0, -1.64), (-2.2, 0.1), (0, 2.8)]):
+        np.testing.assert_allclose(found, [0, 0.2, 0.416, 0.2, 0], atol=1e-5)
+
+
 @pytest.mark.parametrize(
-    "kinds", [("staircase", "kerbs", "blocks"), ("blocks", "stairs_up", "bumps", "gaps")]
+    "kinds", [("staircase", "kerbs", "blocks", "ramps"), ("blocks", "stairs_up", "bumps", "gaps")]
 )
 def test_the_height_that_terms_read_is_what_a_ray_finds(kinds):
     terrain = Terrain(kinds, levels=2, step_height=0.2, step_depth=0.27)

@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from jaxrl_loco import Clip, InputError, g1, go2, override, read_clip
 from jaxrl_loco.robots.catalogue import robot_spec
+from tests.small import migrated_task
 
 ROBOT = g1()
 JOINTS = ROBOT.joint_names
@@ -255,7 +256,8 @@ def test_a_loaded_clip_is_read_again_only_when_its_settings_change():
 
 def test_a_clip_that_an_earlier_release_stored_is_not_read_again():
     stored = "# ('gone_60hz.csv', None, 0.0, None, 'auto', 0.02)\n" + text(SCALAR_FIRST)
-    rows = read_clip(Clip("gone_60hz.csv", stored_frames=stored), ROBOT, 0.02)
+    clip = {"$type": "Clip", "file": "gone_60hz.csv", "stored_frames": stored}
+    rows = read_clip(migrated_task(clip, version=2), ROBOT, 0.02)
     np.testing.assert_allclose(rows, SCALAR_FIRST, atol=1e-6)
 
 

@@ -11,7 +11,7 @@ from mujoco_playground import State, registry
 
 from jaxrl_loco import Brax, InputError, Playground, fit, resume
 from jaxrl_loco.config.storage import from_json, to_json
-from tests.small import read_checkpoint
+from tests.small import migrated_task, read_checkpoint
 from tests.tasks.test_adapters import play
 from tests.toys import toy_config
 
@@ -104,7 +104,7 @@ def test_a_randomised_run_resumes_with_the_same_models(clock_as_go1):
 
 def test_a_run_from_before_these_settings_behaves_as_it_did(clock_as_go1):
     stored = {"$type": "Playground", "env": GO1, "options": {}, "episode_steps": 1000}
-    task = from_json(stored)
+    task = migrated_task(stored, version=1)
     _, step, _, _ = play(task, [0], steps=6, envs=1)
     assert step.next_observation["observation"][:, 0].tolist() == [[n, 2] for n in range(1, 7)]
     assert task.make_env(None, None).draw_params(0, 3).tolist() == [0, 1, 2]

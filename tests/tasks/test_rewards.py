@@ -135,7 +135,7 @@ def test_a_clips_step_is_rewarded_from_its_first_millimetres(clip, feet, expecte
 
 def test_a_step_in_the_scan_relaxes_the_gate():
     level, step = (SITUATION.replace(height_scan=np.array([0.3, x])) for x in (0.28, 0.2))
-    assert (rewards.level_ground(level), rewards.level_ground(step, rough=0.5)) == (1, 0.5)
+    assert (rewards.by_ground(level), rewards.by_ground(step, rough=0.5)) == (1, 0.5)
 
 
 @pytest.mark.parametrize(("arms", "expected"), [((0.2, -0.2), 0), ((-0.2, 0.2), 2 * 0.4**2)])

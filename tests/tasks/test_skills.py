@@ -110,7 +110,7 @@ def test_a_clip_that_ends_in_mid_step_settles_at_home_facing_the_same_way():
     rows[:, 5:7] = np.column_stack([np.sin(0.3 * lifting), np.cos(0.3 * lifting)])
     np.savetxt("step.csv", rows, delimiter=",")
     config = load_config("ppo_g1_tracking", {"task.clip": Clip("step.csv", fps=50)})
-    motion = Player(config.task, config.robot).library
+    motion = Player(config.task.resolved(config.robot), config.robot).library
     assert motion.qpos[[20, 30, 45], 10] == pytest.approx([1.9, 1.416, 0.5], abs=1e-2)
     assert motion.qpos[-1, 3:] == pytest.approx(
         [np.cos(0.3), 0, 0, np.sin(0.3), *g1().home], abs=1e-3

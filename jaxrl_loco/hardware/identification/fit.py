@@ -10,6 +10,7 @@ from jaxrl_loco.hardware.identification.log import Log
 from jaxrl_loco.hardware.identification.replay import QUANTITIES, Parameters, Replay
 from jaxrl_loco.robots.robot import Robot
 
+_NEAR_TOP_SPEED = 0.8  # the share of it, past which a motor has little torque left
 _FITTED_SHARE = 0.7
 _LEAST_TRAVEL = 0.05  # rad
 _VAGUE = 0.5  # A standard error past this share of its value tells nothing.
@@ -132,6 +133,10 @@ def _doubts(fit: Fit, moves: np.ndarray, robot: Robot) -> list[str]:
             f"Positions lead their targets by {-1e3 * fit.parameters.delay:.1f} ms, as when a "
             "row is read after its target has acted. The fit allows for that."
         )
-    if robot.top_speed is not None:
-        doubts.append("The replay limits each motor's torque, but ignores robot.top_speed.")
+    speeds = np.abs(np.gradient(fit.log.positions, fit.log.time, axis=0))
+    tops = robot.per_joint(robot.top_speed, np.inf)[np.isin(robot.joint_names, names)]
+    if (is_fast := np.percentile(speeds, 99, axis=0) > _NEAR_TOP_SPEED * tops).any():
+        doubts.append(
+            f"The replay ignores robot.top_speed, and these near it: {', '.join(names[is_fast])}."
+        )
     return doubts

@@ -6,6 +6,7 @@ import pytest
 
 from jaxrl_loco.physics.engines.simd import engine
 from jaxrl_loco.physics.engines.simd.engine import SimdEngine
+from jaxrl_loco.physics.simulator import vmappable
 from jaxrl_loco.simd import library
 from tests.physics.simd.test_against_mujoco import with_boxes, with_height_field
 from tests.physics.simd.trees import (
@@ -69,7 +70,7 @@ def test_a_broken_robot_comes_back_failed_and_harms_no_other(cluttered, value):
 @pytest.mark.jax_sensitive
 def test_it_can_be_vmapped_and_scanned(cluttered):
     model, problem, expected = cluttered
-    step = SimdEngine(model, grips_of(model))
+    step = vmappable(SimdEngine(model, grips_of(model)))
 
     def nested(x):
         return x.reshape(2, 3, -1, *x.shape[1:])
