@@ -66,13 +66,15 @@ def brax_throughput(changes: Changes) -> Cells:
 
     start = time.perf_counter()
     config = jaxrl_loco.load_config("ppo_go1", changes | {"networks.symmetric": False})
-    config = jaxrl_loco.override(config, {"total_steps": _ITERATIONS * config.steps_per_iteration})
+    config = jaxrl_loco.override(
+        config, {"total_steps": brax_ppo.EPOCHS * config.steps_per_iteration}
+    )
     notes: list[tuple[float, float]] = []
 
     def note(steps: int, actor: object) -> None:
         notes.append((time.perf_counter() - start, steps))
 
-    brax_ppo.train(config, note, steps_between_notes=1)
+    brax_ppo.train(config, note)
     return _pace(notes[1:]) | {"start-up, s": f"{notes[0][0]:.0f}"}
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from jaxrl_loco import (
+    Actuator,
     InputError,
     TrainingError,
     compare,
@@ -33,6 +34,7 @@ from jaxrl_loco.experiments.page import binned
 from jaxrl_loco.experiments.plan import plan, split_values
 from jaxrl_loco.runs.folders import create_run, is_finished, open_run
 from jaxrl_loco.runs.manifest import write_manifest
+from jaxrl_loco.tasks import actuators
 from jaxrl_loco.training.building import Trainer
 from tests import test_api
 from tests.small import read_metrics, run_python
@@ -222,3 +224,10 @@ def test_the_one_command_has_every_command_and_lists_configs_and_runs(small_run,
     assert [exit_status(one_command, [x]) for x in ("configs", "runs", "trian")] == [0, 0, 2]
     out, errors = capsys.readouterr()
     assert "appo_go1  " in out and "runs/mine  288 of 288 steps" in out and "'train'" in errors
+
+
+def test_a_policy_is_judged_with_the_motors_that_its_actions_are_for():
+    by_angle = load_config("ppo_go1").task
+    by_torque = override(by_angle, {"actuators.direct": Actuator(actuators.torque)})
+    assert by_torque.judged_as(by_angle).actuators == by_torque.actuators
+    assert by_angle.judged_as(by_torque).actuators == {}

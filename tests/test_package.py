@@ -55,4 +55,4 @@ def test_importing_the_package_loads_nothing_heavy():
 
 def test_every_public_name_exists():
     for name in jaxrl_loco.__all__:
-        assert getattr(jaxrl_loco, name).__name__ in (name, "Literal")
+        assert getattr(jaxrl_loco, name).__name__ in (name, "Literal", "Annotated")

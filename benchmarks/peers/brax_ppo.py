@@ -12,7 +12,7 @@ from benchmarks.peers.task import Note, as_weights
 from jaxrl_loco import PPO, Config, make_env
 from jaxrl_loco.runtime import devices
 
-_EPOCHS = 8  # The first shows when it has started, and so gives its pace.
+EPOCHS = 8  # The first shows when it has started, and so gives its pace.
 
 
 def train(config: Config, note: Note) -> None:
@@ -34,7 +34,7 @@ def train(config: Config, note: Note) -> None:
     ppo_training.train(
         env,
         num_timesteps=config.iterations * config.steps_per_iteration,
-        num_evals=1 + _EPOCHS,
+        num_evals=1 + EPOCHS,
         run_evals=False,
         wrap_env=False,
         seed=config.seed,

@@ -153,7 +153,7 @@ def _all_finite(tree: ArrayTree) -> jax.Array:
 
 
 def replace_rows(where: jax.Array, old: T, make_new: Callable[[], T]) -> T:
-    """Most steps replace no row, and skip the work.
+    """Take new rows where that is true, and skip `make_new` if it is true nowhere.
 
     The branch also keeps XLA from compiling all that `where` depends on into each leaf's kernel.
     """

@@ -21,9 +21,11 @@ class _Share(NamedTuple):
 
 
 class Actions:
-    """Attributes:
-    space: of the whole action.
-    low, high: what it is clipped to.
+    """Turns the policy's action into joint targets.
+
+    Attributes:
+        space: of the whole action.
+        low, high: what it is clipped to.
     """
 
     def __init__(

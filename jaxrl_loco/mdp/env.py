@@ -34,11 +34,13 @@ from jaxrl_loco.runtime.probing import Fingerprint
 
 
 class RobotEnv(Env):
-    """Attributes:
-    task: as the config has it.
-    pipeline: the controller's side.
-    scene: the model.
-    simulator: its physics.
+    """A batch of simulated robots that do a task.
+
+    Attributes:
+        task: as the config has it.
+        pipeline: the controller's side.
+        scene: the model.
+        simulator: its physics.
     """
 
     resets_any_rows = True

@@ -35,11 +35,13 @@ class PipelineState(struct.PyTreeNode):
 
 
 class RobotPipeline(Pipeline):
-    """Attributes:
-    task: with all its entries written in.
-    whole_robot: with every joint, as the controller's signals and targets have them.
-    robot: with its driven joints alone, as terms have them.
-    takes_torque: [J] bool, for the driven joints whose targets are torques.
+    """A robot's controller around its network: signals to inputs, and actions to targets.
+
+    Attributes:
+        task: with all its entries written in.
+        whole_robot: with every joint, as the controller's signals and targets have them.
+        robot: with its driven joints alone, as terms have them.
+        takes_torque: [J] bool, for the driven joints whose targets are torques.
     """
 
     output = "joint_targets"

@@ -16,7 +16,7 @@ from jaxrl_loco.mdp.views import Situation
 
 
 def measure(task: Tables, state: RobotState, s: Situation, calls: TermCalls) -> RobotState:
-    """Update the measured signals. An episode's first have been as they are for ever."""
+    """Update the measured signals. At an episode's start, delay lines fill with the first value."""
     is_first = not state.measured
     episode_key = keys.from_words(state.episode_key)
     measured = {}

@@ -72,9 +72,9 @@ def step(
         s = _commanded(mdp, state, world, calls.fork())[1]
         outcome, s = _compute_rewards(task, s, calls)
         state = state.replace(draws=resample_commands(task, state.draws, calls))
-        state, observation = _observe(mdp, state, world.replace(fallen=s.fallen), calls)
         for name, term in task.events.items():
             state = apply_event(name, term, state, s, scene, calls)
+        state, observation = _observe(mdp, state, world.replace(fallen=s.fallen), calls)
 
         troubles = {f"physics/{name}_rate": x for name, x in output.troubles.items()}
         outcome = outcome.replace(
@@ -175,7 +175,8 @@ def _compute_rewards(task: Tables, s: Situation, calls: TermCalls) -> tuple[Outc
     metrics |= {
         name if "/" in name else f"task/{name}": x for name, x in values_of("metrics").items()
     }
-    return Outcome({}, reward, s.fallen, None, metrics, any_ending(time_out=True), None, endings), s
+    truncated = any_ending(time_out=True)
+    return Outcome({}, reward, s.fallen, metrics=metrics, truncated=truncated, endings=endings), s
 
 
 def _observe(

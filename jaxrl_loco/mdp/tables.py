@@ -31,7 +31,7 @@ from jaxrl_loco.mdp.terms import (
     Term,
     Termination,
 )
-from jaxrl_loco.mdp.views import Situation
+from jaxrl_loco.mdp.views import Situation, Tick
 from jaxrl_loco.names import Pattern
 from jaxrl_loco.networks.spaces import Mirror
 from jaxrl_loco.physics.legged import LeggedScene
@@ -146,7 +146,7 @@ class Tables:
         if self.episode_seconds < self.control_dt:
             raise InputError(f"episode_seconds must be at least control_dt ({self.control_dt}).")
         for table, taken in (
-            ("sensors", ("command",)),
+            ("sensors", ("command", *Tick.__annotations__)),
             ("command_parts", (*_SENSED, *self.sensors)),
         ):
             for name in getattr(self, table):

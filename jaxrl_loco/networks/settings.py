@@ -68,7 +68,7 @@ class Networks:
         return ignored
 
     def reading(self, spaces: dict[str, Space]) -> Self:
-        """With each network's inputs spelt out."""
+        """Fill in the groups that each network reads, and the size of any estimate."""
         public = tuple(name for name, space in spaces.items() if not space.privileged)
         estimate_size = self.actor_estimate_size if self.actor_estimates else 0
         if self.actor_estimates in spaces:  # A controller's spaces are only those that it reads.

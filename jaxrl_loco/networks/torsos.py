@@ -22,7 +22,7 @@ _ENCODER_FIX = "Give a Flax linen class, or a function of no arguments that make
 
 
 class Inputs(NamedTuple):
-    """Time-major."""
+    """What a torso reads, with time as the first axis."""
 
     vector: jax.Array  # [T, ..., F]
     images: dict[str, jax.Array]  # each [T, ..., H, W, C]

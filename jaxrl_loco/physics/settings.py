@@ -6,13 +6,14 @@ from typing import Literal, Self
 
 from jaxrl_loco.config.schema import Ignored, setting, settings
 from jaxrl_loco.physics.state import Engine
+from jaxrl_loco.runtime.layout import Backend
 
 
 @settings
 class Physics:
     """The defaults are coarse and quick, for training."""
 
-    backend: Literal["auto", "simd", "native", "mjx", "warp", "motrix"] = setting(
+    backend: Literal["auto", Backend] = setting(
         "auto", "The engine. auto is mjx for a large batch on an accelerator, and otherwise simd."
     )
     engine: Callable[..., Engine] | None = setting(

@@ -138,7 +138,7 @@ class RobotTask(Tables, Task):
     def evaluation(
         self, robot: Robot, physics: Physics, groups: Sequence[str], scenario: Scenario
     ) -> RobotEvaluation:
-        """It does without any rewards and metrics whose functions were not given."""
+        """Set up a scenario, leaving out rewards and metrics whose functions were not given."""
         resets = _evaluated(self.resets, scenario)
         failures = None if resets or scenario.as_trained else self.FAILURES
         has_rewards = not absent_functions(self.rewards)
@@ -168,6 +168,8 @@ class RobotTask(Tables, Task):
         if other.ACTION_SETTINGS != self.ACTION_SETTINGS:
             return None
         own = ["observations", "sensors", "actions", "clock"]
+        if any(x.takes_torque for task in (self, other) for x in task.actuators.values()):
+            own.append("actuators")  # They say whether a target is an angle or a torque.
         own += [*self.ACTION_SETTINGS, *self.TUNING_SETTINGS]
         if self.command_parts.keys() != other.command_parts.keys():
             own.append("command_parts")
@@ -246,8 +248,9 @@ class RobotTask(Tables, Task):
             ignored["task.randomisation.action_delay"] = (
                 f"delays are whole physics steps of {physics.timestep:g} s, and that rounds to none"
             )
-        if "ball" not in self.objects:
-            ignored["task.randomisation.ball_*"] = "the task has no object named ball"
+        for name in (name for name, x in self.sensors.items() if x.privileged):
+            faults = (f"task.sensors.{name}.{x}" for x in ("hz", "latency", "noise", "bias"))
+            ignored |= dict.fromkeys(faults, "a privileged sensor reads the truth")
         if not randomisation.push_speed:
             ignored["task.randomisation.push_seconds"] = "task.randomisation.push_speed is 0"
         return ignored

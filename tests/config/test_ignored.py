@@ -1,6 +1,6 @@
 import pytest
 
-from jaxrl_loco import fit, load_config
+from jaxrl_loco import Sensor, fit, load_config
 from jaxrl_loco.config.files import bundled_configs
 from jaxrl_loco.config.ignored import changed_in_vain
 from tests.toys import Reach, toy_config
@@ -23,7 +23,6 @@ def test_no_bundled_recipe_sets_anything_in_vain(layout):
         ("ppo_g1", "physics.friction_hardness", 5, "ppo_go1"),
         ("ppo_g1", "task.randomisation.twist_friction", (0.1, 0.2), "ppo_go1"),
         ("ppo_go1", "task.randomisation.action_delay", (0, 0.004), "ppo_g1"),
-        ("ppo_go1", "task.randomisation.ball_mass_scale", (1, 2), "appo_allegro"),
         ("appo_allegro", "task.randomisation.gyro_noise", 1, "ppo_go1"),
         ("ppo_go1", "task.height_scan.ahead", (0, 1), "appo_go1_rough"),
         ("ppo_go1", "networks.cell", "lstm", "ppo_go1_recurrent"),
@@ -35,6 +34,18 @@ def test_no_bundled_recipe_sets_anything_in_vain(layout):
 def test_a_setting_is_named_only_where_it_does_nothing(name, path, value, matters_in):
     assert in_vain(name, {path: value}) == [path]
     assert in_vain(matters_in, {path: value}) == []
+
+
+@pytest.mark.parametrize(("name", "is_ignored"), [("ppo_go1", True), ("appo_allegro", False)])
+def test_a_balls_settings_matter_only_in_a_scene_that_has_one(name, is_ignored):
+    assert ("task.randomisation.ball_*" in load_config(name).build_env().ignored()) == is_ignored
+
+
+@pytest.mark.parametrize("privileged", [False, True])
+def test_a_privileged_sensor_has_no_noise(privileged):
+    sensor = Sensor(lambda s: s.base_height, noise=0.1, privileged=privileged)
+    found = in_vain("ppo_go1", {"task.sensors.height": sensor})
+    assert found == ["task.sensors.height.noise"] * privileged
 
 
 def test_training_warns_in_one_line(capsys):

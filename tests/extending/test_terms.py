@@ -17,6 +17,7 @@ from jaxrl_loco import (
     InteractiveEnv,
     Intervention,
     Metric,
+    ObservationGroup,
     ObservationTerm,
     Randomisation,
     Reset,
@@ -144,6 +145,22 @@ def test_legs_pass_through_each_other_only_without_self_collision(collide, least
     for share in np.linspace(0, 2.8, 60):
         s = env.step(share * inwards).situation
     assert least < s.joint_pos[0] < most
+
+
+def test_the_policy_sees_an_events_command_before_it_is_rewarded_by_it():
+    def count(s, state):
+        return Intervention(draws={"turn": state + 1}), state + 1
+
+    seen = ObservationTerm(observations.command_part, params={"name": "turn"})
+    changes = {
+        "task.command_parts.turn": CommandPart(commands.as_drawn, 0.0, 0.0),
+        "task.observations.turn": ObservationGroup({"turn": seen}, privileged=True),
+        "task.events.count": Event(count),
+        "task.metrics.turn": Metric(lambda s: s.part("turn")[0]),
+    }
+    steps = play(by_hand(changes), 3)
+    assert [x.observation["turn"][0] for x in steps] == [1, 2, 3]
+    assert [x.metrics["task/turn"] for x in steps] == [0, 1, 2]
 
 
 def test_a_force_lasts_as_long_as_it_is_asked_to():

@@ -20,6 +20,7 @@ EACH_DEVICES_OWN = (":replay:steps:", "_memory", ":recent:")
 
 def train_whole_and_in_two_parts(name):
     algorithm, changes = CASES[name]
+    changes = changes | {"algorithm.decay_steps": 6 * 128}  # The same in both parts.
     config = toy_config(Reach, algorithm, 6 * 128, changes)
     fit(config, run_dir="whole", quiet=True)
     half = fit(toy_config(Reach, algorithm, 3 * 128, changes), run_dir="parts", quiet=True)

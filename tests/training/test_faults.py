@@ -36,7 +36,8 @@ from tests.toys import Reach, toy_config
 def get_config():
     algorithm = APPO(rollout_steps=4, epochs=1, minibatches=1)
     changes = {"checkpoint_every": 2, "keep_checkpoints": 2, "log_to": "tensorboard"}
-    return toy_config(Reach, algorithm, 6 * 128, changes | {"networks.critic_sizes": (2048,)})
+    large = {"networks.critic_sizes": (2048,), "algorithm.decay_steps": 500_000}
+    return toy_config(Reach, algorithm, 6 * 128, changes | large)
 """
 FAILING_SAVE = """
 import pathlib, resource, numpy

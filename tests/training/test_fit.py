@@ -13,7 +13,7 @@ from tests.small import BATCH, read_checkpoint, read_metrics, small_config
 
 def test_a_run_folder_holds_its_config_metrics_events_and_checkpoints(small_run):
     stored = json.loads((small_run.path / "config.json").read_text())
-    assert (stored["format_version"], stored["physics"]["backend"]) == (2, "simd")
+    assert (stored["format_version"], stored["physics"]["backend"]) == (3, "simd")
     assert {"jax", "mujoco", "jaxrl_loco"} < set(stored["versions"])
 
     rows = read_metrics(small_run)

@@ -26,12 +26,12 @@ TRAIN = ("-m", "jaxrl_loco.train")
 TIGHT = """
 import jax
 from jaxrl_loco import PPO
-from jaxrl_loco.training import capacity, trainer
+from jaxrl_loco.training import building, capacity
 from tests.toys import Reach, toy_config
 
 if jax.process_index() == 1:
     capacity._device_bytes = lambda: 1000
-trainer.check_capacity = lambda config, env: None
+building.check_capacity = lambda config, env: None
 
 def get_config():
     return toy_config(Reach, PPO(rollout_steps=4, epochs=1, minibatches=1), 128)
@@ -211,4 +211,4 @@ def test_two_hosts_refuse_together_what_the_smaller_has_no_room_for():
     with two_hosts("--config=tight.py", "--run_dir=run") as processes:
         errors = [process.communicate(timeout=150)[1] for process in processes]
         assert [process.returncode for process in processes] == [2, 2], errors
-    assert all("error: Training needs" in text for text in errors)
+    assert all("error: Training needs" in text for text in errors), errors

@@ -17,5 +17,5 @@ def migrate_manifest(stored: Json) -> None:
 
 
 def migrate_checkpoint(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Only its episodes under way were laid out otherwise, and the next step drops those."""
+    """Change nothing: only unfinished episodes differ, and the migration to 3 drops those."""
     return arrays

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxrl_loco.config.storage import Json
 
-# Format 2 stored any field with one of the second names under the first.
+# From the name that format 2 gave a field in a checkpoint, to the field's own name.
 _STORED_AS = {"traits": "env_params", "wiring": "pipeline", "phase": "clock", "tally": "stats"}
 _RENAMED = {
     "actors:state:episodes:state:task_state:level": "env_params:task_state:terrain:level",

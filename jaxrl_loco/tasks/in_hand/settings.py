@@ -92,9 +92,7 @@ class InHandSettings(RobotTask):
 
     def ignored(self, physics: Physics) -> Ignored:
         why = "a hand starts at rest, and senses only its joints' angles"
-        ignored = super().ignored(physics)
-        ignored.pop("task.randomisation.ball_*", None)  # The scene has one of its own.
-        return ignored | {f"task.randomisation.{name}": why for name in _UNUSED}
+        return super().ignored(physics) | {f"task.randomisation.{name}": why for name in _UNUSED}
 
 
 def check_axes(axes: tuple[Velocity, ...]) -> None:
