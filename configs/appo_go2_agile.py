@@ -1,4 +1,4 @@
-"""The Unitree Go2 runs, creeps, stands and takes a kick, blind. docs/recipes.md says how."""
+"""The Unitree Go2 runs, climbs kerbs and recovers from pushes, blind. See docs/recipes.md."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,7 @@ from jaxrl_loco import (
     Config,
     Curriculum,
     Event,
+    HeightScan,
     Joystick,
     Layout,
     Networks,
@@ -19,13 +20,14 @@ from jaxrl_loco import (
     Randomisation,
     Reward,
     Termination,
+    Terrain,
     go2,
     override,
     scale_recipe,
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 11_800_000
+STEPS = 28_000_000
 HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
 
 USUAL = Joystick().observations
@@ -38,17 +40,27 @@ VELOCITY = {
     "gyro": ObservationTerm(observations.gyro),
     "command": ObservationTerm(observations.command),
 }
+RISE = {"ground_rise": ObservationTerm(observations.ground_rise, "feet")}
+PRIVILEGED = USUAL["privileged"].terms | RISE
+ESTIMATED = {x: PRIVILEGED[x] for x in ("base_vel", "base_height", "foot_contact", "ground_rise")}
+SCAN = {"height_scan": ObservationTerm(observations.height_scan, "scan")}
 OBSERVATIONS = {
     "sensors": ObservationGroup(SENSORS, history=2),
     "averages": ObservationGroup(AVERAGED, smoothing=0.93),
-    "privileged": ObservationGroup(SENSORS | USUAL["privileged"].terms, privileged=True),
+    "privileged": ObservationGroup(SENSORS | PRIVILEGED | SCAN, privileged=True),
     "mean_velocity": ObservationGroup(VELOCITY, privileged=True, smoothing=0.93),
+    "estimated": ObservationGroup(ESTIMATED, privileged=True),
 }
+
+# Half of the robots have an open floor, to run and be kicked on.
+TERRAIN = Terrain(
+    ("flat",) * 5 + ("kerbs",) * 3 + ("staircase", "ramps"), levels=8, step_height=0.28, slope=0.4
+)
 
 
 def style(function: Callable[..., jax.Array], weight: float, **params: float) -> Reward:
-    """A reward that counts only while the robot is near its commanded speed."""
-    return Reward(function, weight, dict(params), gate="track_speed")
+    """A reward that counts only near the commanded speed, and in full only on level ground."""
+    return Reward(function, weight, dict(params), gate=("track_speed", "level_ground"))
 
 
 def ramp(path: str, start: float | tuple[float, ...], after: float, until: float) -> Curriculum:
@@ -61,20 +73,25 @@ REWARDS = {
     "track_mean_speed": Reward(rewards.track_mean_speed, 3.2, {"width": 0.1}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
     "track_mean_turn": Reward(rewards.track_mean_turn, 2.2, {"width": 0.1}),
-    "upright": Reward(rewards.upright, 2.0, {"width": 0.5}),
+    "progress": Reward(rewards.progress, 5.0),
+    "upright": Reward(rewards.upright, 2.0, {"width": 1.0}),
     "alive": Reward(rewards.alive, 1.0),
-    "joint_limits": Reward(rewards.joint_limits, -7.0, {"soft": 0.9}),
-    "foot_lift": style(rewards.foot_lift, 2.5, height=0.07, width=0.05),
-    "low_swing": style(rewards.low_swing, -4.0, height=0.06),
+    "joint_limits": Reward(rewards.joint_limits, -10.0, {"soft": 0.9}),
+    "self_collision": Reward(rewards.self_collision, -1.0),
+    # It asks for clearance over any step beside a foot, which teaches a reflex to a stubbed toe.
+    "low_swing": Reward(rewards.low_swing, -6.0, {"height": 0.05}),
+    "level_ground": Reward(rewards.by_ground, 0.0, {"rough": 0.1}),
+    "foot_lift": style(rewards.foot_lift, 2.5, height=0.06, width=0.05),
     "gait_contacts": style(rewards.gait_contacts, 1.0),
     "foot_slip": style(rewards.foot_slip, -0.03),
+    "tilt": style(rewards.tilt, -10.0),
     "bounce": style(rewards.bounce, -1.0),
     "wobble": style(rewards.wobble, -0.015),
     "height_error": style(rewards.height_error, -20.0),
     "splay": style(rewards.splay, -0.5),
     "pose_error": style(rewards.pose_error, -0.1),
     "action_rate": style(rewards.action_rate, -0.05),
-    "power": style(rewards.cost_of_transport, -0.015),
+    "power": style(rewards.cost_of_transport, -0.03, exponent=2.0),
     "torque": style(rewards.torque, -1e-4),
 }
 
@@ -95,7 +112,7 @@ RANDOMISATION = Randomisation(
 )
 
 
-def get_config(layout: Layout) -> Config:
+def get_config(layout: Layout, backend: str) -> Config:
     task = Joystick(
         episode_seconds=12.0,
         action_scale=0.45,
@@ -112,21 +129,28 @@ def get_config(layout: Layout) -> Config:
             standing_share=0.15,
             zero_axis_share=0.25,
             most_cornering=2.0,
+            rough_speed=1.0,
         ),
+        terrain=TERRAIN,
+        height_scan=HeightScan(ahead=(-0.3, -0.1, 0.1, 0.25, 0.4, 0.55), left=(-0.15, 0.15)),
         observations=OBSERVATIONS,
         rewards=REWARDS,
         terminations={
             "tipped": Termination(terminations.tipped, {"angle": 1.2}),
-            "sunk": Termination(terminations.sunk, {"share": 0.43}),
+            "sunk": Termination(terminations.sunk, {"share": 0.28}),
         },
         events={
-            "kick": Event(events.kick, {"speed": 5.2, "least_share": 0.3}, every_seconds=3.0),
+            "kick": Event(
+                events.kick,
+                {"speed": 5.6, "least_share": 0.4, "rough_scale": 0.1},
+                every_seconds=3.0,
+            ),
             "drag": Event(events.drag, {"force": 16.0, "torque": 3.5}),
         },
         curricula={
             "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4.5e6),
             "speed": ramp("task.commands.high", (1.2, 0.8, 1.5), 0.3e6, 2e6),
-            "power": ramp("task.rewards.power.weight", 0.0, 2e6, 7e6),
+            "power": ramp("task.rewards.power.weight", 0.0, 5e6, 14e6),
         },
         randomisation=RANDOMISATION,
     )
@@ -135,9 +159,18 @@ def get_config(layout: Layout) -> Config:
         task=task,
         total_steps=STEPS,
         num_envs=512,
-        physics=Physics(friction_cone="pyramidal", warm_start=False),
+        physics=Physics(
+            contacts="all",
+            round_shapes=True,
+            friction_cone="pyramidal",
+            warm_start=False,
+            warp_contacts=64,
+        ),
         networks=Networks(
-            actor_sizes=(128, 64), critic_inputs=("privileged", "mean_velocity"), initial_std=0.4
+            actor_sizes=(128, 64),
+            actor_estimates="estimated",
+            critic_inputs=("privileged", "mean_velocity"),
+            initial_std=0.4,
         ),
         algorithm=APPO(
             advantage_knee=6.0,
@@ -145,8 +178,8 @@ def get_config(layout: Layout) -> Config:
             learning_rate=2.6e-3,
             soap=True,
             decay_to=0.05,
-            entropy_weight=0.003,
-            smoothness_weight=0.032,
+            entropy_weight=0.0035,
+            smoothness_weight=0.022,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,
@@ -155,4 +188,6 @@ def get_config(layout: Layout) -> Config:
             epochs=1,
         ),
     )
+    if backend in ("mjx", "warp"):  # Limbs do not collide there.
+        recipe = override(recipe, {"task.rewards.self_collision": None})
     return scale_recipe(recipe, layout)

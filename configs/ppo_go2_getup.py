@@ -20,7 +20,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, metrics, observations, resets, rewards
 
-STEPS = 4_000_000
+STEPS = 6_000_000
 
 SENSORS = {
     "gyro": ObservationTerm(observations.gyro, "rotation"),
@@ -39,7 +39,7 @@ REWARDS = {
     "righted": Reward(rewards.righted, 4.0),
     "upright": Reward(rewards.upright, 1.0, {"width": 0.5}),
     # Height and pose count only once it is the right way up.
-    "risen": Reward(rewards.risen, 3.0, gate="upright"),
+    "risen": Reward(rewards.risen, 8.0, gate="upright"),
     "posture": Reward(rewards.posture, 3.0, {"moving": 0.4}, gate="upright"),
     # That is flat far from home, where a robot can settle with a leg folded the wrong way.
     "pose_error": Reward(rewards.pose_error, -0.15, gate="upright"),
@@ -50,6 +50,13 @@ REWARDS = {
     "joint_speed": Reward(rewards.joint_speed, -0.02),
     "wobble": Reward(rewards.wobble, -0.4),
     "joint_limits": Reward(rewards.joint_limits, -1.0, {"soft": 0.95}),
+}
+EARLY = {"until": STEPS / 2}
+CURRICULA = {
+    # Robots that start on their feet show what standing is worth. Without them it lies level.
+    "drops": Curriculum(curricula.by_steps, "task.resets.fallen.params.share", 0.5, dict(EARLY)),
+    "speed": Curriculum(curricula.by_steps, "task.rewards.joint_speed.weight", 0.0, dict(EARLY)),
+    "wobble": Curriculum(curricula.by_steps, "task.rewards.wobble.weight", 0.0, dict(EARLY)),
 }
 
 
@@ -68,12 +75,7 @@ def get_config(layout: Layout) -> Config:
         nonnegative_reward=False,
         resets={"fallen": Reset(resets.fallen)},
         metrics={"standing": Metric(metrics.standing, is_goal=True)},
-        curricula={
-            name: Curriculum(
-                curricula.by_steps, f"task.rewards.{name}.weight", 0.0, {"until": STEPS / 2}
-            )
-            for name in ("joint_speed", "wobble")
-        },
+        curricula=CURRICULA,
         randomisation=Randomisation(push_speed=0.0, joint_friction_scale=(0.5, 4.0)),
     )
     recipe = Config(
@@ -90,7 +92,7 @@ def get_config(layout: Layout) -> Config:
             gamma=0.99,
             lam=0.92,
             rollout_steps=24,
-            epochs=3,
+            epochs=2,
         ),
     )
     return scale_recipe(recipe, layout)

@@ -21,7 +21,9 @@ def main(arguments: Sequence[str]) -> None:
     flags.DEFINE_list("feet", [], "The links that it walks on, if not those found.", given)
     flags.DEFINE_float("height", None, "Of the base when standing, m.", 0.01, 10, flag_values=given)
     flags.DEFINE_enum("forward", "x", list(YAWS), "The axis that the robot faces along.", given)
-    flags.DEFINE_bool("agile", False, "Write the longer recipe, to run and take kicks.", given)
+    flags.DEFINE_bool(
+        "agile", False, "Write the longer recipe, to run, climb and be pushed.", given
+    )
     files = parse_flags(given, arguments, __doc__, most_files=1)
     if not files or not given.out:
         raise InputError("Say which file to import, and where to, as in: robot.urdf --out=my_robot")

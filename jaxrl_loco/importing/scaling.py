@@ -20,6 +20,8 @@ _FREQUENCIES = (1.0, 3.5)  # strides a second
 _SPEED_USED = 0.8  # the share of a motor's top speed that lifting a foot may take
 _WHEEL_ACTIONS = 2.5  # units of action, at the top commanded speed
 _GUESSED_FRICTION = (0.3, 3.0)  # factors on it
+_LARGEST_GROUND = 2.0  # a factor on its steps, whose treads and tiles do not grow
+_RUNNING = 0.5  # a run's speed, over that of a foot swung at its motors' top speed
 _OF_STEPPING = ("foot_lift", "gait_contacts", "low_swing")
 
 Changes = dict[str, Any]
@@ -45,8 +47,15 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
     changes |= _actions(imported, model, task, pace * task.commands.high[0])
     changes |= _multiplied(recipe, _factors(imported, recipe, speeds))
     changes |= _stepping(imported, task)
+    if task.terrain:
+        lengths = ("task.terrain.step_height", "task.height_scan.ahead", "task.height_scan.left")
+        changes |= _multiplied(recipe, dict.fromkeys(lengths, min(size, _LARGEST_GROUND)))
+    if "speed" in task.curricula:  # A recipe that runs must not ask more than the motors allow.
+        fastest = _RUNNING * imported.height * np.median(robot.per_joint(robot.top_speed, np.inf))
+        for path in ("task.commands.high", "task.curricula.speed.start"):
+            changes[path] = (_tidy(min(changes[path][0], fastest)), *changes[path][1:])
     if task.gait_quickening:  # The legs must keep up at the top speed too.
-        room = max(quickest - frequency, 0) / (pace * task.commands.high[0])
+        room = max(quickest - frequency, 0) / changes["task.commands.high"][0]
         changes["task.gait_quickening"] = _tidy(min(task.gait_quickening, room))
     changes |= _physics(imported, model, recipe, size)
     if not imported.has_friction:
@@ -91,6 +100,7 @@ def _factors(imported: Imported, recipe: Config, speeds: np.ndarray) -> Changes:
     return {
         "task.commands.low": speeds,
         "task.commands.high": speeds,
+        "task.commands.rough_speed": pace,
         "task.curricula.speed.start": speeds,
         "task.randomisation.push_speed": pace,
         "task.events.kick.params.speed": pace,

@@ -1,10 +1,17 @@
+"""To bundle a run as a controller: python -m tests.controller.test_pretrained RUN NAME"""
+
+import shutil
+import sys
+import tempfile
+
 import jax
 import numpy as np
 import pytest
 
-from jaxrl_loco import InputError, fit, load_controller, load_policy, resume
+from jaxrl_loco import InputError, export_run, fit, load_controller, load_policy, resume
 from jaxrl_loco.pretrained import bundled_controllers
-from jaxrl_loco.runs.folders import open_run
+from jaxrl_loco.runs.folders import Run, checkpoints_of, open_run
+from jaxrl_loco.runs.manifest import stored_fingerprints, write_manifest
 from tests.small import BATCH, small_config
 
 
@@ -37,3 +44,21 @@ def test_a_bundled_run_is_fine_tuned_and_never_resumed(capsys):
 def test_the_bundled_controllers_are_under_2_mb_together():
     files = [x for path in bundled_controllers().values() for x in path.parent.rglob("*")]
     assert sum(x.stat().st_size for x in files if x.is_file()) < 2e6
+
+
+def bundle(source, name):
+    run = open_run(source)
+    bundled = Run(bundled_controllers()[name].parent, run.config)
+    shutil.rmtree(bundled.path / "checkpoints")
+    saved = checkpoints_of(run).newest("agent")
+    checkpoints_of(bundled).save(saved.iteration, {"agent": saved.arrays}, keep=1)
+    write_manifest(bundled.path, run.config, stored_fingerprints(run.path))
+    with tempfile.TemporaryDirectory() as scratch:
+        export_run(run, f"{scratch}/export")
+        shutil.copy(f"{scratch}/export/controller.onnx", bundled.path)
+    for note in bundled.path.rglob("commit_success.txt"):
+        note.write_text("")  # Orbax puts the folder's whole path there.
+
+
+if __name__ == "__main__":
+    bundle(*sys.argv[1:])

@@ -1,3 +1,4 @@
+import dataclasses
 import re
 from pathlib import Path
 
@@ -6,9 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jaxrl_loco import Physics, fit, import_robot, load_config, load_controller
+from jaxrl_loco import Physics, fit, import_robot, load_config, load_controller, override
 from jaxrl_loco.command_line import exit_status
 from jaxrl_loco.importing.importer import import_file
+from jaxrl_loco.importing.scaling import scaled
 from jaxrl_loco.physics.legged import LeggedScene
 from tests.importing import makers
 from tests.importing.scenes import standing, write
@@ -253,3 +255,15 @@ def test_an_imported_robot_can_have_the_agile_recipe(make, top_speed):
     lift, swing = (config.task.rewards[x].params["height"] for x in ("foot_lift", "low_swing"))
     assert 0.8 * lift < swing < lift
     assert config.task.events["kick"].params["speed"] > config.task.curricula["kick"].start
+
+
+def test_an_agile_import_is_asked_for_no_more_speed_than_its_motors_have():
+    write("meshes/foot.stl", makers.foot_mesh())
+    write("robot.xml", makers.dog())
+    imported = import_file(Path("robot.xml"))
+    slow = dataclasses.replace(imported, robot=override(imported.robot, {"top_speed": 8.0}))
+    changes = scaled(slow, load_config("appo_go2_agile"))
+    assert changes["task.commands.high"][0] == pytest.approx(4 * slow.height, rel=0.05)
+    assert changes["task.terrain.step_height"] == pytest.approx(
+        slow.height, rel=0.1
+    )  # as the Go2's
