@@ -7,5 +7,5 @@ def get_config() -> Config:
     go2 = load_config("appo_go2_agile").robot
     motors = {"robot.kp": go2.kp, "robot.kd": go2.kd, "robot.home": go2.home}
     return load_config(
-        "appo_go2_agile", {"robot": go1(), "task.terrain.step_height": 0.24} | motors
+        "appo_go2_agile", {"robot": go1(), "task.terrain.step_height": 0.22} | motors
     )

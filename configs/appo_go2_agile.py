@@ -27,7 +27,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 28_000_000
+STEPS = 26_000_000
 HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
 
 USUAL = Joystick().observations
@@ -70,16 +70,16 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 REWARDS = {
     "track_speed": Reward(rewards.track_speed, 3.7, {"width": 0.6, "growth": 0.22}),
     "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.08}),
-    "track_mean_speed": Reward(rewards.track_mean_speed, 3.2, {"width": 0.1}),
+    "track_mean_speed": Reward(rewards.track_mean_speed, 5.0, {"width": 0.1}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
     "track_mean_turn": Reward(rewards.track_mean_turn, 2.2, {"width": 0.1}),
-    "progress": Reward(rewards.progress, 5.0),
+    "progress": Reward(rewards.progress, 5.0, {"overshoot": 1.7}),
     "upright": Reward(rewards.upright, 2.0, {"width": 1.0}),
     "alive": Reward(rewards.alive, 1.0),
     "joint_limits": Reward(rewards.joint_limits, -10.0, {"soft": 0.9}),
     "self_collision": Reward(rewards.self_collision, -1.0),
     # It asks for clearance over any step beside a foot, which teaches a reflex to a stubbed toe.
-    "low_swing": Reward(rewards.low_swing, -6.0, {"height": 0.05}),
+    "low_swing": Reward(rewards.low_swing, -8.0, {"height": 0.05}),
     "level_ground": Reward(rewards.by_ground, 0.0, {"rough": 0.1}),
     "foot_lift": style(rewards.foot_lift, 2.5, height=0.06, width=0.05),
     "gait_contacts": style(rewards.gait_contacts, 1.0),
@@ -91,7 +91,7 @@ REWARDS = {
     "splay": style(rewards.splay, -0.5),
     "pose_error": style(rewards.pose_error, -0.1),
     "action_rate": style(rewards.action_rate, -0.05),
-    "power": style(rewards.cost_of_transport, -0.03, exponent=2.0),
+    "power": style(rewards.cost_of_transport, -0.033, exponent=2.0),
     "torque": style(rewards.torque, -1e-4),
 }
 
@@ -145,7 +145,7 @@ def get_config(layout: Layout, backend: str) -> Config:
                 {"speed": 5.6, "least_share": 0.4, "rough_scale": 0.1},
                 every_seconds=3.0,
             ),
-            "drag": Event(events.drag, {"force": 16.0, "torque": 3.5}),
+            "drag": Event(events.drag, {"force": 12.0, "torque": 2.5}),
         },
         curricula={
             "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4.5e6),
@@ -162,7 +162,6 @@ def get_config(layout: Layout, backend: str) -> Config:
         physics=Physics(
             contacts="all",
             round_shapes=True,
-            friction_cone="pyramidal",
             warm_start=False,
             warp_contacts=64,
         ),

@@ -19,5 +19,5 @@ def _recipe(steps: int, **algorithm: Any) -> dict[str, Any]:
 RECIPES = {
     "rsl_rl": _recipe(270_000, epochs=4, minibatches=4, rollout_steps=6, learning_rate=3e-3),
     # Brax has no decay of its learning rate, so it starts lower.
-    "brax": _recipe(400_000, epochs=4, minibatches=4, rollout_steps=8, learning_rate=1e-3),
+    "brax": _recipe(600_000, epochs=4, minibatches=4, rollout_steps=8, learning_rate=1e-3),
 }

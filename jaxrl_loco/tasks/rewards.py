@@ -45,14 +45,16 @@ def track_mean_turn(
 
 
 @built_in
-def progress(s: Situation, least_speed: float = 0.3) -> jax.Array:
+def progress(s: Situation, least_speed: float = 0.3, overshoot: float = 1.0) -> jax.Array:
     """1 at the commanded speed along the command, and falling evenly to 0 at rest.
 
-    Unlike `track_speed` it has a slope at rest, so it pays to try an obstacle.
+    Unlike `track_speed` it has a slope at rest, so it pays to try an obstacle. Past the command
+    it falls `overshoot` times as steeply.
     """
     speed = _length(s.command[:2])
     along = (s.base_vel[:2] * s.command[:2]).sum() / jnp.maximum(speed, 1e-6)
-    return jnp.maximum(1 - jnp.abs(speed - along) / jnp.maximum(speed, least_speed), 0)
+    error = jnp.maximum(speed - along, overshoot * (along - speed))
+    return jnp.maximum(1 - error / jnp.maximum(speed, least_speed), 0)
 
 
 @built_in

@@ -133,6 +133,11 @@ def test_a_clips_step_is_rewarded_from_its_first_millimetres(clip, feet, expecte
     assert rewards.match_foot_lift(stepping) == pytest.approx(expected)
 
 
+def test_progress_can_fall_more_steeply_past_the_command():
+    too_fast = SITUATION.replace(base_vel=np.array([1.2, 0, 0]))
+    assert rewards.progress(too_fast, overshoot=3) == pytest.approx(0.4)
+
+
 def test_a_step_in_the_scan_relaxes_the_gate():
     level, step = (SITUATION.replace(height_scan=np.array([0.3, x])) for x in (0.28, 0.2))
     assert (rewards.by_ground(level), rewards.by_ground(step, rough=0.5)) == (1, 0.5)
