@@ -145,7 +145,7 @@ def get_config(layout: Layout, backend: str) -> Config:
                 {"speed": 5.6, "least_share": 0.4, "rough_scale": 0.1},
                 every_seconds=3.0,
             ),
-            "drag": Event(events.drag, {"force": 12.0, "torque": 2.5}),
+            "drag": Event(events.drag, {"force": 12.0, "torque": 0.0}),
         },
         curricula={
             "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4.5e6),
@@ -178,7 +178,7 @@ def get_config(layout: Layout, backend: str) -> Config:
             soap=True,
             decay_to=0.05,
             entropy_weight=0.0035,
-            smoothness_weight=0.022,
+            smoothness_weight=0.032,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,

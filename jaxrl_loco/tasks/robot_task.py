@@ -248,9 +248,10 @@ class RobotTask(Tables, Task):
             ignored["task.randomisation.action_delay"] = (
                 f"delays are whole physics steps of {physics.timestep:g} s, and that rounds to none"
             )
-        for name in (name for name, x in self.sensors.items() if x.privileged):
-            faults = (f"task.sensors.{name}.{x}" for x in ("hz", "latency", "noise", "bias"))
-            ignored |= dict.fromkeys(faults, "a privileged sensor reads the truth")
+        for name, sensor in self.sensors.items():
+            for fault in ("hz", "latency", "noise", "bias"):
+                if sensor.privileged and getattr(sensor, fault):
+                    ignored[f"task.sensors.{name}.{fault}"] = "a privileged sensor reads the truth"
         if not randomisation.push_speed:
             ignored["task.randomisation.push_seconds"] = "task.randomisation.push_speed is 0"
         return ignored

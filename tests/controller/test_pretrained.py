@@ -15,7 +15,7 @@ from jaxrl_loco.runs.manifest import stored_fingerprints, write_manifest
 from tests.small import BATCH, small_config
 
 
-@pytest.mark.parametrize(("robot", "seed"), [("go1", 35), ("go2", 33), ("g1", 32)])
+@pytest.mark.parametrize(("robot", "seed"), [("go1", 35), ("go2", 103), ("g1", 32)])
 def test_a_bundled_run_is_of_the_manuals_recipe_and_seed_and_acts_as_its_export(robot, seed):
     name = f"pretrained:{robot}"
     stored = open_run(name).config

@@ -48,7 +48,7 @@ def test_every_recipe_has_a_sane_size_in_every_layout(name, layout, gpu):
         ("appo_go1_rough", {"layout": "cpu"}, ("cpu", "simd", 256)),
         ("appo_go1", {"num_envs": 64}, ("gpu", "simd", 64)),
         ("sac_go1", {}, ("hybrid", "simd", 32)),
-        ("sac_g1", {}, ("hybrid", "simd", 64)),
+        ("sac_g1", {}, ("hybrid", "simd", 256)),
         ("ppo_go1_quick", {}, ("hybrid", "simd", 256)),
     ],
 )
