@@ -13,6 +13,9 @@ os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_llvm_disable
 if jax.__version_info__ < (0, 11):
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
+# As the commands have it, before SciPy loads its BLAS. SOAP's rounding depends on the thread count.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
