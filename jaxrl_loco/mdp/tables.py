@@ -138,10 +138,10 @@ class Tables:
         if not self.rewards:
             raise InputError("rewards is empty, so there is nothing to learn. Add a Reward.")
         for name, reward in self.rewards.items():
-            for gate in set(reward.gates) - self.rewards.keys():
+            if unknown := [gate for gate in reward.gates if gate not in self.rewards]:
                 raise InputError(
-                    f"rewards.{name}: its gate, {gate!r}, is no reward. "
-                    + suggest(gate, self.rewards)
+                    f"rewards.{name}: its gate, {unknown[0]!r}, is no reward. "
+                    + suggest(unknown[0], self.rewards)
                 )
         if self.episode_seconds < self.control_dt:
             raise InputError(f"episode_seconds must be at least control_dt ({self.control_dt}).")
