@@ -3,6 +3,7 @@
 python -m benchmarks.engine                    # the recipes' scenes, on one core
 python -m benchmarks.engine --config appo_g1   # or any others
 python -m benchmarks.engine --growth           # more cores, and more robots
+python -m benchmarks.engine --rays             # a depth camera, beside mj_multiRay
 
 Both engines take the same control steps, with the scene's sensors. The states and targets are
 those of a recipe's own environment, with its randomisation, under a policy that only explores.
@@ -10,7 +11,6 @@ those of a recipe's own environment, with its randomisation, under a policy that
 
 import argparse
 import copy
-import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ import numpy as np
 from mujoco.batch import Batch
 
 import jaxrl_loco
-from benchmarks.report import print_table
+from benchmarks import rays
+from benchmarks.report import print_table, seconds_of
 from jaxrl_loco.core.episodes import advance, begin
 from jaxrl_loco.mdp.env import RobotEnv
 from jaxrl_loco.physics.engines.native import load
@@ -92,12 +93,6 @@ def on_simd(scene: Scene, threads: int, steps: int = 1) -> Callable[[Problem], A
     return lambda problem: jax.block_until_ready(roll_out(problem))
 
 
-def seconds_of(function: Callable[..., Any], *arguments: Any) -> float:
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
-
-
 def converged(model: mujoco.MjModel) -> mujoco.MjModel:
     model = copy.copy(model)
     model.opt.iterations, model.opt.ls_iterations, model.opt.tolerance = 200, 100, 1e-14
@@ -155,9 +150,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", nargs="+", default=CONFIGS)
     parser.add_argument("--growth", action="store_true")
+    parser.add_argument("--rays", action="store_true")
     arguments = parser.parse_args()
-    print(f"The engine's build is {find_library().stem}. Times are for one robot's physics step.\n")
-    if arguments.growth:
+    print(f"The engine's build is {find_library().stem}. Times are for one robot.\n")
+    if arguments.rays:
+        rays.report()
+    elif arguments.growth:
         header = ["scene", "robots", "threads", "µs", "times as quick as the first"]
         print_table(header, (row for name in arguments.config for row in growth(name)))
     else:

@@ -37,8 +37,11 @@ class TermCalls:
     def keep(self, table: str, name: str, state: jax.Array) -> None:
         self.states.setdefault(table, {})[name] = state
 
-    def call(self, table: str, name: str, term: Term, view: object, *inputs: jax.Array) -> Any:
-        given: dict[str, object] = dict(term.params)
+    def call(
+        self, table: str, name: str, term: Term, view: object, *inputs: jax.Array, **more: jax.Array
+    ) -> Any:
+        given: dict[str, object] = {"is_due": jnp.array(True)} if term.takes("is_due") else {}
+        given |= term.params | more
         if term.takes("key"):
             given["key"] = self.key(f"task.{table}.{name}")
         initial = np.asarray(term.initial_state, np.float32)
@@ -59,9 +62,9 @@ class TermCalls:
             return result[0]
 
     def array(
-        self, table: str, name: str, term: Term, view: object, *inputs: jax.Array
+        self, table: str, name: str, term: Term, view: object, *inputs: jax.Array, **more: jax.Array
     ) -> jax.Array:
-        result = self.call(table, name, term, view, *inputs)
+        result = self.call(table, name, term, view, *inputs, **more)
         with users_code(f"task.{table}.{name} gave a {type(result).__name__}", "Return numbers."):
             return jnp.asarray(result, jnp.float32)
 
@@ -73,9 +76,10 @@ class TermCalls:
         term: Term,
         view: object,
         *inputs: jax.Array,
+        **more: jax.Array,
     ) -> jax.Array:
         """Call a term that must give this shape. One number may stand for a vector of one."""
-        value = self.array(table, name, term, view, *inputs)
+        value = self.array(table, name, term, view, *inputs, **more)
         if value.shape != shape and (value.shape, shape) != ((), (1,)):
             fix = f"Give {shape}." if shape else "Reduce it to one number, with .sum() or .any()."
             raise InputError(f"task.{table}.{name} gives an array of shape {value.shape}. {fix}")

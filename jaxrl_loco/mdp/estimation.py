@@ -18,6 +18,22 @@ def filtered_gravity(s: Senses, before: jax.Array) -> jax.Array:
     return blend / jnp.sqrt(jnp.square(blend).sum() + 1e-12)
 
 
+def leg_velocity(
+    s: Senses, before: jax.Array, width: float = 0.005, lag: float = 0.0
+) -> tuple[jax.Array, jax.Array]:
+    """Return the base's velocity if its lowest sole points stand still, and all the points.
+
+    `before` is the points of the last step, or zeros at first. Which are lowest is judged `lag`
+    steps ago. At 0 that favours a foot that is coming down, so the base seems to climb.
+    """
+    points = s.sole_points
+    before = jnp.where(jnp.abs(before).sum() > 0, before, points)
+    depths = ((points + lag * (before - points)) * s.gravity).sum(axis=-1, keepdims=True)
+    weights = jnp.exp((depths - depths.max()) / width)
+    velocities = (before - points) / s.control_dt - jnp.cross(s.gyro, points)
+    return (weights * velocities).sum(axis=0) / weights.sum(), points
+
+
 def levelled(vectors: jax.Array, gravity: jax.Array) -> jax.Array:
     """[..., 3], from the base's frame to that which the least turn makes level."""
     axis = jnp.cross(gravity, _DOWN)

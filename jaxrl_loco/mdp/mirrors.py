@@ -27,7 +27,7 @@ _RULES = {
 # Fields whose mirror image is not known here.
 UNMIRRORED = (
     "sensors", "neutral", "frame", "reference", "upcoming", "kp", "kd", "objects", "bodies", "ball",
-    "task_state", "_requested",
+    "task_state", "_qpos", "_requested",
 )  # fmt: skip
 
 
@@ -45,6 +45,12 @@ class Mirrors:
         """Return the mirror of a term's `size` numbers, or of an image's channels."""
         if callable(rule):
             return _from_function(rule, size, path)
+        if rule == "pairs":
+            if size % 2:
+                raise InputError(
+                    f"{path} gives {size} numbers, but mirror='pairs' needs an even count."
+                )
+            return Mirror(np.arange(size) ^ 1, np.ones(size))
         uniform = Mirror(np.arange(size), np.full(size, -1 if rule == "negated" else 1))
         mirror = self.named.get(rule, uniform)
         if len(mirror.signs) != size:

@@ -110,6 +110,7 @@ class RobotPipeline(Pipeline):
             "joint_feet": robot.joint_feet,
             "gait_offsets": robot.gait_offsets,
             "control_dt": self.task.control_dt,
+            "camera": self.task.camera,
             "_legs": self._legs,
         }
 
@@ -219,6 +220,7 @@ class RobotPipeline(Pipeline):
             "wheels": list(robot.wheels),
             "torque_joints": self._torque_joints,
             "imu_quat": list(robot.imu_quat or (1.0, 0.0, 0.0, 0.0)),
+            **({"camera": self.task.camera.facts()} if self.task.camera else {}),
         } | self.task.controller_facts(robot)
 
     @functools.cached_property

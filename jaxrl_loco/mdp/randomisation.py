@@ -22,8 +22,8 @@ class Randomisation:
     """Every draw is uniform. A single number x means the range from -x to x."""
 
     mass_scale: Ranges = setting((0.9, 1.1), "A factor on each body's mass.", above=0, by_name=True)
-    payload_share: Range = setting((0.0, 0.12), "Mass on the base, over the robot's.", at_least=0)
-    centre_of_mass_shift: float = setting(0.02, "The base's shift along each axis, m.", at_least=0)
+    payload_share: Range = setting((0.0, 0.12), "Added base mass / robot mass.", at_least=0)
+    centre_of_mass_shift: float = setting(0.02, "Base CoM offset per axis, m.", at_least=0)
     armature_scale: Ranges = setting(
         UNCHANGED, "A factor on each rotor's inertia.", at_least=0, by_name=True
     )
@@ -31,12 +31,12 @@ class Randomisation:
         UNCHANGED, "A factor on each joint's friction.", at_least=0, by_name=True
     )
     ball_size_scale: Range = setting(UNCHANGED, "A factor on a ball's radius.", above=0)
-    ball_mass_scale: Range = setting(UNCHANGED, "A factor on its mass.", above=0)
+    ball_mass_scale: Range = setting(UNCHANGED, "A factor on a ball's mass.", above=0)
     friction: Range = setting(
-        (0.4, 1.2), "Of the feet on the floor, or of a ball.", above=0, tunable=True
+        (0.4, 1.2), "Foot or ball friction coefficient.", above=0, tunable=True
     )
     twist_friction: Range = setting(
-        (0.008, 0.028), "The torque that twists a foot, over its load, m.", above=0, tunable=True
+        (0.008, 0.028), "Foot torsional friction (torque / load), m.", above=0, tunable=True
     )
     gain_scale: Ranges = setting(
         (0.85, 1.15), "A factor on each motor's kp and kd.", above=0, tunable=True, by_name=True
@@ -48,34 +48,37 @@ class Randomisation:
         UNCHANGED, "A factor on each motor's torque limit.", above=0, at_most=1, by_name=True
     )
     action_delay: Range = setting(
-        (0.0, 0.02), "From action to motors, s, in whole physics steps.", at_least=0, at_most=1
+        (0.0, 0.02), "Action latency, s, in whole physics steps.", at_least=0, at_most=1
     )
     joint_delay: Ranges | None = setting(
-        None, "More of that, drawn for each joint, s.", at_least=0, at_most=1, by_name=True
+        None, "Extra latency sampled per joint, s.", at_least=0, at_most=1, by_name=True
     )
     gyro_noise: float = setting(0.2, "rad/s.", at_least=0, tunable=True)
     gravity_noise: float = setting(
-        0.05, "On each part of the unit vector.", at_least=0, tunable=True
+        0.05, "Per projected gravity component.", at_least=0, tunable=True
     )
     joint_pos_noise: float = setting(0.01, "rad.", at_least=0, tunable=True)
     joint_vel_noise: float = setting(1.0, "rad/s.", at_least=0, tunable=True)
-    gyro_bias: float = setting(0.0, "Lasts for an episode, rad/s.", at_least=0)
-    gravity_bias: float = setting(0.0, "Likewise, as from a crooked IMU.", at_least=0)
+    gyro_bias: float = setting(0.0, "Per episode, rad/s.", at_least=0)
+    gravity_bias: float = setting(0.0, "Per episode, as from IMU misalignment.", at_least=0)
     joint_pos_bias: float = setting(
-        0.0, "A wrong encoder zero, which the motor's PD loop reads too, rad.", at_least=0
+        0.0, "Encoder zero offset, also seen by the PD loop, rad.", at_least=0
     )
     sensor_delay: Range = setting(
-        (0.0, 0.0), "The age of every signal, s, between control steps.", at_least=0, at_most=1
+        (0.0, 0.0),
+        "Latency of all sensors, s, interpolated between control steps.",
+        at_least=0,
+        at_most=1,
     )
     push_speed: float = setting(
-        0.5, "Added to the base along x and y, m/s.", at_least=0, tunable=True
+        0.5, "Base velocity change in x and y, m/s.", at_least=0, tunable=True
     )
-    push_seconds: float = setting(4.0, "The mean time between pushes.", above=0, tunable=True)
+    push_seconds: float = setting(4.0, "Mean push interval, s.", above=0, tunable=True)
     start_pose_offset: float = setting(
-        0.1, "Each joint's offset from home at a reset, rad.", at_least=0, tunable=True
+        0.1, "Joint offset from home at reset, rad.", at_least=0, tunable=True
     )
     start_speed: float = setting(
-        0.3, "The base's speeds at a reset, m/s and rad/s.", at_least=0, tunable=True
+        0.3, "Base velocity at reset, m/s and rad/s.", at_least=0, tunable=True
     )
 
     def check(self) -> None:

@@ -18,7 +18,7 @@ from jaxrl_loco.mdp.interventions import apply_event, apply_reset, spend_forces
 from jaxrl_loco.mdp.pipeline import RobotPipeline
 from jaxrl_loco.mdp.state import EnvParams, RobotState
 from jaxrl_loco.mdp.tables import Tables
-from jaxrl_loco.mdp.views import Situation, view_of, with_commands, with_sensors
+from jaxrl_loco.mdp.views import Situation, view_of, with_commands
 from jaxrl_loco.networks.spaces import Observation
 from jaxrl_loco.physics.scene import Readings
 from jaxrl_loco.physics.simulator import Simulator
@@ -127,17 +127,13 @@ def _read_world(mdp: Mdp, state: RobotState, readings: Readings, calls: TermCall
         body_names=scene.body_names,
         physics_dt=scene.model.opt.timestep,
         ground=scene.ground,
+        has_scenery=scene.has_scenery,
+        _caster=scene.caster,
     )
     if s.foot_contact is not None:
         touchdown = s.foot_contact & (state.air_time > 0)
         s = s.replace(touchdown=touchdown, air_time=state.air_time, contact_time=state.contact_time)
-    for name, sensor in mdp.task.sensors.items():
-        arguments = ("sensors", name, sensor, s)
-        value = (
-            calls.call(*arguments) if sensor.privileged else calls.shaped(sensor.shape, *arguments)
-        )
-        s = with_sensors(s, {name: value})
-    return s
+    return sensing.sample(mdp.task, state, s, calls)
 
 
 def _commanded(

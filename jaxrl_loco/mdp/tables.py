@@ -35,6 +35,7 @@ from jaxrl_loco.mdp.views import Situation, Tick
 from jaxrl_loco.names import Pattern
 from jaxrl_loco.networks.spaces import Mirror
 from jaxrl_loco.physics.legged import LeggedScene
+from jaxrl_loco.physics.range_sensors import DepthCamera, Lidar
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.physics.state import Inertials
@@ -56,36 +57,40 @@ _KEYWORDS = """
 class Tables:
     """All that the step function knows of a task."""
 
-    control_dt: float = setting(0.02, "The controller's period, s.", above=0, at_most=1)
-    episode_seconds: float = setting(10.0, "The time limit.", above=0, at_most=1e5)
+    control_dt: float = setting(0.02, "Control period, s.", above=0, at_most=1)
+    episode_seconds: float = setting(10.0, "Episode length, s.", above=0, at_most=1e5)
     action_scale: PerJoint | dict[Pattern, PerJoint] = setting(
         ACTION_SCALE,
-        "Radians of joint target for a unit of action: one value, one a joint, or by pattern.",
+        "Joint target per unit action, rad: one value, one per joint, or by pattern.",
         above=0,
         by_name=True,
     )
-    action_limit: float = setting(5.0, "Actions are clipped to this size.", above=0)
+    action_limit: float = setting(5.0, "Action clip magnitude.", above=0)
     action_smoothing: float = setting(
         0.0, "A low-pass filter: the weight of the previous action.", at_least=0, at_most=0.99
     )
     limit_targets: bool = setting(True, "Clip joint targets to the joints' limits.")
-    objects: dict[str, Object] = setting({}, "Named things in the scene.")
-    sensors: dict[str, Sensor] = setting({}, "Named signals, besides the task's own.")
-    clock: Clock | None = setting(None, "Moves the pose that actions add to; None is the task's.")
-    actions: dict[str, Action] = setting({}, "Named ways to act. Other joints go by action_scale.")
-    actuators: dict[str, Actuator] = setting({}, "Named motor models, applied in order.")
-    command_parts: dict[str, CommandPart] = setting({}, "Named commands, each a signal.")
-    observations: dict[str, ObservationGroup] = setting({}, "Named groups of inputs.")
-    rewards: dict[str, Reward] = setting({}, "Named terms, which are summed.")
-    nonnegative_reward: bool = setting(
-        True, "Keep a step's reward from below zero, so that a fall never gains."
+    objects: dict[str, Object] = setting({}, "Scene objects.")
+    sensors: dict[str, Sensor] = setting({}, "Sensors besides the task's own.")
+    camera: DepthCamera | None = setting(None, "A depth camera, whose signal is `depth`.")
+    lidar: Lidar | None = setting(None, "A lidar, whose signal is `lidar`.")
+    clock: Clock | None = setting(
+        None, "Trajectory generator that actions add to; None is the task's."
     )
-    terminations: dict[str, Termination] = setting({}, "Named ways for an episode to end.")
-    resets: dict[str, Reset] = setting({}, "Named changes to each start, made in order.")
-    events: dict[str, Event] = setting({}, "Named things that happen to the robot.")
-    curricula: dict[str, Curriculum] = setting({}, "Named schedules, each of one setting.")
-    metrics: dict[str, Metric] = setting({}, "Named numbers to log.")
-    randomisation: Randomisation = setting(Randomisation(), "How the robots differ.")
+    actions: dict[str, Action] = setting({}, "Action terms; other joints use action_scale.")
+    actuators: dict[str, Actuator] = setting({}, "Named motor models, applied in order.")
+    command_parts: dict[str, CommandPart] = setting({}, "Command terms, each a controller input.")
+    observations: dict[str, ObservationGroup] = setting({}, "Observation groups.")
+    rewards: dict[str, Reward] = setting({}, "Reward terms, summed.")
+    nonnegative_reward: bool = setting(
+        True, "Clip a step's total reward at 0, so falling never pays."
+    )
+    terminations: dict[str, Termination] = setting({}, "Termination terms.")
+    resets: dict[str, Reset] = setting({}, "Reset terms, applied in order.")
+    events: dict[str, Event] = setting({}, "Events, such as pushes.")
+    curricula: dict[str, Curriculum] = setting({}, "Curricula, one setting each.")
+    metrics: dict[str, Metric] = setting({}, "Scalars to log.")
+    randomisation: Randomisation = setting(Randomisation(), "Domain randomisation.")
 
     def expanded(self, robot: Robot) -> Self:
         """Return the task with the entries that its other settings stand for written in.
@@ -146,7 +151,7 @@ class Tables:
         if self.episode_seconds < self.control_dt:
             raise InputError(f"episode_seconds must be at least control_dt ({self.control_dt}).")
         for table, taken in (
-            ("sensors", ("command", *Tick.__annotations__)),
+            ("sensors", ("command", *Tick.__annotations__.keys() - {"reference"})),
             ("command_parts", (*_SENSED, *self.sensors)),
         ):
             for name in getattr(self, table):

@@ -27,18 +27,19 @@ Params = dict[str, bool | int | float | str | tuple[float, ...] | tuple[str, ...
 Range = tuple[float, float]
 Interval = float | Range  # s: the mean of a Poisson process, or the bounds of a uniform draw
 Reflection = Literal[
-    "same", "negated", "vector", "rotation", "command", "joints", "actions", "feet", "scan", "image"
-]
+    "same", "negated", "vector", "rotation", "command", "joints", "actions", "feet", "scan",
+    "pairs", "image",
+]  # fmt: skip
 
 _PARAMS = "A keyword argument of the function."
-_MIRROR = "How it changes when left and right swap: a rule's name, or your own function."
+_MIRROR = "Left-right symmetry transform: a rule's name or a function."
 
 
 @settings
 class Term:
     function: Function = setting(REQUIRED, "What the term computes.", positional=True)
     _: KW_ONLY
-    initial_state: Numbers = setting(0.0, "Of a function with a `state`, at the start.")
+    initial_state: Numbers = setting(0.0, "Initial `state`, if the function takes one.")
 
     if TYPE_CHECKING:  # Each kind declares it, in its own place among the positional fields.
 
@@ -67,7 +68,7 @@ class Term:
             if wants_number and isinstance(value, str):
                 raise InputError(f"params.{name} must be a finite number, not {value!r:.200}.")
 
-    def takes(self, name: Literal["state", "key", "spec"]) -> bool:
+    def takes(self, name: Literal["state", "key", "spec", "is_due"]) -> bool:
         keyword = self._keywords().get(name)
         return bool(keyword and keyword.default is keyword.empty and name not in self.params)
 
@@ -82,10 +83,8 @@ class Term:
 class Reward(Term):
     """Earns `weight * function(situation)` each second."""
 
-    function: Function = setting(REQUIRED, "From a Situation to one number.", positional=True)
-    weight: float = setting(
-        REQUIRED, "Reward a second, for each unit of the function.", positional=True, tunable=True
-    )
+    function: Function = setting(REQUIRED, "Maps a Situation to a scalar.", positional=True)
+    weight: float = setting(REQUIRED, "Reward scale, per second.", positional=True, tunable=True)
     params: Params = setting({}, _PARAMS, positional=True, tunable=True)
     gate: str | tuple[str, ...] | None = setting(
         None, "Other rewards, whose unweighted values multiply this one."
@@ -100,38 +99,44 @@ class Reward(Term):
 class Termination(Term):
     """Ends the episode."""
 
-    function: Function = setting(REQUIRED, "From a Situation to true or false.", positional=True)
+    function: Function = setting(REQUIRED, "Maps a Situation to a bool.", positional=True)
     params: Params = setting({}, _PARAMS, positional=True, tunable=True)
-    time_out: bool = setting(False, "It is no failure, so the value of going on is bootstrapped.")
+    time_out: bool = setting(False, "Truncation, not failure: bootstrap the value.")
 
 
 @settings
 class Metric(Term):
     """Logged as `task/<name>`, and shown by `evaluate`."""
 
-    function: Function = setting(REQUIRED, "From a Situation to one number.", positional=True)
+    function: Function = setting(REQUIRED, "Maps a Situation to a scalar.", positional=True)
     params: Params = setting({}, _PARAMS, positional=True)
     is_goal: bool = setting(False, "`evaluate` counts the episodes that end with it true.")
 
 
 @settings
 class Sensor(Term):
-    """A signal of the controller, and so an input of its export, by its name in the table."""
+    """A signal of the controller, and so an input of its export, by its name in the table.
 
-    function: Function = setting(REQUIRED, "From a Situation to the true value.", positional=True)
-    shape: tuple[int, ...] = setting((1,), "Of that value.", positional=True, at_least=1)
+    A costly function may take `is_due`, and skip its work between samples, when that is false.
+    """
+
+    function: Function = setting(REQUIRED, "Maps a Situation to the true value.", positional=True)
+    shape: tuple[int, ...] = setting((1,), "Reading's shape.", positional=True, at_least=1)
     params: Params = setting({}, _PARAMS, positional=True)
-    hz: float | None = setting(None, "Its rate; None is every control step.", above=0)
-    latency: float = setting(
-        0.0, "Its age, s, on top of task.randomisation.sensor_delay.", at_least=0, at_most=1
+    hz: float | None = setting(None, "Rate, Hz; None is every control step.", above=0)
+    latency: Interval = setting(
+        0.0,
+        "Latency or its range, s, added to randomisation.sensor_delay.",
+        at_least=0,
+        at_most=1,
     )
     noise: float | Function = setting(
         0.0,
-        "The size of uniform noise, or a function from (value, key) to a reading.",
+        "Uniform noise amplitude, or a function (value, key) -> reading.",
         tunable=True,
     )
-    bias: float = setting(0.0, "The size of a uniform error that lasts an episode.", at_least=0)
-    privileged: bool = setting(False, "It is no signal: only a Situation has it, in any form.")
+    bias: float = setting(0.0, "Uniform per-episode bias amplitude.", at_least=0)
+    privileged: bool = setting(False, "Only in Situation, of any type; no controller input.")
 
 
 @settings
@@ -139,14 +144,14 @@ class Action(Term):
     """Turns a share of the policy's action into joint targets. It is part of the export."""
 
     function: Function = setting(
-        REQUIRED, "From Senses and its share, to its joints' targets.", positional=True
+        REQUIRED, "Maps Senses and its action slice to joint targets.", positional=True
     )
     joints: tuple[str, ...] = setting(("*",), "Names or patterns.", positional=True)
     params: Params = setting({}, _PARAMS, positional=True)
-    size: int | None = setting(None, "Of its share; None is one number a joint.", at_least=0)
+    size: int | None = setting(None, "Action dimensions; None is one per joint.", at_least=0)
     mirror: Reflection | Function | None = setting(None, _MIRROR)
-    low: Numbers | None = setting(None, "Its share's least; None is -task.action_limit.")
-    high: Numbers | None = setting(None, "Its most; None is task.action_limit.")
+    low: Numbers | None = setting(None, "Lower action bound; None is -task.action_limit.")
+    high: Numbers | None = setting(None, "Upper bound; None is task.action_limit.")
 
 
 @settings
@@ -154,7 +159,7 @@ class Clock(Term):
     """A trajectory generator, such as a gait or a clip. It is part of the export."""
 
     function: Function = setting(
-        REQUIRED, "From Senses and its state, to a Tick and the next state.", positional=True
+        REQUIRED, "Maps Senses and state to a Tick and the next state.", positional=True
     )
     params: Params = setting({}, _PARAMS, positional=True)
 
@@ -169,7 +174,7 @@ class Clock(Term):
 class Actuator(Term):
     """A motor model, run on each physics step. Its `key` is the same throughout an episode."""
 
-    function: Function = setting(REQUIRED, "From Motors to their torques.", positional=True)
+    function: Function = setting(REQUIRED, "Maps Motors to torques.", positional=True)
     joints: tuple[str, ...] = setting(("*",), "Names or patterns.", positional=True)
     params: Params = setting({}, _PARAMS, positional=True, tunable=True)
 
@@ -184,29 +189,29 @@ class Object(Term):
     """A loose body in the scene, by its name in the table, or fixed scenery."""
 
     function: Function = setting(REQUIRED, "Adds geoms to a mujoco.MjsBody.", positional=True)
-    position: tuple[float, float, float] = setting(REQUIRED, "In the world, m.", positional=True)
+    position: tuple[float, float, float] = setting(REQUIRED, "World position, m.", positional=True)
     params: Params = setting({}, _PARAMS, positional=True)
-    fixed: bool = setting(False, "It is part of the ground.")
+    fixed: bool = setting(False, "Static, part of the ground.")
 
 
 @settings
 class ObservationTerm(Term):
     """A few numbers for a network to read."""
 
-    function: Function = setting(REQUIRED, "From Senses to a vector.", positional=True)
+    function: Function = setting(REQUIRED, "Maps Senses to a vector.", positional=True)
     mirror: Reflection | Function | None = setting(None, _MIRROR, positional=True)
     params: Params = setting({}, _PARAMS, positional=True)
 
 
 @settings
 class ObservationGroup:
-    terms: dict[str, ObservationTerm] = setting(REQUIRED, "Joined in this order.", positional=True)
-    privileged: bool = setting(False, "Its terms get a Situation, which no real robot has.")
-    history: int = setting(1, "Steps shown at once, newest first.", at_least=1, at_most=200)
+    terms: dict[str, ObservationTerm] = setting(REQUIRED, "Concatenated in order.", positional=True)
+    privileged: bool = setting(False, "Simulation only: terms get a Situation.")
+    history: int = setting(1, "Stacked frames, newest first.", at_least=1, at_most=200)
     smoothing: float = setting(
-        0.0, "Shows moving averages, which keep this share each step.", at_least=0, at_most=0.999
+        0.0, "Exponential moving average's decay per step.", at_least=0, at_most=0.999
     )
-    image: bool = setting(False, "Its terms are pictures [H, W] or [H, W, C], joined by channel.")
+    image: bool = setting(False, "Terms are images [H, W] or [H, W, C], stacked by channel.")
 
     def check(self) -> None:
         if not self.terms:
@@ -218,19 +223,19 @@ class CommandPart(Term):
     """More for the robot to obey. It is a signal of the controller, by its name in the table."""
 
     function: Function = setting(
-        REQUIRED, "From a Situation and the draw, to the signal.", positional=True
+        REQUIRED, "Maps a Situation and a sample to the command.", positional=True
     )
-    low: Numbers = setting(REQUIRED, "The least of a uniform draw.", positional=True, tunable=True)
-    high: Numbers = setting(REQUIRED, "The most.", positional=True, tunable=True)
+    low: Numbers = setting(REQUIRED, "Uniform sample's lower bound.", positional=True, tunable=True)
+    high: Numbers = setting(REQUIRED, "Upper bound.", positional=True, tunable=True)
     mirror: Reflection | Function | None = setting(None, _MIRROR, positional=True)
     hold_seconds: Interval | None = setting(
         None,
-        "The time between draws: a mean, or a uniform range; None is a whole episode.",
+        "Resampling time, s: a mean or a uniform range; None is per episode.",
         above=0,
         tunable=True,
     )
     params: Params = setting({}, _PARAMS, tunable=True)
-    size: int | None = setting(None, "Of the signal; None finds it by tracing.", at_least=1)
+    size: int | None = setting(None, "Command size; None infers it by tracing.", at_least=1)
 
     def check(self) -> None:
         super().check()
@@ -244,36 +249,36 @@ class CommandPart(Term):
 class Reset(Term):
     """Changes how an episode starts."""
 
-    function: Function = setting(REQUIRED, "From a Situation to an Intervention.", positional=True)
+    function: Function = setting(REQUIRED, "Maps a Situation to an Intervention.", positional=True)
     params: Params = setting({}, _PARAMS, positional=True, tunable=True)
-    in_evaluation: bool = setting(True, "Evaluation starts so too, and keeps the terminations.")
+    in_evaluation: bool = setting(True, "Apply in evaluation too, with your terminations.")
 
 
 @settings
 class Event(Term):
     """Happens to the robot during an episode."""
 
-    function: Function = setting(REQUIRED, "From a Situation to an Intervention.", positional=True)
+    function: Function = setting(REQUIRED, "Maps a Situation to an Intervention.", positional=True)
     params: Params = setting({}, _PARAMS, positional=True, tunable=True)
     every_seconds: Interval | None = setting(
         None,
-        "The time between them: a mean, or a uniform range; None is every step.",
+        "Interval, s: a mean or a uniform range; None is every step.",
         above=0,
         tunable=True,
     )
     lasts_seconds: float = setting(
-        0.0, "How long a force acts for; at least one control step.", at_least=0, tunable=True
+        0.0, "Force duration, s; at least one control step.", at_least=0, tunable=True
     )
-    in_evaluation: bool = setting(False, "It happens in evaluation too.")
+    in_evaluation: bool = setting(False, "Apply in evaluation too.")
 
 
 @settings
 class Curriculum(Term):
     """Sets one setting anew after each iteration. Evaluation uses the config's own value."""
 
-    function: Function = setting(REQUIRED, "From Progress to the next value.", positional=True)
-    path: str = setting(REQUIRED, "Of the setting, as in task.commands.high.", positional=True)
-    start: Numbers = setting(REQUIRED, "Its value in the first iteration.", positional=True)
+    function: Function = setting(REQUIRED, "Maps Progress to the next value.", positional=True)
+    path: str = setting(REQUIRED, "The setting, such as task.commands.high.", positional=True)
+    start: Numbers = setting(REQUIRED, "Initial value.", positional=True)
     params: Params = setting({}, _PARAMS, positional=True)
 
 

@@ -20,7 +20,9 @@ from jaxrl_loco.mdp.kinematics import Legs
 from jaxrl_loco.motion.library import Reference
 from jaxrl_loco.names import Names, indices, matching
 from jaxrl_loco.physics.ground import FlatGround, RoughGround
-from jaxrl_loco.physics.state import Bodies, FreeBody
+from jaxrl_loco.physics.range_sensors import DepthCamera
+from jaxrl_loco.physics.rays import RayCaster
+from jaxrl_loco.physics.state import Bodies, FreeBody, Rays
 
 _noted: contextvars.ContextVar[set[str]] = contextvars.ContextVar("noted")
 
@@ -88,6 +90,7 @@ class Senses(struct.PyTreeNode):
     joint_feet: tuple[int, ...] = struct.field(pytree_node=False)  # each joint's place in [F]
     gait_offsets: tuple[float, ...] = struct.field(pytree_node=False)  # each foot's, in the cycle
     control_dt: float = struct.field(pytree_node=False)  # s
+    camera: DepthCamera | None = struct.field(pytree_node=False)  # the task's
     _legs: Legs = struct.field(pytree_node=False)
     _acting: tuple[int, ...] = struct.field(pytree_node=False)
 
@@ -156,6 +159,9 @@ class Situation(Senses):
     body_names: tuple[str, ...] = struct.field(pytree_node=False)
     physics_dt: float = struct.field(pytree_node=False)  # s
     ground: FlatGround | RoughGround = struct.field(pytree_node=False)  # with `height(xy)`
+    has_scenery: bool = struct.field(pytree_node=False)  # fixed objects, which `ground` leaves out
+    _caster: RayCaster = struct.field(pytree_node=False)
+    _qpos: jax.Array
     _requested: dict[str, jax.Array]
 
     @property
@@ -193,6 +199,13 @@ class Situation(Senses):
             return in_world
         return in_world.seen_from(jnp.concatenate([self.base_pos, self.base_quat]))
 
+    def cast(self, rays: Rays, pose: jax.Array, is_due: jax.Array | bool = True) -> jax.Array:
+        """[N] m along each ray to the nearest surface; 0 if none is in reach, or it is not due.
+
+        `pose` [7] is their frame's place from the base and its quaternion, in the world's axes.
+        """
+        return self._caster(rays, self._qpos, pose, jnp.asarray(is_due))
+
     def _request(self, name: str, shape: tuple[int, ...]) -> jax.Array:
         if name in self._requested:
             return self._requested[name]
@@ -215,10 +228,9 @@ def view_of(kind: type[View], **known: Any) -> View:
 
 
 def with_sensors(view: View, values: Mapping[str, ArrayTree]) -> View:
-    """Put each value in the empty field of its name, if there is one, and else in `sensors`."""
-    fields = {
-        name: x for name, x in values.items() if name in vars(view) and vars(view)[name] is None
-    }
+    """Put each value in the empty field of its name, unless a clock's, and else in `sensors`."""
+    empty = {name for name, x in vars(view).items() if x is None} - Tick.__annotations__.keys()
+    fields = {name: x for name, x in values.items() if name in empty}
     others = {name: x for name, x in values.items() if name not in fields}
     return view.replace(**fields, sensors=view.sensors | others)
 

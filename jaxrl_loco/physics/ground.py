@@ -9,12 +9,20 @@ import mujoco
 import numpy as np
 
 from jaxrl_loco.physics.terrain import MARGIN, Terrain
-from jaxrl_loco.physics.tiles import ON_THE_FLOOR, Box, boxes, cells_across, relief
+from jaxrl_loco.physics.tiles import (
+    OF_BOXES,
+    PIT_DEPTH,
+    WITH_PITS,
+    Box,
+    boxes,
+    relief,
+)
 
 _EDGE = 1.0  # m: further than a foot is from its base
 _OPEN_GROUND = 60.0  # m from the tiles: further than a robot runs in an episode
 _MJX_CONTACTS = 16  # It would otherwise solve for every pair of a foot and a box.
-_FOOTING = -0.5  # m: where boxes begin
+_FOOTING = 0.5  # m under the floor, where boxes begin
+_PAVED = 2 * _OPEN_GROUND  # m around the tiles, when the floor is a pit's
 _BUCKET = 2  # cells along a side
 
 
@@ -33,7 +41,7 @@ class FlatGround:
 class RoughGround:
     def __init__(self, terrain: Terrain) -> None:
         self._terrain = terrain = terrain.loaded()
-        self._cells = cells_across(terrain)
+        self._cells = terrain.cells
         rng = np.random.default_rng(terrain.seed)
         tiles = [
             [relief(terrain, kind, (level + 1) / terrain.levels, rng) for kind in terrain.kinds]
@@ -42,9 +50,10 @@ class RoughGround:
         margin = round(MARGIN / terrain.cell_size)
         self._relief = np.pad(np.block(tiles), (margin, margin + 1)).astype(np.float32)  # [x, y]
         self._half_size = terrain.cell_size * (np.array(self._relief.shape) - 1) / 2
-        self._is_plane = set(terrain.kinds) <= set(ON_THE_FLOOR)
+        self._is_plane = set(terrain.kinds) <= set(OF_BOXES)
+        self._floor = -PIT_DEPTH * any(kind in WITH_PITS for kind in terrain.kinds)
         self._is_flat = np.array(terrain.kinds) == "flat"
-        self._boxes = list(self._placed_boxes())
+        self._boxes = [*self._placed_boxes(), *self._paving()]
         self._box_index = _BoxIndex(self._boxes, self._half_size, _BUCKET * terrain.cell_size)
 
     def middle(self, level: jax.Array, kind: jax.Array) -> jax.Array:
@@ -57,7 +66,7 @@ class RoughGround:
 
     def height(self, xy: jax.Array) -> jax.Array:
         """Look up what a ray would find, since MJX cannot cast one at a height field."""
-        height = jnp.zeros(xy.shape[:-1]) if self._is_plane else self._relief_height(xy)
+        height = jnp.full(xy.shape[:-1], self._floor) if self._is_plane else self._relief_height(xy)
         return jnp.maximum(height, self._box_index.top(xy)) if self._boxes else height
 
     def is_at_edge(self, xy: jax.Array) -> jax.Array:
@@ -67,10 +76,11 @@ class RoughGround:
     def add_to(self, spec: mujoco.MjSpec) -> None:
         if self._is_plane:
             FlatGround().add_to(spec)
+            spec.geom("floor").pos[2] = self._floor
         else:
             self._add_height_field(spec)
         for box in self._boxes:
-            _add_box(spec, box)
+            _add_box(spec, box, self._floor - _FOOTING)
         if self._boxes:
             spec.add_numeric(name="max_contact_points", data=[_MJX_CONTACTS], size=1)
 
@@ -109,13 +119,27 @@ class RoughGround:
                 x, y = map(tuple, (middle + box.corners).T)
                 yield box._replace(x=x, y=y)
 
+    def _paving(self) -> Iterator[Box]:
+        """With the plane at the bottom of the pits, slabs make the floor everywhere else."""
+        if not (self._is_plane and self._floor):
+            return
+        width = self._cells * self._terrain.cell_size
+        x, y = (width * np.array([self._terrain.levels, len(self._terrain.kinds)]) / 2).tolist()
+        has_pits = np.isin(self._terrain.kinds, WITH_PITS)
+        pits = -y + width * (np.flatnonzero(has_pits)[:, None] + np.array([0, 1]))
+        for near, far in np.r_[-y - _PAVED, pits.ravel(), y + _PAVED].reshape(-1, 2).tolist():
+            if far - near > 1e-6:
+                yield Box((-x, x), (near, far), 0.0)
+        for side in ((-x - _PAVED, -x), (x, x + _PAVED)):
+            yield Box(side, (-y - _PAVED, y + _PAVED), 0.0)
 
-def _add_box(spec: mujoco.MjSpec, box: Box) -> None:
+
+def _add_box(spec: mujoco.MjSpec, box: Box, bottom: float) -> None:
     """A sloping box is tilted, so its sides lean under its neighbour or into the floor."""
     up = np.append(np.negative(box.gradient), 1) / np.hypot(np.hypot(*box.gradient), 1)
     mujoco.mju_quatZ2Vec(quat := np.empty(4), up)
     half_top = np.hypot(1, box.gradient) * np.ptp(box.corners, axis=0) / 2
-    half_depth = (box.peak - _FOOTING) / 2
+    half_depth = (box.peak - bottom) / 2
     spec.worldbody.add_geom(
         type=mujoco.mjtGeom.mjGEOM_BOX,
         pos=np.append(box.corners.mean(axis=0), box.top) - half_depth * up,
@@ -140,8 +164,8 @@ class _BoxIndex:
         counts = np.zeros(is_covered.shape, int)
         layers = []
         for number, box in enumerate(ordered, start=1):
-            low, high = (box.corners + half_size) / width
-            first = np.floor(low - 1e-3).astype(int)
+            low, high = np.maximum((box.corners + half_size) / width, 0)
+            first = np.floor(np.maximum(low - 1e-3, 0)).astype(int)
             touched = tuple(map(slice, first, np.ceil(high + 1e-3).astype(int)))
             i, j = (np.argwhere(~is_covered[touched]) + first).T
             layers.append((i, j, counts[i, j], number))

@@ -10,8 +10,8 @@ import numpy as np
 from jaxrl_loco.errors import InputError, first_line, warn
 from jaxrl_loco.tables import Table, looks_numeric, parse_table, read_bytes, to_number, trimmed
 
-_MOST_POINTS = 512  # along a side
-_LARGEST_TEXT = 32 * (_MOST_POINTS + 1) ** 2  # bytes: the largest grid, with every digit written
+MOST_POINTS = 512  # along a side
+_LARGEST_TEXT = 32 * (MOST_POINTS + 1) ** 2  # bytes: the largest grid, with every digit written
 _FAR_FROM_ZERO = 1.0  # m
 _TINT = 8  # grey levels between a pixel's channels
 _GAP = re.compile(r"|na|n/a|null|none|-+|\?|#.*", re.IGNORECASE)
@@ -71,7 +71,7 @@ def _from_text(content: bytes) -> tuple[np.ndarray, list[str]]:
     if len(content) > _LARGEST_TEXT:
         raise InputError(
             f"is {len(content) / 1e6:.0f} MB of text, which is too much for a grid of "
-            f"{_MOST_POINTS} points a side. Give a coarser one."
+            f"{MOST_POINTS} points a side. Give a coarser one."
         )
     table = parse_table(content, least_columns=2)
     _refuse_lost_rows(table)
@@ -178,10 +178,10 @@ def _counts(numbers: np.ndarray) -> bool:
 
 def _check_table_shape(shape: tuple[int, ...]) -> None:
     """A table may also have axes, or be a list of points."""
-    if len(shape) != 2 or min(shape) < 2 or np.prod(shape) > 4 * (_MOST_POINTS + 1) ** 2:
+    if len(shape) != 2 or min(shape) < 2 or np.prod(shape) > 4 * (MOST_POINTS + 1) ** 2:
         _check_shape(shape)
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
-    if len(shape) != 2 or not 2 <= min(shape) <= max(shape) <= _MOST_POINTS:
-        raise InputError(f"has shape {shape}. Give a grid of 2 to {_MOST_POINTS} points a side.")
+    if len(shape) != 2 or not 2 <= min(shape) <= max(shape) <= MOST_POINTS:
+        raise InputError(f"has shape {shape}. Give a grid of 2 to {MOST_POINTS} points a side.")

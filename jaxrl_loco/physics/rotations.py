@@ -30,6 +30,12 @@ def as_vector(quaternion: jax.Array) -> jax.Array:
     return jnp.where(w < 0, -axis, axis) * 2 * jnp.arctan2(sine, jnp.abs(w)) / sine
 
 
+def from_vector(turn: jax.Array) -> jax.Array:
+    """The inverse of `as_vector`."""
+    half_angle = jnp.sqrt(jnp.square(turn).sum(axis=-1, keepdims=True) + 1e-18) / 2
+    return jnp.concatenate([jnp.cos(half_angle), jnp.sin(half_angle) / half_angle * turn / 2], -1)
+
+
 def about_z(angle: jax.Array) -> jax.Array:
     zero = jnp.zeros_like(angle)
     return jnp.stack([jnp.cos(angle / 2), zero, zero, jnp.sin(angle / 2)], axis=-1)

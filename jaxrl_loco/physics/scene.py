@@ -12,6 +12,7 @@ from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.names import by_name
 from jaxrl_loco.physics.frame_sensors import FrameSensors
 from jaxrl_loco.physics.ground import FlatGround, RoughGround
+from jaxrl_loco.physics.rays import RayCaster
 from jaxrl_loco.physics.rotations import rotate
 from jaxrl_loco.physics.sensors import Sensors
 from jaxrl_loco.physics.settings import Physics
@@ -58,7 +59,9 @@ class Scene(abc.ABC):
             _make_grip(spec.geom(name), physics)
         self.ground.add_to(spec)
         own_bodies = len(spec.worldbody.bodies)
+        own_geoms = len(spec.worldbody.geoms)
         add_objects(spec)
+        self.has_scenery = len(spec.worldbody.geoms) > own_geoms
         _check_scenery(spec.worldbody.bodies[own_bodies:])
         self.body_names = tuple(body.name for body in spec.bodies[1:] if body.name)
         base = _root(spec.joint(robot.joint_names[0]).parent)
@@ -74,6 +77,7 @@ class Scene(abc.ABC):
         # MuJoCo skips frames that coincide, and the base's centre of mass moves in each robot.
         model.body_sameframe[FREE_BODY] = model.geom_sameframe[model.geom_bodyid == FREE_BODY] = 0
         self.sensors.locate(model)
+        self.caster = RayCaster(model, physics)
         self._frame_sensors = jax.jit(FrameSensors(model))
         free = {name: model.joint(model.body(name).jntadr[0]) for name in loose}
         # Where each loose object begins in qpos and in qvel.
@@ -121,6 +125,7 @@ class Scene(abc.ABC):
             "joint_limits": jnp.asarray(self.joint_limits),
             "torque_limits": jnp.asarray(self.torque_range),
             "objects": {name: loose(*starts) for name, starts in self.objects.items()},
+            "_qpos": qpos,
             "_requested": self.sensors.requested(output.sensor_data, inertials),
         }
 

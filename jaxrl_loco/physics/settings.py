@@ -14,47 +14,47 @@ class Physics:
     """The defaults are coarse and quick, for training."""
 
     backend: Literal["auto", Backend] = setting(
-        "auto", "The engine. auto is mjx for a large batch on an accelerator, and otherwise simd."
+        "auto", "Physics engine; auto is mjx for large batches on an accelerator, else simd."
     )
     engine: Callable[..., Engine] | None = setting(
-        None, "Makes your own engine from a scene, in place of the backend's."
+        None, "Custom engine factory, given a scene; overrides backend."
     )
     timestep: float = setting(0.01, "One physics step, s.", at_least=1e-4, at_most=0.05)
     contacts: Literal["auto", "feet", "all"] = setting(
         "auto",
-        "Which geoms can touch the floor; in a hand, all lets fingers collide. auto is feet on "
-        "MJX and Warp, and elsewhere all, with round_shapes.",
+        "Geoms that collide with the floor; in a hand, all lets fingers collide. auto is feet on "
+        "MJX and Warp, else all with round_shapes.",
     )
     self_collision: bool | None = setting(
-        None, "Limbs collide with one another and the body. None is true but on MJX and Warp."
+        None, "Enable self-collision. None is true except on MJX and Warp."
     )
     friction_cone: Literal["pyramidal", "elliptic"] = setting(
-        "elliptic", "pyramidal is quicker, and has no friction against twisting or rolling."
+        "elliptic", "pyramidal is faster, but has no torsional or rolling friction."
     )
     friction_hardness: float = setting(
-        20.0, "MuJoCo's impratio, for elliptic cones: more lets feet creep less.", at_least=1
+        20.0, "MuJoCo's impratio, for elliptic cones; higher reduces foot slip.", at_least=1
     )
     solver_iterations: int = setting(
-        16, "The most Newton iterations in a physics step.", at_least=1, at_most=1000
+        16, "Maximum Newton iterations per physics step.", at_least=1, at_most=1000
     )
     round_shapes: bool = setting(
-        False, "Make cylinders and ellipsoids capsules, which MJX can put on rough ground."
+        False, "Turn cylinders and ellipsoids into capsules, for MJX on rough terrain."
     )
     round_boxes: bool = setting(
         False, "Collide boxes as capsules, except with a ball. On MJX, boxes take gigabytes."
     )
     weld_below: float = setting(
         0.2,
-        "An undriven joint that carries under this share of the mass is rigid, which is quicker.",
+        "For speed, weld passive joints that carry under this fraction of the mass.",
         at_least=0,
         at_most=1,
     )
-    warm_start: bool = setting(True, "Start MuJoCo's solver from its last answer, if better.")
+    warm_start: bool = setting(True, "Warm-start MuJoCo's solver, if that is better.")
     warp_contacts: int = setting(
-        16, "Room in Warp's contact buffer, for each robot.", at_least=1, at_most=1024
+        16, "Warp's contact buffer size per environment.", at_least=1, at_most=1024
     )
     threads: int = setting(
-        0, "Threads for an engine on the CPU; 0 is one a usable core.", at_least=0, at_most=1024
+        0, "CPU engine threads; 0 is one per usable core.", at_least=0, at_most=1024
     )
 
     def resolved(self) -> Self:

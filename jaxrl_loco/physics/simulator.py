@@ -1,6 +1,5 @@
 """The interface that tasks see, whichever engine is behind it."""
 
-from collections.abc import Sequence
 from typing import NoReturn
 
 import chex
@@ -9,6 +8,7 @@ import jax.numpy as jnp
 from chex import ArrayTree
 
 from jaxrl_loco.errors import InputError, users_code
+from jaxrl_loco.physics.batching import vmappable
 from jaxrl_loco.physics.engines.motrix import MotrixEngine
 from jaxrl_loco.physics.engines.native import NativeEngine
 from jaxrl_loco.physics.engines.simd.engine import SimdEngine
@@ -90,27 +90,6 @@ def _engine_of(backend: str, scene: Scene, physics: Physics) -> Engine:
     if backend == "motrix":
         return MotrixEngine(scene, physics.threads)
     return NativeEngine(scene, physics.threads)
-
-
-def vmappable(engine: Engine) -> Engine:
-    """Under `vmap`, simulate the robots of all the batches as one batch."""
-
-    @jax.custom_batching.custom_vmap
-    def step(*inputs: ArrayTree) -> EngineOutput:
-        return engine(*inputs)
-
-    @step.def_vmap
-    def step_batches(
-        count: int, is_batched: Sequence[ArrayTree], *inputs: ArrayTree
-    ) -> tuple[EngineOutput, EngineOutput]:
-        def join(x: jax.Array, has_axis: bool) -> jax.Array:
-            return jax.lax.collapse(x if has_axis else jax.lax.broadcast(x, [count]), 0, 2)
-
-        output = step(*jax.tree.map(join, inputs, tuple(is_batched)))
-        output = jax.tree.map(lambda x: x.reshape(count, len(x) // count, *x.shape[1:]), output)
-        return output, jax.tree.map(lambda _: True, output)
-
-    return step
 
 
 def _without_gradient(engine: Engine) -> Engine:

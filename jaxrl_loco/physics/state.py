@@ -1,9 +1,10 @@
 """What goes into a physics step and what comes out. Shapes are for one robot."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
 from jaxrl_loco.physics.rotations import heading, inverse, multiply, rotate
@@ -86,3 +87,24 @@ class Engine(Protocol):
         self, state: PhysicsState, inertials: Inertials, hardware: Hardware, targets: jax.Array
     ) -> EngineOutput:
         """Take one physics step for each row of `targets` [B, S, J]."""
+
+
+class Rays(NamedTuple):
+    """A fixed pattern, in its sensor's frame."""
+
+    origins: np.ndarray  # [3] m for all, or [N, 3]
+    directions: np.ndarray  # [N, 3] unit vectors
+    reach: float  # m
+    meet_limbs: bool = True  # They never meet the base.
+
+
+class Caster(Protocol):
+    """A ray caster. Every array has a leading batch axis."""
+
+    def __call__(
+        self, rays: Rays, qpos: jax.Array, pose: jax.Array, is_due: jax.Array
+    ) -> jax.Array:
+        """Return [B, N] m to the nearest surface: 0 if none is in reach, or a robot is not due.
+
+        `pose` [B, 7] is the sensor's place from the base and its quaternion, in the world's axes.
+        """

@@ -63,8 +63,8 @@ def test_blocks_leave_the_start_clear_and_are_read_where_they_are():
 
 def test_gaps_are_trenches_of_their_width():
     terrain = Terrain(("gaps",), levels=1, gap_width=0.3)
-    for found in surface(terrain, [(x, 0) for x in (0.5, 0.75, 1.0, 1.75, 2.1)]):
-        np.testing.assert_allclose(found, [0, -0.5, 0, -0.5, 0], atol=1e-3)
+    for found in surface(terrain, [(x, 0) for x in (1.25, 1.35, 1.55, 1.65, 2.5)]):
+        np.testing.assert_allclose(found, [0, -1, -1, 0, 0], atol=1e-3)
 
 
 def test_a_map_lies_as_it_looks_and_a_run_keeps_it():

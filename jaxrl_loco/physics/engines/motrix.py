@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.physics.engines.motrix_model import to_mjcf
 from jaxrl_loco.physics.engines.motrix_sensors import Stepped, add_sensors
-from jaxrl_loco.physics.engines.native import fingerprint
+from jaxrl_loco.physics.models import fingerprint
 from jaxrl_loco.physics.scene import FREE_BODY, Scene
 from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
 from jaxrl_loco.runtime.host_call import call_host

@@ -1,7 +1,6 @@
 """MuJoCo's C engine on a thread pool, called back from compiled code once a control step."""
 
 import copy
-import hashlib
 import weakref
 from typing import Any
 
@@ -11,6 +10,7 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
+from jaxrl_loco.physics.models import fingerprint
 from jaxrl_loco.physics.scene import FREE_BODY, Scene
 from jaxrl_loco.physics.state import EngineOutput, Hardware, Inertials, PhysicsState
 from jaxrl_loco.runtime.host_call import call_host
@@ -107,9 +107,3 @@ def load(batch: Batch, grips: np.ndarray, state: Any, inertials: Any, hardware: 
     bias = batch.expand("actuator_biasprm")
     bias[..., 1] = -hardware.kp
     bias[..., 2] = -hardware.kd
-
-
-def fingerprint(model: mujoco.MjModel) -> str:
-    content = np.empty(mujoco.mj_sizeModel(model), np.uint8)
-    mujoco.mj_saveModel(model, buffer=content)
-    return hashlib.sha256(content.data).hexdigest()

@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from jaxrl_loco.physics.engines.simd import engine
+from jaxrl_loco.physics.batching import vmappable
+from jaxrl_loco.physics.engines.simd import calling
 from jaxrl_loco.physics.engines.simd.engine import SimdEngine
-from jaxrl_loco.physics.simulator import vmappable
 from jaxrl_loco.simd import library
 from tests.physics.simd.test_against_mujoco import with_boxes, with_height_field
 from tests.physics.simd.trees import (
@@ -93,7 +93,7 @@ def test_it_can_be_vmapped_and_scanned(cluttered):
 @pytest.mark.jax_sensitive
 def test_beside_an_accelerator_it_is_called_back_and_gives_the_same(cluttered, monkeypatch):
     model, problem, expected = cluttered
-    monkeypatch.setattr(engine, "has_accelerator", lambda: True)
+    monkeypatch.setattr(calling, "has_accelerator", lambda: True)
     step = jax.jit(SimdEngine(model, grips_of(model)))
     assert "pure_callback" in str(jax.make_jaxpr(step)(*problem))
     assert_same_bits(jax.device_get(step(*problem)), expected)

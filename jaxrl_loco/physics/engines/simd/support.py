@@ -112,6 +112,16 @@ def check_on_limbs(model: mujoco.MjModel, geom: int) -> None:
         raise Unsupported(f"{_describe(model, geom)} cannot touch other limbs")
 
 
+def check_visible(model: mujoco.MjModel, limbs: list[int]) -> None:
+    """Rays meet the solid ground, and these geoms."""
+    is_solid = (model.geom_contype | model.geom_conaffinity) != 0
+    if ((model.geom_bodyid == 0) & (is_solid != (model.geom_rgba[:, 3] > 0))).any():
+        raise Unsupported("some scenery is invisible, or is not solid")
+    for geom in limbs:
+        if _GEOM(model.geom_type[geom]) not in _ON_UNEVEN_GROUND:
+            raise Unsupported(f"rays cannot meet {_describe(model, geom)}")
+
+
 def _describe(model: mujoco.MjModel, geom: int) -> str:
     body = model.body(model.geom_bodyid[geom]).name
     return f"the {_name(_GEOM(model.geom_type[geom]))} on {body!r}"

@@ -20,6 +20,7 @@ from jaxrl_loco.physics.engines.simd.records import (
 )
 from jaxrl_loco.physics.engines.simd.tree import Pose, Tree
 from jaxrl_loco.physics.sensors import CONTACT_COUNT, CONTACT_FORCES
+from jaxrl_loco.runtime.machine import usable_cores
 
 _GEOM = mujoco.mjtGeom
 _SENSOR = mujoco.mjtSensor
@@ -55,8 +56,7 @@ def make_tables(model: mujoco.MjModel, grips: Collection[int], threads: int) -> 
     is_solid = (model.geom_contype | model.geom_conaffinity) != 0
     ground = np.flatnonzero(is_solid & (model.geom_bodyid == 0)).tolist()
     support.check_ground(model, ground)
-    own = np.flatnonzero(model.geom_bodyid).tolist()
-    own.sort(key=lambda geom: tree.place_geom(geom)[0])
+    own = own_geoms(model, tree)
 
     geoms = [_geom(model, tree, geom, ground, grips) for geom in own]
     pairs = [
@@ -72,7 +72,7 @@ def make_tables(model: mujoco.MjModel, grips: Collection[int], threads: int) -> 
         is_elliptic=model.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC,
         contact_rows=6 if any(material.condim > 3 for material in materials) else 3,
         iterations=model.opt.iterations,
-        threads=threads,
+        threads=threads or usable_cores(),
     )
 
     boxes = []
@@ -97,6 +97,12 @@ def make_tables(model: mujoco.MjModel, grips: Collection[int], threads: int) -> 
         ceilings=ceilings.astype(np.float32).reshape(-1, 1),
         sensors=table(sensors),
     )
+
+
+def own_geoms(model: mujoco.MjModel, tree: Tree) -> list[int]:
+    """Return the robot's geoms, in the order of their table."""
+    own = np.flatnonzero(model.geom_bodyid).tolist()
+    return sorted(own, key=lambda geom: tree.place_geom(geom)[0])
 
 
 def _geom(

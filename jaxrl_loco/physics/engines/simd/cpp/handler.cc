@@ -1,6 +1,7 @@
-// The engine as an XLA custom call. It keeps nothing between calls.
+// The engine as two XLA custom calls. It keeps nothing between calls.
 
 #include "call.h"
+#include "rays.h"
 #include "step.h"
 
 namespace {
@@ -8,16 +9,17 @@ namespace {
 // Fewer vectors than this take less time than waking a thread does.
 constexpr long VECTORS_FOR_A_THREAD = 4;
 
-struct Stepper {
+template <class Input, void (*serve)(Robots&, const Input&, long)>
+struct Worker {
   struct Task {
     Model model;
-    Batch batch;
+    Input input;
   };
-  const Batch& batch;
+  const Input& input;
   Robots robots;
 
-  explicit Stepper(const Task& task) : batch(task.batch), robots(task.model) {}
-  void run(long vector) { simulate(robots, batch, vector * LANES); }
+  explicit Worker(const Task& task) : input(task.input), robots(task.model) {}
+  void run(long vector) { serve(robots, input, vector * LANES); }
 };
 
 // Reads the call's buffers in order, as tables [rows, words] or as arrays [robots, width].
@@ -42,12 +44,22 @@ class Reader {
   xla::Buffer** next_;
 };
 
+Model read_model(Reader& in) { return {Table<Options>(in).rows, in, in, in, in, in, in, in, in}; }
+
+template <class Worker>
+xla::Error* run(xla::CallFrame& call, const Reader& in, const typename Worker::Task& task) {
+  if (!in.fits) return fail(*call.api, xla::INVALID_ARGUMENT, "tables.py and model.h disagree.");
+  const long vectors = (task.input.size + LANES - 1) / LANES;
+  const long useful = vectors / VECTORS_FOR_A_THREAD, allowed = task.model.options->threads;
+  return Job<Worker>::run(call, task, vectors, useful < allowed ? useful : allowed);
+}
+
 }  // namespace
 
 HANDLER step(xla::CallFrame* call) {
   if (answer_query(*call)) return nullptr;
   Reader in(call->arguments), out(call->results);
-  const Model model = {Table<Options>(in).rows, in, in, in, in, in, in, in, in};
+  const Model model = read_model(in);
   // clang-format off
   const Batch batch = {
       .size = long(call->results.items[0]->dims[0]),
@@ -59,9 +71,13 @@ HANDLER step(xla::CallFrame* call) {
       .unconverged = out, .overflow = out,
   };
   // clang-format on
-  if (!in.fits) return fail(*call->api, xla::INVALID_ARGUMENT, "tables.py and model.h disagree.");
+  return run<Worker<Batch, simulate>>(*call, in, {model, batch});
+}
 
-  const long vectors = (batch.size + LANES - 1) / LANES;
-  const long useful = vectors / VECTORS_FOR_A_THREAD, allowed = model.options->threads;
-  return Job<Stepper>::run(*call, {model, batch}, vectors, useful < allowed ? useful : allowed);
+HANDLER cast(xla::CallFrame* call) {
+  if (answer_query(*call)) return nullptr;
+  Reader in(call->arguments), out(call->results);
+  const Model model = read_model(in);
+  const Casts casts = {long(call->results.items[0]->dims[0]), in, in, in, in, in, in, out};
+  return run<Worker<Casts, cast_rays>>(*call, in, {model, casts});
 }
