@@ -25,22 +25,22 @@ from jaxrl_loco.robots.robot import Robot
 @settings
 class Clip:
     file: str | None = setting(
-        None, "CSV, NPZ, NPY, JSON or pickle; None is a built-in routine.", positional=True
+        None,
+        "CSV, NPZ, NPY, JSON or pickle, or a folder of them; None is a built-in routine.",
+        positional=True,
     )
     fps: float | None = setting(
-        None, "Its frames a second; None is what it says, or else 30.", at_least=1, at_most=10_000
+        None, "Frame rate; None is the file's, or else 30.", at_least=1, at_most=10_000
     )
-    start_seconds: float = setting(0.0, "The time in the file to start from.", at_least=0)
-    end_seconds: float | None = setting(
-        None, "The time to stop at; None is the file's end.", above=0
-    )
+    start_seconds: float = setting(0.0, "Start time in the file, s.", at_least=0)
+    end_seconds: float | None = setting(None, "End time, s; None is the file's end.", above=0)
     quaternion_order: Literal["auto", "xyzw", "wxyz"] = setting(
-        "auto", "auto is what the file's header says, or else what is usual for its layout."
+        "auto", "auto follows the file's header, or else its format's convention."
     )
     joint_order: Literal["auto", "robot", "breadth_first"] = setting(
-        "auto", "Of a file that does not name its joints. breadth_first is Isaac Lab's."
+        "auto", "For files without joint names; breadth_first is Isaac Lab's."
     )
-    stored_frames: str = setting("", "A run fills this in, so that it no longer needs the file.")
+    stored_frames: str = setting("", "Set by the run: its copy of the frames.")
 
     def check(self) -> None:
         if self.stored_frames and not self.stored_frames.startswith("# ("):
@@ -51,6 +51,11 @@ class Clip:
         source = self._source(dt)
         if self.stored_frames.startswith(f"# {source}\n"):
             return self
+        if self.file and expand_home(self.file).is_dir():
+            raise InputError(
+                f"{path}: {self.file} is a folder, and this controller would carry its clips. Give "
+                "one file, or train appo_g1_general, or set task.reference_times."
+            )
         try:
             rows = self._read(self.file, robot, dt) if self.file else self._built_in(robot, dt)
         except InputError as error:
@@ -58,6 +63,18 @@ class Clip:
         rows = _from_origin(rows)
         np.savetxt(text := io.StringIO(), rows.round(5) + 0.0, "%.5f", ",", header=source)
         return dataclasses.replace(self, stored_frames=text.getvalue())
+
+    def streamed(self, robot: Robot, dt: float) -> Self:
+        """Load a file. A folder is too large to store, so only its whole path is, with a slash."""
+        if self.file and expand_home(self.file).is_dir():
+            folder = f"{expand_home(self.file).absolute().as_posix().rstrip('/')}/"
+            return dataclasses.replace(self, file=folder, stored_frames="")
+        return self if self.is_folder or self.file == "" else self.loaded(robot, dt)
+
+    @property
+    def is_folder(self) -> bool:
+        """Once it is `streamed`."""
+        return bool(self.file and self.file.endswith("/"))
 
     @property
     def frames(self) -> int:

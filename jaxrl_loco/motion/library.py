@@ -1,6 +1,8 @@
 """Clips as one table, with all that follows from their poses: speeds, and where the bodies are."""
 
 import functools
+import hashlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -11,13 +13,16 @@ from flax import struct
 from scipy.spatial.transform import Rotation
 
 from jaxrl_loco.motion.clip import Clip
+from jaxrl_loco.motion.files.forward import Placed
 from jaxrl_loco.motion.files.kinematics import Kinematics
 from jaxrl_loco.names import matching
+from jaxrl_loco.physics.batching import vmappable
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.scene import FREE_BODY
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.physics.state import Bodies
 from jaxrl_loco.robots.robot import Robot
+from jaxrl_loco.runtime.host_call import call_host
 
 _STANCE_PERCENTILE = 30
 LIFTED = 0.04  # m: a foot this high is in the middle of a step
@@ -49,9 +54,13 @@ class _Motion(NamedTuple):
 class MotionLibrary:
     """One clip after another, with a row for each control step.
 
+    A program has its tables as constants, so that it can be exported. With `on_host` it looks rows
+    up in NumPy, so that a library's size costs nothing to compile or to step.
+
     Attributes:
         bodies: the names of those in each reference.
-        lengths, first_rows: of each clip.
+        names, lengths, first_rows: of each clip.
+        columns: the places in `qpos` of the base's pose and the driven joints.
         qpos: [rows, nq], raised wherever a pose would be in the floor.
         start_poses: each clip's first joint positions.
         lies_down: whether anything but the feet comes near the floor.
@@ -64,29 +73,49 @@ class MotionLibrary:
         dt: float,
         bodies: tuple[str, ...] = (),
         hold_seconds: float = 0.0,
+        names: Sequence[str] = (),
+        on_host: bool = False,
     ) -> None:
-        scene = LeggedScene(robot, Physics(contacts="feet", self_collision=False))
+        scene = _bare_scene(robot)
+        kinematics = Kinematics(robot)
+        self.names = list(names)
         self.bodies = _tracked_bodies(bodies, scene)
-        columns = [*range(7), *(7 + robot.driven_indices())]
-        motions = [_motion(x[:, columns], dt, scene, self.bodies, hold_seconds) for x in clips]
-        self.lengths = np.array([len(x.qpos) for x in motions])
+        self.columns = np.r_[:7, scene.joint_qpos]
+        self.lengths = np.array([len(x) + round(hold_seconds / dt) for x in clips])
         self.first_rows = np.cumsum(self.lengths) - self.lengths
-        self.qpos = np.vstack([x.qpos for x in motions], dtype=np.float32)
+        self.qpos = np.empty((self.lengths.sum(), scene.model.nq), np.float32)
+        self.lies_down = False
+        for clip, first, length in zip(clips, self.first_rows, self.lengths, strict=True):
+            motion = _motion(clip, dt, scene, kinematics, self.bodies, length - len(clip))
+            leaves, self._structure = jax.tree.flatten(motion.reference)
+            self._shapes = [leaf.shape[1:] for leaf in leaves]
+            rows = np.hstack([x.reshape(length, -1) for x in leaves])
+            if not first:
+                self._table = np.empty((len(self.qpos), rows.shape[1]), np.float32)
+            self._table[first : first + length] = rows
+            self.qpos[first : first + length] = motion.qpos
+            self.lies_down |= motion.lies_down
         self.start_poses = self.qpos[self.first_rows][:, scene.joint_qpos]
-        self.lies_down = any(x.lies_down for x in motions)
-
-        joined = jax.tree.map(lambda *x: np.concatenate(x), *(x.reference for x in motions))
-        leaves, self._structure = jax.tree.flatten(joined)
-        self._shapes = [leaf.shape[1:] for leaf in leaves]
-        self._table = np.hstack([x.reshape(len(x), -1) for x in leaves], dtype=np.float32)
+        digest = hashlib.sha256(self.qpos.data).hexdigest() if on_host else None
+        self._host_name = digest and f"clips {digest} {self.bodies} {dt}"
 
     def at(self, row: jax.Array) -> Reference:
         ends = np.cumsum([np.prod(shape) for shape in self._shapes[:-1]])
-        parts = jnp.split(_row_of(self._table, row), ends)
+        parts = jnp.split(self._rows_of(self._table, row), ends)
         return jax.tree.unflatten(self._structure, map(jnp.reshape, parts, self._shapes))
 
     def pose_at(self, row: jax.Array) -> jax.Array:
-        return _row_of(self.qpos, row)
+        return self._rows_of(self.qpos, row)
+
+    def _rows_of(self, table: np.ndarray, row: jax.Array) -> jax.Array:
+        if not (name := self._host_name):
+            return jax.lax.dynamic_index_in_dim(table, row.astype(int), keepdims=False)
+
+        def look_up(rows: jax.Array) -> jax.Array:
+            like = jax.ShapeDtypeStruct((*rows.shape, table.shape[1]), np.float32)
+            return call_host(name, functools.partial(table.take, axis=0, mode="clip"), like, rows)
+
+        return vmappable(look_up)(row.astype(int)[None])[0]
 
 
 @functools.lru_cache(maxsize=2)
@@ -102,8 +131,14 @@ def library_of(
         return MotionLibrary([x.rows(robot) for x in clips], robot, dt, bodies, hold_seconds)
 
 
-def _row_of(table: np.ndarray, row: jax.Array) -> jax.Array:
-    return jax.lax.dynamic_index_in_dim(table, row.astype(int), keepdims=False)
+def standing_row(robot: Robot) -> np.ndarray:
+    """Return a clip's row for the home pose."""
+    return np.r_[_bare_scene(robot).home_qpos[:7], robot.home]
+
+
+@functools.lru_cache(maxsize=2)
+def _bare_scene(robot: Robot) -> LeggedScene:
+    return LeggedScene(robot, Physics(contacts="feet", self_collision=False))
 
 
 def _tracked_bodies(named: tuple[str, ...], scene: LeggedScene) -> tuple[str, ...]:
@@ -117,49 +152,65 @@ def _tracked_bodies(named: tuple[str, ...], scene: LeggedScene) -> tuple[str, ..
 
 
 def _motion(
-    rows: np.ndarray, dt: float, scene: LeggedScene, bodies: tuple[str, ...], hold_seconds: float
+    rows: np.ndarray,
+    dt: float,
+    scene: LeggedScene,
+    kinematics: Kinematics,
+    bodies: tuple[str, ...],
+    hold_steps: int,
 ) -> _Motion:
     qpos = np.tile(scene.home_qpos.astype(float), (len(rows), 1))
     qpos[:, :7] = rows[:, :7]
-    qpos[:, scene.joint_qpos] = rows[:, 7:]
+    qpos[:, scene.joint_qpos] = rows[:, 7 + scene.robot.driven_indices()]
 
     # A retargeted clip's floor is seldom quite ours.
-    lowest = _lowest_points(scene, qpos)
-    floor = np.percentile(lowest.min(axis=1), _STANCE_PERCENTILE)
+    placed = kinematics.placed(_whole_rows(scene, qpos))
+    soles, body = kinematics.sole_heights(placed), kinematics.body_height(placed)
+    floor = np.percentile(np.minimum(soles.min(axis=1), body), _STANCE_PERCENTILE)
     qpos[:, 2] -= floor
-    lies_down = bool(lowest[:, 1].min() - floor < _NEAR_THE_FLOOR * scene.home_qpos[2])
+    lies_down = bool(body.min() - floor < _NEAR_THE_FLOOR * scene.home_qpos[2])
+    if hold_steps:
+        qpos = np.vstack([qpos, _hold(scene, qpos[-1], soles[-2:] - floor, hold_steps, dt)])
+        placed, floor = kinematics.placed(_whole_rows(scene, qpos)), 0
+        soles, body = kinematics.sole_heights(placed), kinematics.body_height(placed)
 
-    qpos = np.vstack([qpos, _hold(scene, qpos[-2:], round(hold_seconds / dt), dt)])
-    soles, pos, quat = _place(scene, qpos, bodies)
-    steps = np.zeros((len(qpos) - 1, scene.model.nv))
-    for step, before, after in zip(steps, qpos, qpos[1:], strict=False):
-        mujoco.mj_differentiatePos(scene.model, step, dt, before, after)
-    qvel = (np.vstack([steps[:1], steps]) + np.vstack([steps, steps[-1:]])) / 2
-
-    to_base = Rotation.from_quat(qpos[:, 3:7], scalar_first=True).inv()
-    in_world = Bodies(*map(np.float32, (pos, quat, np.gradient(pos, dt, axis=0))))  # type: ignore[arg-type]
+    turns = Rotation.from_quat(qpos[:, 3:7], scalar_first=True)
+    spins = (turns[:-1].inv() * turns[1:]).as_rotvec() / dt
+    tracked = [kinematics.body(placed, name) for name in bodies]
     fields: dict = {
-        "gyro": qvel[:, 3:6],
-        "gravity": to_base.apply([0, 0, -1]),
+        "gyro": (np.vstack([spins[:1], spins]) + np.vstack([spins, spins[-1:]])) / 2,
+        "gravity": turns.apply([0, 0, -1], inverse=True),
         "joint_pos": qpos[:, scene.joint_qpos],
-        "joint_vel": qvel[:, scene.joint_qvel],
+        "joint_vel": np.gradient(qpos[:, scene.joint_qpos], dt, axis=0),
         "base_pos": qpos[:, :3].copy(),
-        "base_vel": to_base.apply(qvel[:, :3]),
-        "foot_height": np.maximum(soles, 0),
-        "bodies": jax.jit(jax.vmap(Bodies.seen_from))(in_world, np.float32(qpos)),
+        "base_vel": turns.apply(np.gradient(qpos[:, :3], dt, axis=0), inverse=True),
+        "foot_height": np.maximum(soles - floor, 0),
+        "bodies": _seen_from_base(tracked, qpos, floor, dt),
     }
 
     # No episode may start in the floor.
-    body = np.pad(lowest[:, 1] - floor, (0, len(qpos) - len(rows)), "edge")
-    qpos[:, 2] -= np.minimum(np.minimum(soles.min(axis=1), body), 0)
+    qpos[:, 2] -= np.minimum(np.minimum(soles.min(axis=1), body) - floor, 0)
     return _Motion(Reference(**fields), qpos, lies_down)
 
 
-def _hold(scene: LeggedScene, ending: np.ndarray, steps: int, dt: float) -> np.ndarray:
+def _seen_from_base(bodies: list[Placed], qpos: np.ndarray, floor: float, dt: float) -> Bodies:
+    """As `Bodies.seen_from`, in NumPy: JAX would compile anew for each length of clip."""
+    angles = -2 * np.arctan2(qpos[:, 6:7], qpos[:, 3:4])
+    back = Rotation.from_rotvec(angles * (0, 0, 1)).as_matrix()
+    pos = np.stack([body.pos for body in bodies], axis=1)
+    origin = np.column_stack([qpos[:, :2], np.full(len(qpos), floor)])
+    axes = np.stack([back @ body.axes for body in bodies], axis=1)
+    quat = Rotation.from_matrix(axes.reshape(-1, 3, 3)).as_quat(canonical=True, scalar_first=True)
+    pos, vel = (x @ back.mT for x in (pos - origin[:, None], np.gradient(pos, dt, axis=0)))
+    return Bodies(pos, quat.reshape(len(qpos), -1, 4), vel)
+
+
+def _hold(
+    scene: LeggedScene, last: np.ndarray, last_soles: np.ndarray, steps: int, dt: float
+) -> np.ndarray:
     """Frames to follow the last. No robot can freeze in mid-step, so one such eases into `home`."""
-    last = ending[-1]
     frames = np.tile(last, (steps, 1))
-    before, soles = _place(scene, ending, ())[0]
+    before, soles = last_soles
     is_lifted = soles.min() < LIFTED < soles.max()
     is_swinging = np.abs(soles - before).max() > _SWINGING * dt
     is_upright = Rotation.from_quat(last[3:7], scalar_first=True).as_matrix()[2, 2] > _UPRIGHT
@@ -177,22 +228,9 @@ def _hold(scene: LeggedScene, ending: np.ndarray, steps: int, dt: float) -> np.n
     return frames
 
 
-def _lowest_points(scene: LeggedScene, qpos: np.ndarray) -> np.ndarray:
-    """A scene may keep only the feet's shapes, so the robot's own model is asked."""
+def _whole_rows(scene: LeggedScene, qpos: np.ndarray) -> np.ndarray:
+    """A scene may keep only some joints and shapes, so the robot's own model is asked."""
     robot = scene.robot
     angles = np.tile(np.array(robot.home, float), (len(qpos), 1))
     angles[:, robot.driven_indices()] = qpos[:, scene.joint_qpos]
-    return Kinematics(robot).lowest_points(np.hstack([qpos[:, :7], angles]))
-
-
-def _place(scene: LeggedScene, qpos: np.ndarray, bodies: tuple[str, ...]) -> list[np.ndarray]:
-    """For each frame: the soles' heights, and the bodies' places and quaternions."""
-    data = mujoco.MjData(scene.model)
-    ids = [scene.model.body(x).id for x in bodies]
-    frames = []
-    for pose in qpos:
-        data.qpos = pose
-        mujoco.mj_kinematics(scene.model, data)
-        heights = data.geom_xpos[scene.feet, 2] - scene.model.geom_size[scene.feet, 0]
-        frames.append((heights[scene.soles].min(axis=1), data.xpos[ids], data.xquat[ids]))
-    return [np.array(column) for column in zip(*frames, strict=True)]
+    return np.hstack([qpos[:, :7], angles])

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.mdp.randomisation import Randomisation
-from jaxrl_loco.physics.terrain import Terrain
+from jaxrl_loco.physics.terrain import Terrain, course_of
 
 LONGEST_DELAY = 0.1  # s: the room in the delay lines of the stress tests and the viewer
 
@@ -66,7 +67,19 @@ COURSES: dict[str, Terrain] = {
 } | {
     "kerbs": Terrain(("kerbs",), levels=1, step_height=0.12),
     "blocks": Terrain(("blocks",), levels=1, step_height=0.12, seed=1),
-    "gaps": Terrain(("gaps",), levels=1, gap_width=0.15, cell_size=0.025),
+    "gaps": Terrain(("gaps",), levels=1, gap_width=0.15),
+    "stones": Terrain(("stones",), levels=1, gap_width=0.2),
+    "platforms": Terrain(("platforms",), levels=1, platform_height=0.25),
+    "hurdles": Terrain(("hurdles",), levels=1, platform_height=0.15),
     # A building's: four risers up, and four down.
     "staircase": Terrain(("staircase",), levels=1, step_height=0.17, step_depth=0.3),
 }
+
+
+def find_course(name_or_file: str) -> Terrain:
+    """Return one of `COURSES`, or the ground in a user's file."""
+    if name_or_file.lower() in COURSES:
+        return COURSES[name_or_file.lower()]
+    if "." not in name_or_file:
+        raise InputError(f"There is no course {name_or_file!r}. {suggest(name_or_file, COURSES)}")
+    return course_of(name_or_file)

@@ -27,6 +27,8 @@ class Scenario:
     hold_seconds: float | None = None  # the mean time between drawn commands; None is the episode
     terrain: Terrain | None = None
     backend: EvaluationBackend = "native"
+    approach_angle: float | None = None  # steer over the terrain, within this of square, rad
+    held_out: bool = False  # on the clips that training never saw
     as_trained: bool = False  # with all of training's resets, events and terminations
 
 

@@ -3,9 +3,11 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from jaxrl_loco.config.schema import built_in
 from jaxrl_loco.mdp import estimation
+from jaxrl_loco.mdp.elevation import ElevationMap, Grid
 from jaxrl_loco.mdp.views import Senses, Situation
 from jaxrl_loco.motion.library import Reference
 from jaxrl_loco.names import Names
@@ -43,12 +45,7 @@ def stance_joint_vel(s: Senses) -> jax.Array:
 @built_in
 def leg_odometry(s: Senses, state: jax.Array, width: float = 0.005) -> tuple[jax.Array, jax.Array]:
     """The base's velocity, if the soles' lowest points, to about `width` m, stand still."""
-    points = s.sole_points
-    before = jnp.where(jnp.abs(state).sum() > 0, state, points)
-    depths = (points * s.gravity).sum(axis=-1, keepdims=True)
-    weights = jnp.exp((depths - depths.max()) / width)
-    velocities = (before - points) / s.control_dt - jnp.cross(s.gyro, points)
-    return (weights * velocities).sum(axis=0) / weights.sum(), points
+    return estimation.leg_velocity(s, state, width)
 
 
 @built_in
@@ -94,6 +91,28 @@ def height_scan(s: Senses) -> jax.Array:
     if s.height_scan is None:
         raise ValueError("only a privileged group has it, unless task.height_scan.measured is set")
     return s.height_scan
+
+
+@built_in
+def elevation_map(
+    s: Senses,
+    state: jax.Array,
+    behind: float = 0.4,
+    ahead: float = 0.9,
+    cell: float = 0.05,
+    strips: int = 2,
+) -> tuple[jax.Array, jax.Array]:
+    """The ground's height in strips side by side, as `task.camera` has seen it, m.
+
+    It goes from the back forwards, and then from left to right. A last row is 1 for each strip
+    while new frames come, and fades to 0 without them.
+    """
+    if s.camera is None or s.camera.shape[1] % strips:
+        raise ValueError("it needs a task.camera whose columns divide into its strips")
+    grid = Grid(behind, ahead, cell, strips)
+    known = ElevationMap.of(state, s, grid).moved(s, grid).seeing(s, grid)
+    rows = jnp.vstack([known.under_base(grid), jnp.full(strips, known.sight)])
+    return rows, ravel_pytree(known)[0]
 
 
 @built_in
@@ -215,6 +234,24 @@ def clip_now(s: Senses) -> jax.Array:
 @built_in
 def clip_upcoming(s: Senses) -> jax.Array:
     return _summarise(s.upcoming)
+
+
+@built_in
+def reference_frames(s: Senses, joints: Names = "*") -> jax.Array:
+    """A streamed reference now and at each later time, free of its position and its heading.
+
+    Each frame has its tilt, speeds, height, feet's heights, and these joints' change from now.
+    """
+
+    def describe(frame: Reference) -> jax.Array:
+        drops = (s.replace(joint_pos=frame.joint_pos).sole_points * frame.gravity).sum(axis=-1)
+        feet = frame.base_pos[2] - drops[s.soles].max(axis=1)
+        change = (frame.joint_pos - s.reference.joint_pos)[s.joints(joints)]
+        parts = frame.gravity[:2], frame.gyro, frame.base_vel, frame.base_pos[2:], feet, change
+        return jnp.concatenate(parts)
+
+    now = describe(s.reference)[: -len(s.joints(joints))]
+    return jnp.concatenate([now, jax.vmap(describe)(s.upcoming).ravel()])
 
 
 @built_in

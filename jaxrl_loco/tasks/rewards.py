@@ -353,6 +353,16 @@ def match_heading(
 
 
 @built_in
+def match_turn(
+    s: Situation, state: jax.Array, width: float = 0.25, seconds: float = 0.5
+) -> tuple[jax.Array, jax.Array]:
+    """The moving average of the error in the yaw rate, which a stride's twisting does not drown."""
+    error = (s.reference.gravity * s.reference.gyro - s.gravity * s.gyro).sum()
+    mean = state + (error - state) * s.control_dt / seconds
+    return _kernel(mean / width), mean
+
+
+@built_in
 def match_base_vel(s: Situation, width: float = 0.2) -> jax.Array:
     return _near(s.base_vel - s.reference.base_vel, width)
 

@@ -16,11 +16,13 @@ from jaxrl_loco.errors import InputError
 from jaxrl_loco.mdp.env import RobotEnv
 from jaxrl_loco.mdp.pipeline import RobotPipeline
 from jaxrl_loco.mdp.randomisation import Randomisation
+from jaxrl_loco.mdp.ranging import range_sensor
 from jaxrl_loco.mdp.tables import ACTION_SCALE, Tables
 from jaxrl_loco.mdp.terms import Action, Event, Reset, Reward, Term, Termination
 from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.names import matching
 from jaxrl_loco.networks.settings import Networks
+from jaxrl_loco.physics.range_sensors import RangeSensor
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.robots.robot import Robot
@@ -41,6 +43,7 @@ from jaxrl_loco.tasks.task import Signature, Task
 Traces = dict[str, tuple[np.ndarray, np.ndarray | None]]
 Velocity = tuple[float, float, float]
 Change = TypeVar("Change", Reset, Event)
+Ranging = TypeVar("Ranging", bound=RangeSensor)
 
 _OF_ROBOT = ("joint_names", "driven", "home", "lift", "mirror_joints", "mirror_signs")
 T = TypeVar("T")
@@ -57,7 +60,12 @@ class RobotTask(Tables, Task):
     SENSORS: ClassVar[tuple[str, ...]] = ("gyro", "gravity", "joint_pos", "joint_vel")
     # The settings that say what an action does, and those that only change how a policy moves.
     ACTION_SETTINGS: ClassVar[tuple[str, ...]] = ("control_dt", "action_scale", "action_smoothing")
-    TUNING_SETTINGS: ClassVar[tuple[str, ...]] = ("action_limit", "limit_targets")
+    TUNING_SETTINGS: ClassVar[tuple[str, ...]] = (
+        "action_limit",
+        "limit_targets",
+        "camera",
+        "lidar",
+    )
     # What `measure` gives, with units, and the conditions to measure it under.
     UNITS: ClassVar[dict[str, str]] = {"falls": ""} | EFFORT_UNITS
     CONDITIONS: ClassVar[dict[str, Randomisation]] = CONDITIONS
@@ -75,8 +83,10 @@ class RobotTask(Tables, Task):
         task = self.with_entries(
             resets=randomising.episode_draws(config, robot), events=randomising.pushes(config)
         ).with_own_entries(robot)
+        ranging = {"depth": self.camera, "lidar": self.lidar}
         task = task.with_entries(
-            sensors={name: sensors[name] for name in self.SENSORS},
+            sensors={name: sensors[name] for name in self.SENSORS}
+            | {name: range_sensor(x) for name, x in ranging.items() if x},
             actions=task._of_other_joints(robot),
         )
         return dataclasses.replace(
@@ -151,6 +161,8 @@ class RobotTask(Tables, Task):
             resets=resets,
             events=_evaluated(self.events, scenario),
             curricula={},
+            camera=_working(self.camera),
+            lidar=_working(self.lidar),
             metrics=_present(self.metrics),
             randomisation=self.CONDITIONS[conditions]
             if isinstance(conditions, str)
@@ -204,7 +216,8 @@ class RobotTask(Tables, Task):
 
     def instructions(self) -> str:
         sensed = [
-            f"The signal {name} is {_spelt(x)}, of shape {x.shape}, {x.latency:g} s old, and new "
+            f"The signal {name} is {_spelt(x)}, of shape {x.shape}, "
+            f"{np.mean(x.latency):g} s old, and new "
             + (f"{x.hz:g} times a second." if x.hz else "on each step.")
             for name, x in self.sensors.items()
             if not x.privileged
@@ -213,7 +226,14 @@ class RobotTask(Tables, Task):
             f"The signal {name} is {_spelt(x)}, of a value that was drawn from {x.low} to {x.high}."
             for name, x in self.command_parts.items()
         ]
-        return "\n".join(sensed + commanded)
+        mounted = [
+            f"Mount the {name} at {x.pos} m in the base's frame, pitched down by {x.pitch:g} rad.\n"
+            f"It trained on {x.hz:g} frames a second, {np.mean(x.latency):g} s old. Give the "
+            "latest on every step."
+            for name, x in (("camera", self.camera), ("lidar", self.lidar))
+            if x
+        ]
+        return "\n".join(sensed + mounted + commanded)
 
     def check_config(self, robot: Robot, physics: Physics, networks: Networks) -> None:
         substeps = self.control_dt / physics.timestep
@@ -334,6 +354,10 @@ def _spelt(term: Term) -> str:
 
 def _evaluated(table: dict[str, Change], scenario: Scenario) -> dict[str, Change]:
     return {name: term for name, term in table.items() if term.in_evaluation or scenario.as_trained}
+
+
+def _working(sensor: Ranging | None) -> Ranging | None:
+    return sensor and dataclasses.replace(sensor, dead_share=0.0)
 
 
 def _present(table: dict[str, T]) -> dict[str, T]:

@@ -69,6 +69,10 @@ class Task:
         """Return the task with whatever it reads from files written in."""
         return self
 
+    def exported(self, robot: Robot) -> Self:
+        """Return the task without any data that only training needs."""
+        return self
+
     def action_signature(self, robot: Robot) -> Signature:
         """What weights or transitions must share with this task, to act alike in it."""
         return {}

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxrl_loco.config.schema import built_in
 from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.names import Names
+from jaxrl_loco.physics.rotations import rotate
 
 
 @built_in
@@ -18,6 +19,13 @@ def tipped(s: Situation, angle: float = 1.0) -> jax.Array:
 def sunk(s: Situation, share: float = 0.5) -> jax.Array:
     """The base is below this share of its standing height."""
     return s.base_height < share * s.standing_height
+
+
+@built_in
+def in_pit(s: Situation, depth: float = 0.2) -> jax.Array:
+    """A foot is this far below the floor's level, as in a gap."""
+    soles = s.base_pos + rotate(s.base_quat, s.sole_points)
+    return soles[:, 2].min() < -depth
 
 
 @built_in

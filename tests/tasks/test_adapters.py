@@ -21,6 +21,7 @@ from jaxrl_loco import (
     PureJax,
     evaluate_run,
     fit,
+    load_policy,
     resume,
 )
 from jaxrl_loco.adapters.gymnasium_spaces import Observations
@@ -178,6 +179,21 @@ def test_agents_cooperate_with_one_policy_and_a_critic_that_sees_them_all():
             assert run.config.networks.actor_inputs == ("observation", "agent_index")
             assert read_metrics(run)[-1]["env/lifted"] > 0.95  # Chance lifts one in nine.
     assert unexplained[()] < 0.3 * unexplained["observation", "agent_index"]
+
+
+def test_each_team_learns_a_policy_of_its_own():
+    changes = {"networks.teams": (0, 1), "algorithm.entropy_weight": 0.05}
+    run, lifted = learn(toy_config(PettingZoo(Lift), changes=changes), "env/lifted")
+    assert lifted > 0.9
+    policy = load_policy(run)
+    params = policy.weights.params
+    blanked = params | {"team_1": jax.tree.map(np.zeros_like, params["team_1"])}
+    for agent, expected in ((0, 1), (1, 0)):
+        signals = {"observation": np.eye(3)[1], "agent_index": np.eye(2)[agent]}
+        assert policy(0, signals)[1][0] == 1 + agent
+        assert policy(0, signals, policy.weights.replace(params=blanked))[1][0] == expected
+    with pytest.raises(InputError, match="a team for each agent"):
+        fit(toy_config(PettingZoo(Lift), changes={"networks.teams": (0, 1, 1)}))
 
 
 def test_an_agent_that_has_left_its_game_is_idle_until_the_next():

@@ -58,9 +58,8 @@ def test_the_scan_turns_with_the_base():
     ground = SimpleNamespace(height=lambda xy: 0.1 * xy[:, 0] + xy[:, 1])
     facing_y = jnp.sqrt(jnp.array([0.5, 0, 0, 0.5]))
     scan = HeightScan(ahead=(0.0, 1.0), left=(-0.5, 0.5))
-    heights = scan.read(
-        SimpleNamespace(base_pos=jnp.arange(1, 4), base_quat=facing_y, ground=ground)
-    )
+    base = {"base_pos": jnp.arange(1, 4), "base_quat": facing_y}
+    heights = scan.read(SimpleNamespace(**base, ground=ground, has_scenery=False))
     np.testing.assert_allclose(heights, [0.85, 0.95, -0.15, -0.05], atol=1e-5)
     np.testing.assert_allclose(scan.mirror()(heights), [0.95, 0.85, -0.05, -0.15], atol=1e-5)
 

@@ -14,7 +14,7 @@ _LYING = 0.5  # of a leg's length: a base this low is not that of a standing rob
 def check_numbers(rows: np.ndarray, kinematics: Kinematics) -> None:
     """What holds in any order of the joints and of the quaternion."""
     if not (sound := (np.abs(rows) < 1e9).all(axis=1)).all():
-        raise InputError(f"has NaN or infinity in frame {sound.argmin() + 1}. Mend or cut that.")
+        raise InputError(f"has NaN or infinity in frame {sound.argmin() + 1}. Fix or cut that.")
     if len(rows) < 2:
         raise InputError("has fewer than two frames. Give a longer one.")
     lengths = np.linalg.norm(rows[:, 3:7], axis=1)

@@ -4,9 +4,10 @@ import functools
 
 import mujoco
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.motion.files.forward import Placed, place_bodies, underside
 from jaxrl_loco.physics.ground import FlatGround
 from jaxrl_loco.physics.legged import spheres_of
 from jaxrl_loco.physics.scene import FREE_BODY
@@ -20,7 +21,7 @@ _BY_THE_FEET = 0.15  # of a leg's length: a shape this low at home belongs with 
 
 
 class Kinematics:
-    """Positions are in the base's frame."""
+    """Positions are in the base's frame, unless they come from whole rows."""
 
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
@@ -32,7 +33,7 @@ class Kinematics:
             self._joints = [model.joint(name).id for name in robot.joint_names]
         except KeyError:
             raise InputError(
-                "cannot be read for a robot whose model lacks one of robot.joint_names. Mend those."
+                "cannot be read for a robot whose model lacks one of robot.joint_names. Fix those."
             ) from None
         self._data.qpos = pose_at_home(model, robot)
         self._bodies = [FREE_BODY, *np.unique(model.jnt_bodyid[self._joints])]
@@ -48,15 +49,37 @@ class Kinematics:
         """[T, G, 3]"""
         return np.array([self._posed(pose).geom_xpos[_FLOOR + 1 :].copy() for pose in angles])
 
-    def lowest_points(self, rows: np.ndarray) -> np.ndarray:
-        """Returns [T, 2]: the world's height of the feet's lowest point, and of the rest's."""
+    def placed(self, rows: np.ndarray) -> dict[int, Placed]:
+        """Returns each body's poses in the world, by its index, for rows [T, 7 + J]."""
+        home = np.array(self.robot.home)
+        axes = Rotation.from_quat(rows[:, 3:7], scalar_first=True).as_matrix()
+        travel = dict(zip(self._joints, (rows[:, 7:] - home).T, strict=True))
+        return place_bodies(self._model, self._posed(home), Placed(rows[:, :3], axes), travel)
+
+    def body(self, placed: dict[int, Placed], name: str) -> Placed:
+        return placed[self._model.body(name).id]
+
+    def sole_heights(self, placed: dict[int, Placed]) -> np.ndarray:
+        """Returns [T, F]: of each foot's lowest point."""
+        return np.transpose([self._lowest(placed, sole) for sole in self._soles])
+
+    def foot_positions(self, placed: dict[int, Placed]) -> np.ndarray:
+        """Returns [T, F, 3]: the middle of each foot's spheres."""
         model = self._model
-        feet = [geom for foot in self.robot.feet for geom in spheres_of(model, foot)]
-        at_home = self._undersides(self._posed(np.array(self.robot.home)))
-        is_high = at_home > at_home[feet].min(initial=np.inf) + _BY_THE_FEET * self.leg_length
-        is_body = is_high & (model.geom_contype > 0)
-        heights = (self._undersides(self._posed(row[7:], row[:7])) for row in rows)
-        return np.array([(x[feet].min(initial=1e9), x[is_body].min(initial=1e9)) for x in heights])
+        middles = [
+            placed[model.geom_bodyid[sole[0]]].at(model.geom_pos[sole].mean(axis=0))
+            for sole in self._soles
+        ]
+        return np.stack(middles, axis=1)
+
+    def body_height(self, placed: dict[int, Placed]) -> np.ndarray:
+        """Returns [T]: of the lowest point of all but the feet."""
+        return self._lowest(placed, self._upper_geoms)
+
+    def lowest_points(self, rows: np.ndarray) -> np.ndarray:
+        """Returns [T]: the height of the robot's lowest point."""
+        feet = [geom for sole in self._soles for geom in sole]
+        return self._lowest(self.placed(rows), [*feet, *self._upper_geoms])
 
     def feet_at_home(self) -> np.ndarray:
         """Returns [F, 3]."""
@@ -78,13 +101,29 @@ class Kinematics:
         above = [index for index in range(joint + 1) if model.jnt_bodyid[index] in bodies]
         return [model.joint(index).name for index in above]
 
-    def _undersides(self, data: mujoco.MjData) -> np.ndarray:
-        """Returns the height of each geom's lowest point, and NaN for the floor."""
-        distance = functools.partial(mujoco.mj_geomDistance, self._model, data, _FLOOR)
-        return np.array([np.nan, *(distance(x, 1e6, None) for x in range(1, self._model.ngeom))])
+    @functools.cached_property
+    def _soles(self) -> list[list[int]]:
+        return [spheres_of(self._model, foot) for foot in self.robot.feet]
 
-    def _posed(self, angles: np.ndarray, base: ArrayLike = (0, 0, 0, 1, 0, 0, 0)) -> mujoco.MjData:
-        self._data.qpos[:7] = base
+    @functools.cached_property
+    def _upper_geoms(self) -> list[int]:
+        model = self._model
+        at_home = self.placed(np.array([[0, 0, 0, 1, 0, 0, 0, *self.robot.home]], float))
+        feet = self._lowest(at_home, [geom for sole in self._soles for geom in sole])
+        solid = [
+            x
+            for x in range(model.ngeom)
+            if model.geom_contype[x] and model.geom_bodyid[x] in at_home
+        ]
+        above = feet + _BY_THE_FEET * self.leg_length
+        return [geom for geom in solid if underside(model, at_home, geom) > above]
+
+    def _lowest(self, placed: dict[int, Placed], geoms: list[int]) -> np.ndarray:
+        none = np.full(len(placed[FREE_BODY].pos), 1e9)
+        return np.min([none, *(underside(self._model, placed, geom) for geom in geoms)], axis=0)
+
+    def _posed(self, angles: np.ndarray) -> mujoco.MjData:
+        self._data.qpos[:7] = 0, 0, 0, 1, 0, 0, 0
         self._data.qpos[self._model.jnt_qposadr[self._joints]] = angles
         mujoco.mj_kinematics(self._model, self._data)
         return self._data

@@ -105,7 +105,7 @@ def _level_floor(
     if some[-1] - some[0] < _FLOOR_SECONDS:
         return
     window = round(_FLOOR_SECONDS / (some[1] - some[0])) | 1
-    lowest = kinematics.lowest_points(rows[::stride]).min(axis=1)
+    lowest = kinematics.lowest_points(rows[::stride])
     floor = ndimage.percentile_filter(lowest, _FLOOR_PERCENTILE, window)
     drift = np.ptp(floor)
     if drift > _MOST_DRIFT * kinematics.leg_length:

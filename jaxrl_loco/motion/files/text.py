@@ -1,5 +1,6 @@
 """A clip as a text table, with a row a frame."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Sequence
@@ -89,6 +90,11 @@ def _units(table: Table, header: list[str]) -> np.ndarray:
 
 
 def _read_numbers(table: Table, width: int, columns: list[int]) -> np.ndarray:
+    with contextlib.suppress(ValueError):  # Plain numbers are read ten times as quickly.
+        separator = table.separator.strip(" ") or None
+        plain = np.loadtxt(table.lines.values(), delimiter=separator, comments=None, ndmin=2)
+        if plain.shape[1] == width:
+            return plain[:, columns]
     numbers = np.empty((len(table.lines), len(columns)))
     for row, (line, cells) in zip(numbers, table.rows(), strict=True):
         if not len(trimmed(cells)) <= width <= len(cells):

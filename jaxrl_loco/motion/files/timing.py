@@ -121,7 +121,7 @@ def resample(rows: np.ndarray, timing: Timing, times: np.ndarray) -> np.ndarray:
 def _in_steps(stamps: np.ndarray, what: str) -> tuple[np.ndarray, float]:
     """Their distances from the first, in units of the usual step between two; and that step."""
     if not (sound := np.isfinite(stamps)).all():
-        raise InputError(f"has a {what} of NaN or infinity in frame {sound.argmin() + 1}. Mend it.")
+        raise InputError(f"has a {what} of NaN or infinity in frame {sound.argmin() + 1}. Fix it.")
     elapsed = stamps - stamps[0]
     steps = np.diff(elapsed)
     if not (rises := (steps > 1e-9) & (steps < 1e12)).all():

@@ -19,7 +19,7 @@ class Ball:
         None, "About any axis, kg m^2; None is a solid ball's.", above=0
     )
     place: tuple[float, float, float] = setting(
-        (-0.01, -0.01, 0.13), "Where it rests in the home pose, in the hand's model, m."
+        (-0.01, -0.01, 0.13), "Rest position at the home pose, in the hand model's frame, m."
     )
 
     def with_hand(self, hand: mujoco.MjSpec) -> mujoco.MjSpec:

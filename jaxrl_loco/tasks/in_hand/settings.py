@@ -75,9 +75,9 @@ class InHandSettings(RobotTask):
     # Fingers that can reach far learn one long twist, which ends, in place of a gait.
     action_limit: float = 1.0
     action_smoothing: float = 0.6
-    ball: Ball = setting(Ball(), "What it holds, before randomisation.")
+    ball: Ball = setting(Ball(), "The ball, before randomisation.")
     axes: tuple[tuple[float, float, float], ...] = setting(
-        ((0.0, 0.0, 1.0),), "Each episode commands one of these. z is up."
+        ((0.0, 0.0, 1.0),), "Spin axes, one per episode; z is up."
     )
     observations: dict[str, ObservationGroup] = _OBSERVATIONS
     rewards: dict[str, Reward] = _REWARDS

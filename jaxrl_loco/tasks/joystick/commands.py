@@ -11,6 +11,11 @@ from jaxrl_loco.mdp.terms import CommandPart, Interval
 from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.tasks.commands import heading_error
 
+QUARTER = jnp.pi / 2  # rad between a tile's sides
+
+_APPROACH_GAIN = 1.0  # 1/s
+_APPROACH_SLOWING = 0.6  # the most, as a share of the speed
+
 
 @settings
 class Commands:
@@ -21,31 +26,37 @@ class Commands:
         (1.0, 0.4, 0.8), "Forward m/s, left m/s, yaw rad/s.", tunable=True
     )
     standing_share: float = setting(
-        0.1, "Commands that are all zero.", at_least=0, at_most=1, tunable=True
+        0.1, "Fraction of all-zero commands.", at_least=0, at_most=1, tunable=True
     )
     zero_axis_share: float = setting(
         0.15,
-        "The chance that each axis of another command is zero.",
+        "Probability of zeroing each axis of other commands.",
         at_least=0,
         at_most=1,
         tunable=True,
     )
     slow_share: float = setting(
-        0.0, "Commands that are scaled by a uniform factor from 0 to 1.", at_least=0, at_most=1
+        0.0, "Fraction of commands scaled by U(0, 1).", at_least=0, at_most=1
     )
     rough_speed: float | None = setting(
-        None, "The most speed that is asked for off flat ground, m/s.", above=0
+        None, "Maximum commanded speed on rough terrain, m/s.", above=0
+    )
+    approach_angle: float | None = setting(
+        None,
+        "On rough terrain, command walking forwards within this angle of head-on, rad.",
+        at_least=0,
+        at_most=0.78,
     )
     most_cornering: float | None = setting(
-        None, "Turns are slowed to keep speed times yaw rate under this, m/s^2.", above=0
+        None, "Cap on speed times yaw rate, m/s^2; limits the yaw rate.", above=0
     )
     heading_share: float = setting(
-        0.0, "Commands whose yaw rate steers to a drawn heading.", at_least=0, at_most=1
+        0.0, "Fraction of commands that track a sampled heading.", at_least=0, at_most=1
     )
-    heading_gain: float = setting(0.5, "That yaw rate, over the heading's error, 1/s.", above=0)
+    heading_gain: float = setting(0.5, "Yaw rate per heading error, 1/s.", above=0)
     hold_seconds: Interval | None = setting(
         4.0,
-        "The time between changes: a mean, or a uniform range; None is a whole episode.",
+        "Resampling time, s: a mean or a uniform range; None is per episode.",
         above=0,
         tunable=True,
     )
@@ -77,7 +88,18 @@ class Commands:
             steering = jnp.clip(self.heading_gain * error, self.low[2], self.high[2])
             command = command.at[2].set(jnp.where(steer < self.heading_share, steering, command[2]))
         is_zero = (axes < self.zero_axis_share) | (stand < self.standing_share)
-        return jnp.where(is_zero, 0.0, self.within_cornering(command))
+        command = jnp.where(is_zero, 0.0, self.within_cornering(command))
+        if self.approach_angle is None:
+            return command
+        return jnp.where(s.roughness > 0, self._across(s, slow, turns), command)
+
+    def _across(self, s: Situation, pace: jax.Array, side: jax.Array) -> jax.Array:
+        """A camera cannot see to the side or behind, so obstacles are met head on."""
+        assert self.approach_angle is not None
+        wanted = jnp.round(s.heading / QUARTER) * QUARTER + self.approach_angle * (2 * side - 1)
+        turn = jnp.clip(_APPROACH_GAIN * (wanted - s.heading), self.low[2], self.high[2])
+        speed = (self.rough_speed or self.high[0]) * (1 - _APPROACH_SLOWING * pace**2)
+        return jnp.stack([jnp.maximum(speed, self.low[0]), 0, turn])
 
     def within_cornering(self, command: jax.Array) -> jax.Array:
         if not self.most_cornering:

@@ -10,6 +10,7 @@ from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.physics.ground import RoughGround
 from jaxrl_loco.physics.rotations import about_z
 from jaxrl_loco.physics.terrain import Terrain
+from jaxrl_loco.tasks.joystick.commands import QUARTER
 
 _GOOD, _POOR = 0.65, 0.35  # shares of the commanded distance
 
@@ -33,7 +34,8 @@ class TerrainProgress(struct.PyTreeNode):
 class Levels:
     """Its methods are the terms of a joystick task on rough ground."""
 
-    def __init__(self, terrain: Terrain) -> None:
+    def __init__(self, terrain: Terrain, approach_angle: float | None = None) -> None:
+        self._approach_angle = approach_angle
         self._terrain = terrain
         self._is_flat = np.array(terrain.kinds) == "flat"
 
@@ -51,14 +53,19 @@ class Levels:
         return jnp.where(jnp.asarray(self._is_flat)[last.kind], 0, level)
 
     def place(self, s: Situation, key: jax.Array) -> Intervention:
-        """Move a robot from the origin to its next tile, facing any way."""
+        """Move a robot from the origin to its next tile, facing any way that it may."""
         last = _progress(s)
         share, turns = jax.random.uniform(key, (2,))
         level = self.next_level(last, (share * self._terrain.levels).astype(int))
         xy = _ground(s).middle(level, last.kind)
+        heading = 2 * jnp.pi * turns
+        if self._approach_angle is not None:
+            side, aside = jnp.divmod(4 * turns, 1)
+            heading = side * QUARTER + self._approach_angle * (2 * aside - 1)
+        heading *= ~jnp.asarray(np.array(self._terrain.kinds) == "course")[last.kind]
         return Intervention(
             base_pos=jnp.append(xy, s.base_pos[2] + s.ground.height(xy)),
-            base_quat=about_z(2 * jnp.pi * turns),
+            base_quat=about_z(heading),
             task_state={"terrain": TerrainProgress.at(level, last.kind)},
         )
 
@@ -84,7 +91,12 @@ class Levels:
         return jnp.where(is_flat, 0, (self.level(s) + 1) / self._terrain.levels)
 
     def is_at_edge(self, s: Situation) -> jax.Array:
-        return _ground(s).is_at_edge(s.base_pos[:2])
+        """Of the field; or of its own tile, for a robot that is sent across that."""
+        at_edge = _ground(s).is_at_edge(s.base_pos[:2])
+        if self._approach_angle is None:
+            return at_edge
+        is_across = _progress(s).farthest > self._terrain.tile_size / 2
+        return at_edge | (is_across & (self.roughness(s) > 0))
 
 
 def _progress(s: Situation) -> TerrainProgress:

@@ -63,8 +63,8 @@ _METRICS = table_of(Metric(metrics.speed_error), Metric(metrics.turn_error))
 class GaitParts:
     """Each names one of `command_parts`, through which the gait is commanded."""
 
-    frequency: str | None = setting(None, "Takes the place of task.gait_frequency.")
-    offsets: str | None = setting(None, "Takes the place of robot.gait_offsets.")
+    frequency: str | None = setting(None, "Replaces task.gait_frequency.")
+    offsets: str | None = setting(None, "Replaces robot.gait_offsets.")
     lift: str | None = setting(None, "Multiplies task.gait_assist.")
 
 
@@ -82,25 +82,23 @@ class JoystickSettings(RobotTask):
     )
     FAILURES = _TERMINATIONS
 
-    gait_frequency: float = setting(2.5, "Strides a second.", above=0)
-    gait_quickening: float = setting(
-        0.0, "More strides a second, for each m/s of the command.", at_least=0
-    )
+    gait_frequency: float = setting(2.5, "Stride rate, Hz.", above=0)
+    gait_quickening: float = setting(0.0, "Added stride rate per m/s commanded, Hz.", at_least=0)
     gait_assist: float = setting(
-        1.0, "The share of robot.lift added to a swinging leg's targets; 0 is none.", at_least=0
+        1.0, "Fraction of robot.lift added to swing leg targets; 0 is off.", at_least=0
     )
     gait_parts: GaitParts = setting(GaitParts(), "Commands that set the gait.")
     standing_below: float | None = setting(
         0.05,
-        "A command this small on every axis stops the feet; None never does.",
+        "Stop stepping if every command axis is within this; None never stops.",
         at_least=0,
     )
     clock_stops: bool = setting(
-        True, "Stop the gait clock when told to stand. If not, only the feet stop."
+        True, "Stop the gait clock when standing; otherwise only the feet stop."
     )
-    commands: Commands = setting(Commands(), "What the robot is asked to do.")
+    commands: Commands = setting(Commands(), "Velocity commands.")
     terrain: Terrain | None = setting(None, "Rough ground; None is a flat floor.")
-    height_scan: HeightScan = setting(HeightScan(), "Where the ground's height is read.")
+    height_scan: HeightScan = setting(HeightScan(), "Terrain height samples.")
     observations: dict[str, ObservationGroup] = _OBSERVATIONS
     rewards: dict[str, Reward] = _REWARDS
     terminations: dict[str, Termination] = _TERMINATIONS
@@ -146,6 +144,7 @@ class JoystickSettings(RobotTask):
         if observations.height_scan not in functions and not own_functions(self):
             ignored["task.height_scan.*"] = "no observation term reads the height scan"
         elif not self.height_scan.measured:
-            of_a_sensor = ("task.height_scan.noise", "task.height_scan.delay")
+            faults = ("noise", "delay", "hz", "holes", "offset")
+            of_a_sensor = (f"task.height_scan.{fault}" for fault in faults)
             ignored |= dict.fromkeys(of_a_sensor, "task.height_scan.measured is false")
         return ignored

@@ -22,9 +22,9 @@ from jaxrl_loco.tasks.resets import on_clip
 
 @settings
 class StyledJoystick(Joystick):
-    clips: dict[str, Clip] = setting({"style": Clip()}, "Named examples of how to move.")
+    clips: dict[str, Clip] = setting({"style": Clip()}, "Reference motions, by name.")
     clip_share: float = setting(
-        0.8, "Episodes that start as at some moment of a clip.", at_least=0, at_most=1
+        0.8, "Fraction of episodes reset to a clip's state.", at_least=0, at_most=1
     )
 
     def with_own_entries(self, robot: Robot) -> Self:

@@ -43,7 +43,7 @@ class Joystick(JoystickSettings):
         )
         if self.terrain is None:
             return task.with_entries(sensors={"roughness": Sensor(_flat, privileged=True)})
-        levels = Levels(self.terrain)
+        levels = Levels(self.terrain, self.commands.approach_angle)
         return task.with_entries(
             sensors={"roughness": Sensor(levels.roughness, privileged=True)},
             resets={"terrain/place": Reset(levels.place)},
@@ -74,10 +74,14 @@ class Joystick(JoystickSettings):
         return dataclasses.replace(self, terrain=self.terrain and self.terrain.loaded())
 
     def scenarios(self) -> dict[str, Scenario]:
+        return super().scenarios() | {name: self.on_course(x) for name, x in COURSES.items()}
+
+    def on_course(self, terrain: Terrain) -> Scenario:
+        """A robot is steered along a user's own course, and on others if it trained so."""
         forward, left, yaw = self.showcase()
         command = (min(forward, self.commands.rough_speed or forward), left, yaw)
-        courses = {name: Scenario(command=command, terrain=x) for name, x in COURSES.items()}
-        return super().scenarios() | courses
+        angle = 0.0 if "course" in terrain.kinds else self.commands.approach_angle
+        return Scenario(command=command, terrain=terrain, approach_angle=angle)
 
     def usual_scenarios(self) -> list[str]:
         kinds = self.terrain.kinds if self.terrain else ()
@@ -97,8 +101,18 @@ class Joystick(JoystickSettings):
         commands = dataclasses.replace(self.commands, hold_seconds=scenario.hold_seconds)
         if scenario.command is not None:
             commands = Commands.always(scenario.command)
+        seconds = measures.SECONDS
+        if scenario.terrain and scenario.command and scenario.approach_angle is not None:
+            forward = scenario.command[0]
+            commands = dataclasses.replace(
+                commands,
+                low=(forward, 0.0, self.commands.low[2]),
+                high=(forward, 0.0, self.commands.high[2]),
+                approach_angle=scenario.approach_angle,
+            )
+            seconds = max(seconds, 2 * scenario.terrain.crossing / max(forward, 0.1))
         return dataclasses.replace(
-            self, commands=commands, terrain=scenario.terrain, episode_seconds=measures.SECONDS
+            self, commands=commands, terrain=scenario.terrain, episode_seconds=seconds
         )
 
     def showcase(self) -> Velocity:

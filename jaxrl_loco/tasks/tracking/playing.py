@@ -12,7 +12,7 @@ from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.tasks.resets import on_clip
 from jaxrl_loco.tasks.tracking.settings import CHOICE, TrackingSettings
 
-_RUN_UP_SECONDS = (0.5, 2.0)  # before a failure, for another try at it
+RUN_UP_SECONDS = (0.5, 2.0)  # before a failure, for another try at it
 
 
 class Player:
@@ -44,7 +44,7 @@ class Player:
 
         failed, last_frame, last_choice = jnp.asarray(s.task_state.get("ending", jnp.zeros(3)))
         retries = (failed > 0) & (1 - kind <= task.retry_share)
-        earlier = (_RUN_UP_SECONDS[0] + run_up * np.ptp(_RUN_UP_SECONDS)) / s.control_dt
+        earlier = (RUN_UP_SECONDS[0] + run_up * np.ptp(RUN_UP_SECONDS)) / s.control_dt
         frame = jnp.floor(jnp.where(retries, jnp.maximum(last_frame - earlier, 0), frame))
         choice = jnp.where(retries, last_choice, choice)
         return on_clip(self.library, self.row(frame, choice)).replace(

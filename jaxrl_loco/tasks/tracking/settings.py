@@ -1,9 +1,11 @@
 """The tracking task's settings, and its usual terms."""
 
 import dataclasses
-from typing import Self
+from typing import Literal, Self
 
-from jaxrl_loco.config.schema import setting, settings
+import numpy as np
+
+from jaxrl_loco.config.schema import Ignored, setting, settings
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.mdp.randomisation import Randomisation
 from jaxrl_loco.mdp.terms import (
@@ -24,6 +26,9 @@ from jaxrl_loco.tasks import commands, metrics, observations, rewards, terminati
 from jaxrl_loco.tasks.robot_task import RobotTask
 
 CHOICE = "clip"  # the command part that chooses among several clips
+
+# Which of a folder's files are played. `augmented` adds mirror images, and standing, to `training`.
+Split = Literal["augmented", "training", "held_out"]
 
 _OBSERVATIONS = {
     "sensors": group_of(
@@ -76,29 +81,42 @@ _METRICS = table_of(Metric(metrics.joint_error))
 @settings
 class TrackingSettings(RobotTask):
     ACTION_SETTINGS = (*RobotTask.ACTION_SETTINGS, "steered")
-    TUNING_SETTINGS = (*RobotTask.TUNING_SETTINGS, "look_ahead", "bodies")
+    TUNING_SETTINGS = (*RobotTask.TUNING_SETTINGS, "look_ahead", "bodies", "reference_times")
     FAILURES = _TERMINATIONS
 
-    clip: Clip = setting(Clip(), "What to follow.")
+    clip: Clip = setting(Clip(), "Reference motion.")
     more_clips: dict[str, Clip] = setting(
-        {}, "Others for the same policy. The signal `clip` is 0 for `clip`, and from 1 for these."
+        {}, "More clips for the same policy. The input `clip` is 0 for `clip`, and 1 up for these."
     )
+    reference_times: tuple[float, ...] = setting(
+        (),
+        "Time offsets of the frames in the `reference` input, s. With (), there is no such input "
+        "and the controller embeds its clips.",
+        at_least=-1,
+        at_most=2,
+    )
+    held_out_share: float = setting(
+        0.1, "Fraction of a folder's files held out for evaluation.", at_least=0, at_most=1
+    )
+    split: Split = setting("augmented", "The files that are played. Evaluation sets this.")
     hold_seconds: float = setting(
         0.0,
-        "For how long it holds the last pose, or `home` if that is in mid-step.",
+        "Time to hold the last pose (`home` if it is mid-step), s.",
         at_least=0,
         at_most=60,
     )
     steered: tuple[str, ...] = setting(
-        (), "The joints that the policy corrects; () is all. The rest play the clip as it is."
+        (), "Joints with residual actions; () is all. The rest replay the clip."
     )
-    bodies: tuple[str, ...] = setting((), "Those that are tracked; () is limbs' ends and roots.")
+    bodies: tuple[str, ...] = setting((), "Tracked bodies; () is limb ends and roots.")
     look_ahead: float = setting(
-        0.2, "To the upcoming frame that it sees, s.", at_least=0, at_most=60
+        0.2, "Lead of the observed future frame, s.", at_least=0, at_most=60
     )
-    opening_share: float = setting(0.1, "Episodes that start at frame 0.", at_least=0, at_most=1)
+    opening_share: float = setting(
+        0.1, "Fraction of episodes starting at frame 0.", at_least=0, at_most=1
+    )
     retry_share: float = setting(
-        0.6, "Failures after which it starts shortly before that point.", at_least=0, at_most=1
+        0.6, "Fraction of failures restarted just before the failure.", at_least=0, at_most=1
     )
     observations: dict[str, ObservationGroup] = _OBSERVATIONS
     rewards: dict[str, Reward] = _REWARDS
@@ -118,9 +136,33 @@ class TrackingSettings(RobotTask):
                 "them, name those in task.steered."
             )
         matching(self.steered or "*", robot.joint_names, "joint for task.steered")
+        if self.reference_times:
+            self._check_reference_times()
+
+    def _check_reference_times(self) -> None:
+        steps = np.array(self.reference_times) / self.control_dt
+        is_whole = np.allclose(steps, steps.round(), atol=1e-6)
+        if not (is_whole and 0 in steps[:-1] and (np.diff(steps) > 0).all()):
+            raise InputError(
+                "task.reference_times must be rising multiples of task.control_dt, with 0 and a "
+                "later time among them."
+            )
+        if self.more_clips:
+            raise InputError(
+                "task.more_clips is for clips that are carried. Give a folder instead."
+            )
+
+    def ignored(self, physics: Physics) -> Ignored:
+        of_one_kind = ("task.look_ahead", "task.opening_share")
+        reason = "the reference is a signal"
+        if not self.reference_times:
+            of_one_kind, reason = ("task.held_out_share", "task.split"), "it carries its clips"
+        return super().ignored(physics) | dict.fromkeys(of_one_kind, reason)
 
     def resolved(self, robot: Robot) -> Self:
         dt = self.control_dt
+        if self.reference_times:
+            return dataclasses.replace(self, clip=self.clip.streamed(robot, dt))
         more = {k: x.loaded(robot, dt, f"task.more_clips.{k}") for k, x in self.more_clips.items()}
         part = CommandPart(commands.as_drawn, 0.0, float(len(more)), size=1)
         return dataclasses.replace(

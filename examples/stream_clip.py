@@ -1,0 +1,25 @@
+"""Stream a G1's clip to `run_robot --signals=SOCKET`, as a mocap suit or a generator would.
+
+python examples/stream_clip.py walk.csv SOCKET
+"""
+
+import sys
+import time
+
+import numpy as np
+
+from jaxrl_loco import SignalSender, g1, read_clip
+
+PERIOD = 0.02  # s
+
+
+def stream(rows: np.ndarray, socket: str) -> None:
+    sender = SignalSender(socket)
+    began = time.monotonic()
+    for index, pose in enumerate(rows):
+        time.sleep(max(began + index * PERIOD - time.monotonic(), 0))
+        sender.send("reference", [index * PERIOD, *pose])
+
+
+if __name__ == "__main__":
+    stream(read_clip(sys.argv[1], g1(), PERIOD), sys.argv[2])

@@ -1,0 +1,1 @@
+"""From a person's motion capture to a humanoid's clip."""

@@ -1,0 +1,144 @@
+import json
+import shutil
+from pathlib import Path
+
+import jax
+import mujoco
+import numpy as np
+import onnxruntime
+import pytest
+
+from jaxrl_loco import InputError, InteractiveEnv, export_run, fit, g1, load_config
+from jaxrl_loco.evaluation.by_clip import evaluate_clips
+from jaxrl_loco.evaluation.loading import load_run
+from jaxrl_loco.motion.files.kinematics import Kinematics
+from jaxrl_loco.motion.files.writing import write_clip
+from jaxrl_loco.motion.flaws import sound_stretches
+from jaxrl_loco.motion.routine import routine
+from jaxrl_loco.physics.ground import FlatGround
+from jaxrl_loco.robots.catalogue import robot_spec
+from jaxrl_loco.tasks.tracking.streaming import Streamer
+from tests.small import BATCH, pipeline_of, small_config
+
+
+def write_folder(folder, count=4):
+    """Each clip is a later stretch of the built-in one, and the last is in a folder within."""
+    rows = routine(g1(), 0.02)
+    Path(folder, "more").mkdir(parents=True)
+    for index in range(count):
+        name = f"{'more/' * (index == count - 1)}take{index}.csv"
+        write_clip(Path(folder, name), rows[100 * index :][:120], g1(), 0.02)
+    return str(folder)
+
+
+def test_all_frames_kinematics_are_mujocos():
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(-1, 1, (5, 36))
+    rows[:, 3:7] /= np.linalg.norm(rows[:, 3:7], axis=1, keepdims=True)
+    kinematics = Kinematics(g1())
+    FlatGround().add_to(spec := robot_spec("g1"))
+    data = mujoco.MjData(model := spec.compile())
+    placed = kinematics.placed(rows)
+    wrist = kinematics.body(placed, "left_wrist_yaw_link")
+    for index, (row, lowest) in enumerate(zip(rows, kinematics.body_height(placed), strict=True)):
+        data.qpos = row
+        mujoco.mj_kinematics(model, data)
+        assert wrist.pos[index] == pytest.approx(data.body("left_wrist_yaw_link").xpos)
+        assert wrist.axes[index].ravel() == pytest.approx(data.body("left_wrist_yaw_link").xmat)
+        heights = [
+            mujoco.mj_geomDistance(model, data, 0, x, 1e6, None) for x in kinematics._upper_geoms
+        ]
+        assert lowest == pytest.approx(min(heights))
+
+
+@pytest.mark.parametrize(
+    ("kind", "column", "change"),
+    [
+        ("leap", 0, np.ones(250)),
+        ("impossible speed", 25, np.ones(250)),
+        ("sinking", 2, -0.15 * np.sin(np.linspace(0, np.pi, 20))),
+        ("floating", 2, np.minimum(np.sin(np.linspace(0, np.pi, 80)), 0.2)),
+        ("sliding", 1, np.minimum(0.02 * np.arange(250), 0.6)),
+    ],
+)
+def test_each_kind_of_flaw_is_found_and_cut_out(kind, column, change):
+    rows = routine(g1(), 0.02)[:450]
+    kinematics = Kinematics(g1())
+    assert sound_stretches(rows, 0.02, kinematics)[1] == []
+    rows[200 : 200 + len(change), column] += change
+    stretches, (flaw,) = sound_stretches(rows, 0.02, kinematics)
+    assert flaw.kind == kind and flaw.seconds == pytest.approx(4.07, abs=0.08)
+    assert len(stretches) == 2 and 180 < len(stretches[0]) < 200
+
+
+def test_a_folder_is_summarised_split_and_mirrored(capsys):
+    folder = write_folder("clips")
+    Path("clips/broken.csv").write_text("hello")
+    Path("clips/._take0.csv").write_bytes(bytes(100))
+    config = load_config("appo_g1_general", {"task.clip.file": folder, "task.held_out_share": 0.25})
+    library = Streamer(config.task.resolved(config.robot), config.robot).library
+    printed = capsys.readouterr().err
+    assert "from 4 files" in printed and "1 x unreadable file: broken.csv" in printed
+    assert len(library.names) == 3 + 3 + 1 and library.names[-1] == "standing"
+
+    rows = np.float32(library.first_rows[[0, 3]] + 60)
+    own, twin = (jax.device_get(jax.jit(library.at)(row)) for row in rows)
+    assert library.names[3] == f"{library.names[0]}, mirrored"
+    np.testing.assert_allclose(own.foot_height, twin.foot_height[::-1], atol=1e-4)
+    left, right = (library.bodies.index(f"{x}_wrist_yaw_link") for x in ("left", "right"))
+    np.testing.assert_allclose(own.bodies.pos[left] * (1, -1, 1), twin.bodies.pos[right], atol=1e-4)
+
+
+def test_the_signal_has_the_clips_frames_and_the_controller_ignores_where_they_are():
+    config = load_config("appo_g1_general", {"task.clip.file": None, "task.held_out_share": 0})
+    env = InteractiveEnv(config)
+    steps = [env.step() for _ in range(30)]
+    clip = routine(g1(), 0.02)
+    signals = steps[-1].signals
+    np.testing.assert_allclose(
+        signals["reference"][:, 7:], clip[[28, 30, 32, 38, 50], 7:], atol=1e-4
+    )
+
+    pipeline = pipeline_of(config, ["clip"])
+    moved = signals["reference"].copy()
+    moved[:, :2] = moved[:, 1::-1] * (-1, 1) + (7, -3)  # a quarter turn to the left
+    moved[:, 3:7] = -np.sqrt([0.5, 0, 0, 0.5])
+    observe = jax.jit(lambda x: pipeline.from_signals(pipeline.initial_state(), signals | x)[1])
+    seen = observe({})["clip"]
+    np.testing.assert_allclose(observe({"reference": moved})["clip"], seen, atol=1e-4)
+    np.testing.assert_allclose(seen[5:8], steps[-1].situation.reference.base_vel, atol=0.01)
+
+
+def test_a_run_is_judged_by_file_and_exports_without_its_folder():
+    changes = {"task.clip.file": write_folder("clips"), "task.held_out_share": 0.25}
+    run = fit(small_config("appo_g1_general", changes | {"total_steps": BATCH}), quiet=True)
+    tables = evaluate_clips(load_run(run), seed=0)
+    assert len(tables["training"]) == 3 and len(tables["held_out"]) == 1
+    order = [(x["finished"], -x["joint_error"]) for x in tables["training"].values()]
+    assert order == sorted(order)
+
+    shutil.rmtree("clips")
+    export_run(run.path, "out")
+    metadata = onnxruntime.InferenceSession("out/controller.onnx").get_modelmeta()
+    assert json.loads(metadata.custom_metadata_map["reference_times"]) == [
+        -0.04,
+        0,
+        0.04,
+        0.16,
+        0.4,
+    ]
+    assert "clips/" not in metadata.custom_metadata_map["jaxrl_loco"]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("appo_g1_general", {}, "g1-moves.*CC BY"),
+        ("appo_g1_general", {"task.clip.file": "gone/"}, "is not here"),
+        ("appo_g1_general", {"task.reference_times": (0.0, 0.03)}, "multiples"),
+        ("ppo_g1_tracking", {"task.clip.file": "."}, "is a folder"),
+    ],
+)
+def test_what_cannot_be_streamed_is_refused(name, changes, message):
+    with pytest.raises(InputError, match=message):
+        load_config(name, changes).build_env()
