@@ -3,21 +3,26 @@
 python -m jaxrl_loco.run_robot --controller=EXPORT_DIR --robot=go2|g1 --interface=IFACE
 
 It checks the robot, and asks before it releases Unitree's controller, which leaves the motors limp.
-On the remote, start stands the robot up, A runs the controller, and select damps.
+On the remote, start stands the robot up, A runs the controller, select enters damping.
 Read docs/deployment.md first, and try it against python -m jaxrl_loco.rehearse.
 """
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from absl import flags
 
 from jaxrl_loco.command_line import define_wire_flags, parse_wire_flags, run
-from jaxrl_loco.errors import InputError
-from jaxrl_loco.hardware.control.controller import MAX_SPEED
+from jaxrl_loco.errors import InputError, printable
+from jaxrl_loco.hardware import realsense
+from jaxrl_loco.hardware.control.controller import MAX_SPEED, RobotController
+from jaxrl_loco.hardware.control.live import LiveSignals
+from jaxrl_loco.hardware.control.reference import PoseStream
 from jaxrl_loco.hardware.control.repertoire import Repertoire
 from jaxrl_loco.hardware.control.safety import MAX_TILT
+from jaxrl_loco.hardware.control.signal_socket import listening
 from jaxrl_loco.hardware.control.timing import Clock
 from jaxrl_loco.hardware.driving import Options, drive
 from jaxrl_loco.hardware.log import require_new
@@ -25,25 +30,27 @@ from jaxrl_loco.hardware.unitree.dds import Bus
 from jaxrl_loco.hardware.unitree.exports import open_export, open_get_up, open_skill
 from jaxrl_loco.hardware.unitree.models import find_model
 from jaxrl_loco.hardware.unitree.robot import UnitreeRobot
-from jaxrl_loco.paths import writable
+from jaxrl_loco.paths import expand_home, writable
 from jaxrl_loco.pretrained import locate_export
 
 _SKILL_BUTTONS = ("B", "X", "Y")
 _TILTS = (0.1, math.pi / 2)  # rad. A robot on its side must count as fallen.
 _SPEEDS = (0.05, 10.0)  # m/s
 _LONGEST_TIMEOUT = 1.0  # s, after which Unitree's SDK calls a connection lost
+_SIGNAL_SECONDS = 60.0  # to wait for the first of each live signal
 
 
 def main(arguments: Sequence[str]) -> None:
     given = _parse(arguments)
     model = find_model(given.robot, given.mode_machine)
     fixed = _fixed_signals(given)
-    controller = open_export(locate_export(given.controller), model, fixed["A"])
+    clips = _clips(given)
+    controller = open_export(locate_export(given.controller), model, fixed["A"], clips.get("A"))
     timeouts = (controller.control_dt, _LONGEST_TIMEOUT)
     _require_within(given, "timeout", timeouts, "seconds, not milliseconds")
     get_up = open_get_up(locate_export(given.get_up), model) if given.get_up else None
     skills = {
-        button: open_skill(locate_export(path), model, fixed[button])
+        button: open_skill(locate_export(path), model, fixed[button], clips.get(button))
         for button in _SKILL_BUTTONS
         if (path := given[button].value)
     }
@@ -58,10 +65,47 @@ def main(arguments: Sequence[str]) -> None:
         release=given.release,
         repertoire=Repertoire(get_up, skills),
     )
-    bus = Bus(given.interface, given.domain)
-    print(f"Waiting for a {model.name} on {bus.name}.", flush=True)
     clock = Clock()
-    drive(UnitreeRobot(bus, model, clock), controller, options, clock)
+    controllers = [controller, *skills.values(), *([get_up] if get_up else [])]
+    with _live_signals(given, controllers, clock) as live:
+        bus = Bus(given.interface, given.domain)
+        print(f"Waiting for a {model.name} on {bus.name}.", flush=True)
+        drive(UnitreeRobot(bus, model, clock), controller, options._replace(live=live), clock)
+
+
+@contextlib.contextmanager
+def _live_signals(
+    given: flags.FlagValues, controllers: Sequence[RobotController], clock: Clock
+) -> Iterator[LiveSignals | None]:
+    """Start the sources, and wait for their first values, before the robot is touched."""
+    names = sorted({name for x in controllers for name in x.further_signals()})
+    if given.realsense and not any(x.camera for x in controllers):
+        raise InputError("This controller has no camera. Leave out --realsense.")
+    if given.live_command:
+        if not given.signals or controllers[0].command_range is None:
+            raise InputError("--live_command needs --signals, and a controller that is steered.")
+        names.append("command")
+    is_streamed = any(isinstance(x.motion, PoseStream) for x in controllers)
+    if is_streamed and not given.signals:
+        raise InputError("This controller needs a motion. Give --clip=FILE, or --signals=SOCKET.")
+    if given.signals and not (names or is_streamed):
+        raise InputError("This controller takes no live signal. Add --live_command, to steer it.")
+    for controller in controllers:
+        controller.require_signals(names if given.signals else ["depth"] * given.realsense)
+    if not (names or is_streamed):
+        yield None
+        return
+
+    live = LiveSignals(names, controllers, clock)
+    with contextlib.ExitStack() as sources:
+        if given.signals:
+            sources.enter_context(listening(expand_home(given.signals), live.put))
+        if given.realsense:
+            sources.enter_context(realsense.streaming(live.put))
+        if names:
+            print(f"Waiting for {printable(' and '.join(names))}.", flush=True)
+        live.wait(_SIGNAL_SECONDS)
+        yield live
 
 
 def _require_within(
@@ -90,13 +134,34 @@ def _fixed_signals(given: flags.FlagValues) -> dict[str, dict[str, np.ndarray]]:
     return fixed
 
 
+def _clips(given: flags.FlagValues) -> dict[str, str]:
+    """By button, likewise."""
+    clips = {}
+    for text in given.clip:
+        button, file = (text[0], text[2:]) if text[:2] in ("B:", "X:", "Y:") else ("A", text)
+        if button in clips or (button != "A" and not given[button].value):
+            raise InputError(
+                f"--clip cannot be {text!r}. Give one for each export that has a button."
+            )
+        clips[button] = file
+    return clips
+
+
 def _parse(arguments: Sequence[str]) -> flags.FlagValues:
     given = flags.FlagValues()
     flags.DEFINE_string("controller", None, "An export's folder.", given)
-    flags.DEFINE_string("get_up", None, "An export that gets up after a fall.", given)
+    flags.DEFINE_string("get_up", None, "An exported fall-recovery policy.", given)
     for button in _SKILL_BUTTONS:
         flags.DEFINE_string(button, None, f"An export for the {button} button to start.", given)
-    flags.DEFINE_multi_string("signal", [], "[BUTTON:]NAME=X,Y fixes a further signal.", given)
+    flags.DEFINE_multi_string(
+        "signal", [], "[BUTTON:]NAME=X,Y holds an extra input constant.", given
+    )
+    flags.DEFINE_multi_string(
+        "clip", [], "[BUTTON:]FILE is for a general tracker to follow.", given
+    )
+    flags.DEFINE_string("signals", None, "A Unix socket that streams extra inputs.", given)
+    flags.DEFINE_bool("live_command", False, "Take commands from --signals, not the sticks.", given)
+    flags.DEFINE_bool("realsense", False, "Take depth from a RealSense camera.", given)
     define_wire_flags(given)
     flags.DEFINE_bool("release", False, "Release Unitree's controller without asking.", given)
     flags.DEFINE_float(
@@ -106,13 +171,13 @@ def _parse(arguments: Sequence[str]) -> flags.FlagValues:
     flags.DEFINE_bool("excite", False, "Swing a hanging robot's joints, for identify.", given)
     flags.DEFINE_string("log", None, "A new CSV file to write every step to.", given)
     flags.DEFINE_float(
-        "timeout", None, "Seconds stale or late; the default is 2.5 periods.", flag_values=given
+        "timeout", None, "Watchdog timeout, s; default 2.5 control periods.", flag_values=given
     )
     flags.DEFINE_float(
         "max_tilt", MAX_TILT, f"Radians; the default is {MAX_TILT}.", flag_values=given
     )
     flags.DEFINE_integer(
-        "mode_machine", None, "The G1 that it trained for, if not 5.", flag_values=given
+        "mode_machine", None, "The G1 variant trained for; default 5.", flag_values=given
     )
     parse_wire_flags(given, arguments, __doc__)
     _require_within(given, "max_tilt", _TILTS, "radians, not degrees")

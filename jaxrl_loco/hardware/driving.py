@@ -9,6 +9,7 @@ from typing import NamedTuple
 from jaxrl_loco.errors import SafetyStop
 from jaxrl_loco.hardware.control.controller import MAX_SPEED, RobotController
 from jaxrl_loco.hardware.control.interface import RobotInterface
+from jaxrl_loco.hardware.control.live import LiveSignals, WithLiveSignals
 from jaxrl_loco.hardware.control.loop import ControlLoop, Observer
 from jaxrl_loco.hardware.control.repertoire import Repertoire
 from jaxrl_loco.hardware.control.safety import MAX_TILT, TIMEOUT_PERIODS, Limits
@@ -28,6 +29,7 @@ class Options(NamedTuple):
     max_speed: float = MAX_SPEED
     release: bool = False  # without asking at the terminal
     repertoire: Repertoire = Repertoire()
+    live: LiveSignals | None = None
 
 
 def drive(
@@ -36,6 +38,8 @@ def drive(
     limits = Limits(options.timeout or TIMEOUT_PERIODS * controller.control_dt, options.max_tilt)
     controller = dataclasses.replace(controller, max_speed=options.max_speed)
     observers: list[Observer] = []
+    if options.live:
+        robot = WithLiveSignals(robot, options.live)
     with contextlib.ExitStack() as stack:
         if options.log:
             log = logging_to(options.log, robot.joint_names, only_running=options.excite)

@@ -23,6 +23,7 @@ from jaxrl_loco.hardware.unitree.robot import UnitreeRobot
 from jaxrl_loco.pretrained import locate_export
 from jaxrl_loco.robots.g1 import g1
 from jaxrl_loco.robots.go2 import go2
+from jaxrl_loco.tasks.conditions import find_course
 
 
 class SteppedClock(Clock):
@@ -92,10 +93,22 @@ class MemoryBus:
 class Stage:
     """A rehearsal, and run_robot's side of it, in simulated time."""
 
-    def __init__(self, name, script="", hangs=False, is_loopback=True, stands=False, machine=None):
+    def __init__(
+        self,
+        name,
+        script="",
+        hangs=False,
+        is_loopback=True,
+        stands=False,
+        machine=None,
+        course=None,
+    ):
         self.model = find_model(name, machine)
         self.bus = MemoryBus(is_loopback)
-        self.rehearsal = Rehearsal(self.bus, self.model, parse_script(script), hangs, stands)
+        ground = course and find_course(course)
+        self.rehearsal = Rehearsal(
+            self.bus, self.model, parse_script(script), hangs, stands, ground
+        )
         self.firmware = self.rehearsal.firmware
         self.clock = SteppedClock(self.rehearsal.step)
 

@@ -8,8 +8,10 @@ from typing import Self
 import numpy as np
 
 from jaxrl_loco.errors import InputError
+from jaxrl_loco.hardware.control.camera import TrainedCamera
 from jaxrl_loco.hardware.control.interface import Reading, RobotInterface, project_gravity
 from jaxrl_loco.hardware.control.onnx_file import OnnxFile
+from jaxrl_loco.hardware.control.reference import PoseStream, ReferenceFormat
 
 Signals = Mapping[str, np.ndarray]
 Step = Callable[[np.ndarray, Signals], tuple[np.ndarray, np.ndarray]]
@@ -40,6 +42,10 @@ class RobotController:
     imu_quat: tuple[float, ...] = (1, 0, 0, 0)  # the IMU's orientation in the base
     most_cornering: float = math.inf  # m/s^2: the command's speed times its yaw rate
     max_speed: float = MAX_SPEED  # m/s: the most that a command may ask for
+    signal_ranges: Mapping[str, Sequence] = dataclasses.field(default_factory=dict)  # as trained
+    camera: TrainedCamera | None = None
+    reference: ReferenceFormat | None = None  # of that signal, if it takes one
+    motion: np.ndarray | PoseStream | None = None  # what it then follows, blended with standing
 
     @classmethod
     def from_onnx(cls, file: OnnxFile) -> Self:
@@ -51,6 +57,7 @@ class RobotController:
             )
         command_range = facts["command_range"]
         per_joint: dict = {name: np.array(facts[name], float) for name in _PER_JOINT}
+        times = tuple(facts.get("reference_times", ()))
         return cls(
             step=file,
             state_size=file.state_size,
@@ -62,6 +69,11 @@ class RobotController:
             clip_seconds=tuple(facts.get("clip_seconds", ())),
             wheels=tuple(facts.get("wheels", ())),
             imu_quat=tuple(facts.get("imu_quat", cls.imu_quat)),
+            signal_ranges=facts.get("signal_ranges", {}),
+            camera=TrainedCamera.from_facts(facts["camera"]) if "camera" in facts else None,
+            reference=ReferenceFormat(times, np.array(facts["standing_reference"]))
+            if times
+            else None,
             **per_joint,
         )
 
@@ -108,13 +120,18 @@ class RobotController:
         vectors = {name: getattr(self, name)[kept] for name in _PER_JOINT}
         return dataclasses.replace(self, step=step, joint_names=tuple(names), **vectors)
 
-    def require_signals(self, supplied: Sequence[str]) -> None:
+    def further_signals(self) -> list[str]:
+        """Return those that neither a robot's usual sensors nor its sticks give."""
         steered = () if self.command_range is None else ("command",)
-        if missing := set(self.signal_sizes) - {*_SENSED, *steered, *supplied}:
+        followed = () if self.motion is None else ("reference",)
+        return sorted(set(self.signal_sizes) - {*_SENSED, *steered, *followed})
+
+    def require_signals(self, supplied: Sequence[str]) -> None:
+        if missing := [name for name in self.further_signals() if name not in supplied]:
             raise InputError(
-                f"This controller also needs {sorted(missing)}, which the robot does not supply. "
-                "Fix its value with run_robot's --signal, or supply it from the Robot in the "
-                "export's robot_loop.py."
+                f"This controller also needs {missing}, which the robot does not supply. Give "
+                "run_robot --signals or --realsense to take it live, or --signal to fix its value; "
+                "or supply it from the Robot in the export's robot_loop.py."
             )
 
     def signals_of(self, reading: Reading, must_stand: bool = False) -> Signals:

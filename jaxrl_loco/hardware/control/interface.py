@@ -24,6 +24,7 @@ class Reading:
     sticks: tuple[float, float, float] = (0, 0, 0)  # forward, left, turn left; -1 to 1
     # Those of the robot's signal_names. A "command" here takes the place of the sticks.
     signals: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    stale: frozenset[str] = frozenset()  # those of them that have stopped coming
     casing_celsius: np.ndarray | None = None  # of each motor
     winding_celsius: np.ndarray | None = None
     battery_percent: float | None = None

@@ -12,7 +12,8 @@ from jaxrl_loco.errors import InputError
 _FACTS = (
     "joint_names", "kp", "kd", "home", "start_pose", "control_dt",
     "joint_limits", "command_range", "damping_kd", "wheels", "imu_quat", "clip_seconds",
-    "clip_starts", "signal_ranges", "most_cornering", "torque_joints", "joint_frames",
+    "clip_starts", "signal_ranges", "most_cornering", "torque_joints", "joint_frames", "camera",
+    "reference_times", "standing_reference",
 )  # fmt: skip
 
 

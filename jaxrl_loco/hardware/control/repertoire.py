@@ -1,7 +1,7 @@
 """The controllers that a robot can switch among, and the hand-over from one to the next."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.hardware.control.controller import RobotController
 from jaxrl_loco.hardware.control.interface import MotorCommand, Reading, RobotInterface
+from jaxrl_loco.hardware.control.reference import Follower
 
 BLEND_SECONDS = 0.3
 
@@ -40,16 +41,31 @@ class ActiveController:
     """A controller at work. For a moment, the one before it runs on beside it and fades out."""
 
     def __init__(
-        self, controller: RobotController, before: "ActiveController | None" = None
+        self,
+        controller: RobotController,
+        before: "ActiveController | None" = None,
+        say: Callable[[str], None] = print,
     ) -> None:
         self.controller = controller
         self._before = before
         self._memory = np.zeros(controller.state_size, np.float32)
         self._steps = 0
+        self._follower = None
+        if controller.reference and controller.motion is not None:
+            self._follower = Follower(
+                controller.reference, controller.control_dt, controller.motion, say
+            )
+
+    @property
+    def has_finished(self) -> bool:
+        """It has followed its motion, and come back to a stand."""
+        return bool(self._follower and self._follower.has_finished)
 
     def command(self, reading: Reading, must_stand: bool) -> MotorCommand:
         controller = self.controller
         signals = controller.signals_of(reading, must_stand)
+        if self._follower:
+            signals = {**signals, "reference": self._follower.frames(must_stand).astype(np.float32)}
         self._memory, targets = controller.step(self._memory, signals)
         self._steps += 1
         own = np.array([targets, controller.kp, controller.kd])

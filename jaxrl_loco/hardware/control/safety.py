@@ -124,7 +124,7 @@ def _not_finite(reading: Reading) -> Iterator[str]:
     measured = vars(reading) | dict(reading.signals)
     for name, value in measured.items():
         if (
-            name not in ("buttons", "signals")
+            name not in ("buttons", "signals", "stale")
             and value is not None
             and not np.isfinite(value).all()
         ):

@@ -131,7 +131,8 @@ class StateMachine:
         self._say(message or state.value)
 
     def _hand_to(self, controller: RobotController, state: State, message: str = "") -> None:
-        self._active = ActiveController(controller, self._active if self.state in _DRIVEN else None)
+        before = self._active if self.state in _DRIVEN else None
+        self._active = ActiveController(controller, before, self._say)
         self._enter(state, message)
         self._steering.lock("The sticks are pushed.")
 
@@ -220,12 +221,20 @@ class StateMachine:
     def _switch(self, pressed: frozenset[str], reading: Reading) -> None:
         """A skill starts from the main controller, and hands back to it."""
         is_unattended = self._steering.is_remote_gone
-        if not self._is_running(self._controller):
-            has_ended = self._seconds >= self._active.controller.seconds
+        active = self._active.controller
+        if active.command_range is None and reading.stale & active.signal_sizes.keys():
+            if active is self._controller:
+                self._fail("a signal is stale, and this controller cannot be told to stand")
+            else:
+                self._hand_to(self._controller, State.RUNNING)
+        elif not self._is_running(self._controller):
+            has_ended = self._seconds >= active.seconds or self._active.has_finished
             if "A" in pressed or has_ended or (is_unattended and self._is_steady):
                 self._hand_to(self._controller, State.RUNNING)
         elif is_unattended and self._controller.command_range is None:
             self._fail("the remote is lost or stuck, and this controller cannot be told to stand")
+        elif "A" in pressed and self._active.has_finished and self._may_start("A"):
+            self._hand_to(self._controller, State.RUNNING)
         elif button := min(pressed & self._repertoire.skills.keys(), default=None):
             skill = self._repertoire.skills[button]
             if not _is_near_start(skill, reading):

@@ -1,4 +1,4 @@
-"""Whether the sticks may steer: not after a hand-over, nor from a lost or stuck remote."""
+"""Whether the sticks may steer: not after a hand-over, nor from a lost remote or a stale signal."""
 
 from collections.abc import Callable
 
@@ -22,6 +22,7 @@ class Steering:
         self._sticks: tuple[float, ...] = ()
         self._stuck_steps = 0
         self._lost_steps = 0
+        self._stale: frozenset[str] = frozenset()
 
     @property
     def is_remote_gone(self) -> bool:
@@ -35,7 +36,14 @@ class Steering:
         self._stuck_steps = self._stuck_steps + 1 if is_pushed and is_unchanged else 0
         self._lost_steps = 0 if reading.has_remote else self._lost_steps + 1
         self.is_centred = reading.has_remote and not is_pushed and not self._is_told_to_go(reading)
-        if self.is_centred:
+        if stale := sorted(reading.stale - self._stale):
+            self._say(f"The signal {stale[0]} is stale. The command is zero until it is back.")
+        elif self._stale and not reading.stale:
+            self._say("The live signals are back. Centre the sticks to steer again.")
+        self._stale = reading.stale
+        if reading.stale:
+            self.is_locked = True
+        elif self.is_centred:
             self.is_locked = False
         elif not reading.has_remote:
             self.lock("The remote is lost.")

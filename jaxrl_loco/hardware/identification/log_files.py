@@ -84,7 +84,7 @@ def _read_numbers(table: Table, columns: list[int]) -> np.ndarray:
             continue
         if not len(trimmed(cells)) <= width <= len(cells):
             raise InputError(
-                f"has {len(cells)} cells on line {line}, and {width} in its header. Mend or delete "
+                f"has {len(cells)} cells on line {line}, and {width} in its header. Fix or delete "
                 "that line."
             )
         row[:] = [to_number(cells[column] or "nan", line) for column in columns]

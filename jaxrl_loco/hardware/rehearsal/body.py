@@ -10,6 +10,7 @@ from jaxrl_loco.hardware.unitree.models import GO2_CROUCH, MODELS, Model
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.scene import FREE_BODY
 from jaxrl_loco.physics.settings import Physics
+from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.robots.g1 import g1
 from jaxrl_loco.robots.go2 import go2
 
@@ -45,10 +46,12 @@ class Body:
     A G1 cannot balance unaided, so it starts held by the gantry. Every G1 has the built-in body.
     """
 
-    def __init__(self, model: Model, hangs: bool, stands: bool = False) -> None:
+    def __init__(
+        self, model: Model, hangs: bool, stands: bool = False, terrain: Terrain | None = None
+    ) -> None:
         robot = dataclasses.replace(g1() if model.is_humanoid else go2(), driven=())
         assert robot.joint_names == tuple(MODELS[model.name].joint_limits)
-        self.scene = scene = LeggedScene(robot, _PHYSICS, add_objects=_add_gantry)
+        self.scene = scene = LeggedScene(robot, _PHYSICS, terrain, add_objects=_add_gantry)
         self._model = scene.model
         self._model.tendon_limited[:] = model.is_humanoid
         self._data = data = mujoco.MjData(scene.model)

@@ -16,7 +16,8 @@ STICKS = ("forward", "left", "turn")
 KEYS_HELP = (
     "Keys: 1 start, 2 A, 3 B, 4 X, 5 Y, space select; w and s forward, a and d left, q and e turn, "
     "x centres the sticks; t tips the robot, i kills its IMU, c cuts its cable, "
-    "r loses the remote, b drains the battery, and m mends those faults."
+    "r loses the remote, b drains the battery, f freezes the camera, g cuts it, "
+    "and m mends those faults."
 )
 BEFORE = -1.0  # the time of an event that comes before the first motor command
 
@@ -51,6 +52,8 @@ KEYS = {
     "c": [Event("silence")],
     "r": [Event("lost_remote")],
     "b": [Event("low_battery")],
+    "f": [Event("frozen_camera")],
+    "g": [Event("cut_camera")],
     "m": [Event("mend")],
 } | {
     key: [Event(stick, sign * _NUDGE, is_relative=True)]

@@ -1,6 +1,7 @@
 """What can be made to go wrong in a rehearsal: the network, the sensors and the remote."""
 
 import collections
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -9,20 +10,23 @@ from jaxrl_loco.hardware.unitree.messages import Message, crc
 # Each lasts from when it is injected until it is mended.
 FAULTS = (
     "silence", "frozen", "bad_crc", "dead_imu", "frozen_imu", "infinite_gyro", "dead_encoders",
-    "frozen_encoders", "hot_motor", "low_battery", "lost_remote", "stuck_remote",
+    "frozen_encoders", "hot_motor", "low_battery", "lost_remote", "stuck_remote", "frozen_camera",
+    "cut_camera",
 )  # fmt: skip
 
+Packet = TypeVar("Packet")
 
-class Link:
+
+class Link(Generic[Packet]):
     """One direction of the network."""
 
     def __init__(self, seed: int) -> None:
         self.delay = 0.0  # s
         self.loss = 0.0  # the share of packets
         self._random = np.random.default_rng(seed)
-        self._on_the_way: collections.deque[tuple[float, Message]] = collections.deque()
+        self._on_the_way: collections.deque[tuple[float, Packet]] = collections.deque()
 
-    def carry(self, sent: list[Message], now: float) -> list[Message]:
+    def carry(self, sent: list[Packet], now: float) -> list[Packet]:
         """Those that arrive now."""
         kept = [message for message in sent if self._random.random() >= self.loss]
         self._on_the_way.extend((now + self.delay, message) for message in kept)
@@ -35,8 +39,8 @@ class Link:
 class Faults:
     def __init__(self) -> None:
         self.active: set[str] = set()
-        self.to_robot = Link(seed=1)
-        self.from_robot = Link(seed=2)
+        self.to_robot: Link[Message] = Link(seed=1)
+        self.from_robot: Link[Message] = Link(seed=2)
         self.battery = 90.0  # %
         self.celsius = 35.0  # of every motor
         self._last: Message | None = None

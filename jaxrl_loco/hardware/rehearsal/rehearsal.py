@@ -9,12 +9,14 @@ from jaxrl_loco.errors import warn
 from jaxrl_loco.hardware.control.timing import Clock
 from jaxrl_loco.hardware.rehearsal import events
 from jaxrl_loco.hardware.rehearsal.body import Body
+from jaxrl_loco.hardware.rehearsal.camera import SimulatedCamera
 from jaxrl_loco.hardware.rehearsal.faults import Faults
 from jaxrl_loco.hardware.rehearsal.firmware import Firmware
 from jaxrl_loco.hardware.rehearsal.report import Report
 from jaxrl_loco.hardware.unitree.dds import Bus
 from jaxrl_loco.hardware.unitree.models import Model
 from jaxrl_loco.hardware.unitree.remote import encode_remote
+from jaxrl_loco.physics.terrain import Terrain
 
 PERIOD = 0.005  # s between states. A real robot's is shorter.
 
@@ -33,8 +35,10 @@ class Rehearsal:
         script: events.Script,
         hangs: bool = False,
         stands: bool = False,
+        terrain: Terrain | None = None,
     ) -> None:
-        self.body = Body(model, hangs, stands)
+        self.body = Body(model, hangs, stands, terrain)
+        self.camera: SimulatedCamera | None = None
         self._faults = Faults()
         self.firmware = Firmware(bus, model, self.body, self._faults)
         self._report = Report(self.body, self.firmware)
@@ -79,6 +83,8 @@ class Rehearsal:
             self._apply(event)
         self.body.advance(PERIOD)
         self._steps += 1
+        if self.camera:
+            self.camera.step(self._now, self._faults.active)
         held = [name for name, until in self._held_until.items() if self._now < until]
         grip = 1 - _TREMOR * self._random.random()
         forward, left, turn = (grip * stick for stick in self._sticks.values())

@@ -8,6 +8,7 @@ import numpy as np
 from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.hardware.control.controller import RobotController, Signals, require_joints
 from jaxrl_loco.hardware.control.onnx_file import OnnxFile
+from jaxrl_loco.hardware.control.reference import PoseStream
 from jaxrl_loco.hardware.unitree.kinematics import real_frames, require_kinematics
 from jaxrl_loco.hardware.unitree.models import MODELS, Model, advice_for_g1
 from jaxrl_loco.hardware.unitree.signals import require_trained_values
@@ -16,10 +17,13 @@ from jaxrl_loco.runs.migrations.facts import migrate_facts
 _SAME_LIMITS = 0.1  # rad. A Go1 has a Go2's joint names, and limits up to 1 rad away.
 
 
-def open_export(path: Path, model: Model, fixed: Signals | None = None) -> RobotController:
+def open_export(
+    path: Path, model: Model, fixed: Signals | None = None, clip: str | None = None
+) -> RobotController:
     """From an export's folder, or its ONNX file, with any signals that are to be fixed.
 
-    One that carries several clips is left with the one that those choose.
+    One that carries several clips is left with the one that those choose. One that takes a
+    reference follows the file `clip`, or else a stream.
     """
     import_extra("onnxruntime", "robot")
     if (path / "checkpoints").is_dir() and not (path / "controller.onnx").exists():
@@ -52,9 +56,13 @@ def open_export(path: Path, model: Model, fixed: Signals | None = None) -> Robot
 
     fixed = dict(fixed or {})
     controller = RobotController.from_onnx(file).with_signals(fixed)
-    controller.require_signals(())
     if controller.clip_seconds:
         controller = _with_one_clip(controller, file, fixed.pop("clip", [0])[0], path)
+    if clip and not controller.reference:
+        raise InputError(f"{path} takes no reference, so it cannot follow {clip}. Leave that out.")
+    if controller.reference:
+        motion = _rows_of(clip, file, path) if clip else PoseStream(controller.reference)
+        controller = dataclasses.replace(controller, motion=motion)
     require_trained_values(file, fixed)
     controller = controller.with_joints(joints)
     _require_limits(controller, model)
@@ -65,17 +73,30 @@ def open_export(path: Path, model: Model, fixed: Signals | None = None) -> Robot
 def open_get_up(path: Path, model: Model) -> RobotController:
     """It runs with no rule on tilt, so no other kind of controller may take its place."""
     controller = open_export(path, model)
-    if controller.command_range is not None or controller.clip_seconds:
+    if controller.command_range is not None or controller.clip_seconds or controller.reference:
         raise InputError(f"{path} walks or tracks a clip. Give --get_up one that gets up.")
     return controller
 
 
-def open_skill(path: Path, model: Model, fixed: Signals) -> RobotController:
+def open_skill(
+    path: Path, model: Model, fixed: Signals, clip: str | None = None
+) -> RobotController:
     """One that tracks a clip has finished at its end."""
-    skill = open_export(path, model, fixed)
+    skill = open_export(path, model, fixed, clip)
     if not skill.clip_seconds:
         return skill
     return dataclasses.replace(skill, seconds=skill.clip_seconds[0])
+
+
+def _rows_of(clip: str, file: OnnxFile, path: Path) -> np.ndarray:
+    """Read a clip as training would, onto the floor."""
+    from jaxrl_loco.motion.clip import read_clip  # Late, since these load JAX and MuJoCo.
+    from jaxrl_loco.motion.library import MotionLibrary
+    from jaxrl_loco.runs.manifest import config_in
+
+    robot, dt = config_in(file.stored_config, path).robot, file.facts["control_dt"]
+    library = MotionLibrary([read_clip(clip, robot, dt)], robot, dt)
+    return library.qpos[:, library.columns]
 
 
 def _joints_to_drive(file: OnnxFile, model: Model) -> list[str]:
