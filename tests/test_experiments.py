@@ -11,6 +11,7 @@ from unittest.mock import DEFAULT, Mock
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from jaxrl_loco import (
     Actuator,
@@ -28,9 +29,10 @@ from jaxrl_loco.__main__ import COMMANDS
 from jaxrl_loco.__main__ import main as one_command
 from jaxrl_loco.command_line import exit_status
 from jaxrl_loco.experiments import sweeping
+from jaxrl_loco.experiments.comparing import verdict
 from jaxrl_loco.experiments.groups import find_runs, group_runs
-from jaxrl_loco.experiments.intervals import estimate
-from jaxrl_loco.experiments.page import binned
+from jaxrl_loco.experiments.intervals import difference, estimate
+from jaxrl_loco.experiments.page import resampled
 from jaxrl_loco.experiments.plan import plan, split_values
 from jaxrl_loco.runs.folders import create_run, is_finished, open_run
 from jaxrl_loco.runs.manifest import write_manifest
@@ -174,6 +176,12 @@ def test_runs_are_grouped_by_what_differs_but_the_seed(small_run, capsys):
     assert capsys.readouterr().err.count("so is left out") == 2
     assert "<svg" in Path("page.html").read_text()
 
+    for group, returns in zip(groups, ([1, 2, 3], [11, 12, 13]), strict=True):
+        group.results["nominal"]["return"] = estimate(returns)
+    (line,) = verdict(groups)
+    assert f"{groups[1].label} has the best return, 12, which is 10 ± 2.3 more" in line
+    assert "a clear lead" in line
+
 
 def test_one_policy_scores_the_same_whatever_rewards_and_commands_it_was_stored_with(small_run):
     copy_of(small_run, "all/a", 0)
@@ -212,9 +220,17 @@ def test_an_interval_is_students():
     assert (str(estimate([1, 2, 3])), str(estimate([0.5]))) == ("2 ± 2.5", "0.5")
 
 
-def test_a_curve_is_the_mean_in_each_bin():
-    rows = [{"steps": 1, "x": 2}, {"steps": 2, "x": 4}, {"steps": 4}, {"steps": 8, "x": 1}]
-    np.testing.assert_equal(binned(rows, "steps", "x", np.array([0, 3, 6, 9])), [3, np.nan, 1])
+def test_a_difference_is_welchs():
+    first, second = [5.0, 7, 8, 12], [1.0, 2, 4]
+    gap, chance = difference(estimate(first), estimate(second))
+    expected = stats.ttest_ind(first, second, equal_var=False)
+    assert chance == pytest.approx(expected.pvalue)
+    assert gap.mean + gap.half_width == pytest.approx(expected.confidence_interval().high)
+
+
+def test_a_curve_is_the_mean_where_rows_are_many_and_has_no_holes_where_they_are_few():
+    curve = resampled(np.array([1, 2, 8]), np.array([2, 4, 1]), np.array([2.0, 5, 8]))
+    np.testing.assert_allclose(curve, [3, 2.5, 1])
 
 
 def test_the_one_command_has_every_command_and_lists_configs_and_runs(small_run, capsys):

@@ -19,5 +19,5 @@ jobs:
           python-version: |
             3.12
             3.11
-      - run: sudo apt-get update && sudo apt-get install --yes libosmesa6
+      - run: sudo apt-get update && sudo apt-get install --yes libosmesa6 chromium
       - run: .ci/run

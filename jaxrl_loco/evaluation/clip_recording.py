@@ -6,18 +6,18 @@ from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.config.validation import validate
 from jaxrl_loco.errors import InputError, warn
 from jaxrl_loco.evaluation.loading import load_run
-from jaxrl_loco.paths import PathLike, replacing, writable
+from jaxrl_loco.motion.files.writing import write_clip
+from jaxrl_loco.paths import PathLike, writable
 from jaxrl_loco.runs.config import Config
 from jaxrl_loco.tasks.evaluation import Scenario
 
 _HOLD_SECONDS = 2.0
-_BASE = ("x", "y", "z", "qw", "qx", "qy", "qz")
 
 
 @settings
 class _ClipRequest:
-    seconds: float = setting(REQUIRED, "Its length.", at_least=0.1, at_most=600)
-    seed: int = setting(REQUIRED, "The source of the commands.", at_least=0, at_most=2**32 - 1)
+    seconds: float = setting(REQUIRED, "Clip length, s.", at_least=0.1, at_most=600)
+    seed: int = setting(REQUIRED, "Command seed.", at_least=0, at_most=2**32 - 1)
 
 
 def record_clip(
@@ -52,8 +52,4 @@ def record_clip(
     poses = np.concatenate([s.base_pos, s.base_quat, angles], axis=-1)[records.standing()]
     if records.falls().any():
         warn(f"The robot fell after {len(poses) * task.control_dt:.1f} s, so the clip ends there.")
-
-    rows = np.column_stack([np.arange(len(poses)) * task.control_dt, poses])
-    header = ",".join(("time", *_BASE, *robot.joint_names))
-    with replacing(path) as draft:
-        np.savetxt(draft, rows, "%.5f", ",", header=header, comments="", encoding="utf-8")
+    write_clip(path, poses, robot, task.control_dt)

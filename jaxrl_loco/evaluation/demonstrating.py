@@ -29,8 +29,8 @@ _MOST_ENVS = 1024
 @settings
 class _Request:
     steps: int = setting(REQUIRED, "Transitions.", at_least=1)
-    noise: float = setting(REQUIRED, "On each action.", at_least=0)
-    seed: int = setting(REQUIRED, "The source of the episodes.", at_least=0, at_most=2**32 - 1)
+    noise: float = setting(REQUIRED, "Action noise std.", at_least=0)
+    seed: int = setting(REQUIRED, "Episode seed.", at_least=0, at_most=2**32 - 1)
 
 
 def record_demonstrations(

@@ -25,7 +25,7 @@ def drawing(path: Path, title: str, inches: tuple[float, float]) -> Iterator[Any
 
     with mpl.rc_context({"text.parse_math": False, "font.size": 8}):
         page = Figure(figsize=inches, layout="constrained")
-        page.suptitle(title, fontsize=14)
+        page.suptitle(title, fontsize=12, wrap=True)
         yield page
         with replacing(path) as draft:
             _save(page, draft, title)

@@ -82,8 +82,8 @@ class Fitness:
             for name, x in self.figures.items()
         ]
         if concerns:
-            return [*lines, f"Not yet fit for hardware. Mend: {', '.join(concerns)}."]
-        return [*lines, "The drills raise no concern. Check the falls under `all` too."]
+            return [*lines, f"Not yet fit for hardware. Fix: {', '.join(concerns)}."]
+        return [*lines, "The stress tests passed. Check the falls under `all` too."]
 
 
 def evaluate_fitness(
@@ -93,7 +93,7 @@ def evaluate_fitness(
     config: Config | PathLike | None = None,
     backend: EvaluationBackend = "native",
 ) -> Results:
-    """What a joystick controller bears, and how cleanly it moves. It takes about a minute.
+    """Stress-test a joystick controller, and measure its gait. It takes about a minute.
 
     The arguments are those of `evaluate_run`.
     """
@@ -190,7 +190,7 @@ def _take_pushes(ground: DrillGround, fitness: Fitness) -> None:
         "push_worst": float(borne.min()),
     }
     weakest = np.minimum(standing, walking).tolist()
-    fitness.curves["Push borne, m/s, by degrees from ahead"] = degrees.tolist(), weakest
+    fitness.curves["Push recovered from, m/s, by degrees from ahead"] = degrees.tolist(), weakest
 
 
 def _climb_ladders(ground: DrillGround, fitness: Fitness) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import os
 from typing import Self
 
 import jax
@@ -12,6 +13,7 @@ from jaxrl_loco.controller.policies import OnnxPolicy, is_onnx
 from jaxrl_loco.core.env import Env
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.evaluation.evaluator import ActorPolicy, BatchPolicy, Evaluator, Trial
+from jaxrl_loco.motion.clip import Clip
 from jaxrl_loco.networks.actor_critic import Weights
 from jaxrl_loco.networks.memory import Memory
 from jaxrl_loco.paths import PathLike
@@ -23,6 +25,7 @@ from jaxrl_loco.runs.manifest import with_code
 from jaxrl_loco.runtime.host_call import call_host
 from jaxrl_loco.tasks.evaluation import EvaluationBackend, Scenario
 from jaxrl_loco.tasks.robot_task import RobotTask
+from jaxrl_loco.tasks.tracking.task import Tracking
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,12 +52,25 @@ class LoadedRun:
         return dataclasses.replace(self, backend=backend)
 
 
-def load_run(path: PathLike, config: Config | PathLike | None = None) -> LoadedRun:
+def load_run(
+    path: PathLike, config: Config | PathLike | None = None, clips: PathLike | None = None
+) -> LoadedRun:
+    """`clips` is a file or a folder, for a general tracker to follow in place of its own."""
     if not is_onnx(path):
-        return load_weights(open_run(path, config))
+        run = open_run(path, config)
+        return load_weights(Run(run.path, _following(run.config, clips)))
     onnx = OnnxPolicy(locate_export(path))
-    trained_with = with_code(onnx.config, config)
+    trained_with = _following(with_code(onnx.config, config), clips)
     return LoadedRun(trained_with, _OnnxBatchPolicy(onnx, trained_with), None, None)
+
+
+def _following(config: Config, clips: PathLike | None) -> Config:
+    if clips is None:
+        return config
+    if not isinstance(config.task, Tracking):
+        raise InputError("This controller follows no clips. Leave them out.")
+    task = config.task.following(Clip(os.fspath(clips)), config.robot)
+    return dataclasses.replace(config, task=task)
 
 
 def load_weights(run: Run) -> LoadedRun:

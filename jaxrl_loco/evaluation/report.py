@@ -11,7 +11,7 @@ from jaxrl_loco.evaluation.evaluator import Evaluator
 from jaxrl_loco.evaluation.figures import drawing, figure_path
 from jaxrl_loco.evaluation.fitness import Fitness
 from jaxrl_loco.evaluation.loading import LoadedRun
-from jaxrl_loco.evaluation.table import cells, header
+from jaxrl_loco.evaluation.table import cells, header, with_unit
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.reporting.jsonl import read_rows
 from jaxrl_loco.reporting.logger import Row
@@ -49,13 +49,16 @@ def write_report(
 ) -> None:
     rows = read_rows(loaded.run.path / METRICS) if loaded.run else []
     heights = [_A4[1], _FITNESS_HEIGHT] if fitness else [_A4[1]]
-    with drawing(path, printable(loaded.config.name), (_A4[0], sum(heights))) as page:
+    title = printable(loaded.config.name) + (
+        f"\n{printable(loaded.run.path)}" if loaded.run else ""
+    )
+    with drawing(path, title, (_A4[0], sum(heights))) as page:
         parts: Any = page.subfigures(len(heights), height_ratios=heights, squeeze=False).ravel()
         if fitness:
             _draw_fitness(parts[1], fitness)
         axes = parts[0].subplot_mosaic(_LAYOUT, height_ratios=[1.5, 1.2, 1.2, 0.8, 0.8, 0.8, 0.8])
         _draw_table(axes["table"], loaded.config, table)
-        _draw_learning(axes, rows)
+        _draw_learning(axes, loaded.config, rows)
         _draw_following(axes, loaded, seed)
         _draw_gait(axes["gait"], loaded)
 
@@ -74,12 +77,13 @@ def _draw_table(axes: Any, config: Config, table: dict[str, Results]) -> None:
     axes.set_axis_off()
 
 
-def _draw_learning(axes: dict[str, Any], rows: list[Row]) -> None:
+def _draw_learning(axes: dict[str, Any], config: Config, rows: list[Row]) -> None:
     if not rows:
         for name in ("return", "errors", "shares"):
             axes[name].set_axis_off()
         axes["return"].set_title("There are no training logs beside this controller.")
         return
+    units = config.task.units()
     curves = {
         "return": ("episode/return", "evaluation/return"),
         "errors": (*(tag for tag in rows[-1] if tag.startswith("task/")), "episode/fall_rate"),
@@ -87,9 +91,11 @@ def _draw_learning(axes: dict[str, Any], rows: list[Row]) -> None:
     for name, tags in curves.items():
         for tag in tags:
             if points := [(row["steps"] / 1e6, row[tag]) for row in rows if tag in row]:
-                axes[name].plot(*zip(*points, strict=True), label=tag, linewidth=1)
+                axes[name].plot(
+                    *zip(*points, strict=True), label=with_unit(tag, units), linewidth=1
+                )
                 axes[name].legend()
-    axes["return"].set_title("Learning")
+    axes["return"].set(title="Learning", ylabel="reward an episode")
     axes["errors"].set_xlabel("million steps")
 
     recent = rows[-max(1, len(rows) // 10) :]

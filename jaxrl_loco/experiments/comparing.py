@@ -12,8 +12,9 @@ from jaxrl_loco.errors import InputError, printable, warn
 from jaxrl_loco.evaluation.figures import figure_path
 from jaxrl_loco.evaluation.loading import LoadedRun, load_weights
 from jaxrl_loco.evaluation.scenarios import Trials, chosen_scenarios
+from jaxrl_loco.evaluation.table import with_unit
 from jaxrl_loco.experiments.groups import find_runs, group_runs
-from jaxrl_loco.experiments.intervals import Estimate, estimate
+from jaxrl_loco.experiments.intervals import Estimate, difference, estimate
 from jaxrl_loco.experiments.page import write_comparison
 from jaxrl_loco.paths import PathLike
 from jaxrl_loco.reporting.jsonl import read_rows
@@ -22,6 +23,7 @@ from jaxrl_loco.runs.folders import METRICS, Run, newest_agent
 from jaxrl_loco.tasks.evaluation import Results
 
 _USUAL_CONDITIONS = ("nominal", "all")
+_ONE_SEED = "With one seed that may be chance: train three or more."
 _UNSHOWN = ("episodes", "peak_torque", "peak_joint_speed")
 
 
@@ -66,7 +68,9 @@ def compare_runs(
         judges.setdefault(judge, group[0].config)
         groups.append(RunGroup(label, group, *_measure(label, group, loaded, trials), judge))
     if path:
-        write_comparison(path, {group.label: group.runs for group in groups}, table(groups))
+        write_comparison(
+            path, {group.label: group.runs for group in groups}, table(groups), verdict(groups)
+        )
     return groups
 
 
@@ -76,7 +80,8 @@ def table(groups: Sequence[RunGroup]) -> list[list[str]]:
     columns = [name for name in dict.fromkeys(names) if name not in _UNSHOWN]
     has_several_tasks = len({group.judged_as for group in groups}) > 1
     header = ["group", "seeds", "steps", "seconds", *["task of"] * has_several_tasks, "conditions"]
-    rows = [[*header, *columns]]
+    units = {k: x for group in groups for k, x in group.runs[0].config.task.units().items()}
+    rows = [[*header, *(with_unit(name, units) for name in columns)]]
     for group in groups:
         steps = f"{group.runs[0].config.total_steps:,}"
         lead = [printable(group.label), str(len(group.runs)), steps, str(group.seconds)]
@@ -85,6 +90,25 @@ def table(groups: Sequence[RunGroup]) -> list[list[str]]:
             rows.append([*lead, conditions, *_cells(row, columns, len(group.runs))])
             lead = [""] * len(lead)
     return rows
+
+
+def verdict(groups: Sequence[RunGroup]) -> list[str]:
+    """Say for each of the conditions which group is best, by how much and how surely."""
+    lines = []
+    for task, name in {(x.judged_as, name): None for x in groups for name in x.results}:
+        rivals = [x for x in groups if x.judged_as == task and "return" in x.results.get(name, {})]
+        if len(rivals) < 2:
+            continue
+        best, second, *_ = sorted(rivals, key=lambda x: -x.results[name]["return"].mean)
+        gap, chance = difference(best.results[name]["return"], second.results[name]["return"])
+        sureness = "The seeds do not tell them apart" if chance >= 0.05 else "That is a clear lead"
+        lines.append(
+            f"Under {name}, {best.label} has the best return, "
+            f"{best.results[name]['return'].mean:.3g}, which is {gap} more than that of "
+            f"{second.label}. "
+            + (f"{sureness} (Welch's p = {chance:.2g})." if gap.seeds > 1 else _ONE_SEED)
+        )
+    return lines
 
 
 def _cells(row: dict[str, Estimate], columns: list[str], seeds: int) -> Iterator[str]:

@@ -1,11 +1,16 @@
-"""A playback as a web page with Brax's viewer."""
+"""A playback as a web page with Brax's viewer: one file, which asks for nothing else."""
 
+import base64
 import contextlib
 import html
 import io
 import json
 import re
+import zipfile
+import zlib
+from importlib import resources
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import mujoco
@@ -17,12 +22,18 @@ from jaxrl_loco.viewing.meshes import mesh_of
 from jaxrl_loco.viewing.stage import viewing_distance
 
 _GEOM = mujoco.mjtGeom
-_VIEWER = "var viewer = new Viewer(domElement, system);"
+# By the names that Brax's scripts import them by. Each needs only those before it.
+_LIBRARIES = {
+    "three": "three.module.js",
+    "three/addons/controls/OrbitControls.js": "OrbitControls.js",
+    "lilgui": "lil-gui.esm.min.js",
+}
+_OF_BRAX = ("animator.js", "selector.js", "system.js", "viewer.js")
 
 
 def page_path(path: PathLike) -> Path:
     """Where a page will go, once it is known that one can."""
-    _brax_html()
+    _brax_scripts()
     return writable(path, (".html", ".htm"))
 
 
@@ -43,19 +54,23 @@ def render(title: str, model: mujoco.MjModel, qpos: np.ndarray, dt: float) -> st
         name = re.sub(r"[^A-Za-z0-9]", "_", f"{body.id} {body.name}") if body.id else "world"
         geoms.setdefault(name, []).append(_describe(model, index) | {"link_idx": body.id - 1})
 
-    system = json.dumps({"opt": {"timestep": dt}, "geoms": geoms, "states": {"x": poses}})
-    text = _brax_html().render_from_json(system, height="100vh", colab=False, base_url=None)
-    # Brax's camera starts ten metres off.
+    own = resources.files(__package__)
+    with (own / "page_libraries.zip").open("rb") as file, zipfile.ZipFile(file) as archive:
+        texts = {name: archive.read(name).decode() for name in archive.namelist()}
+    sources = {name: texts.pop(file) for name, file in _LIBRARIES.items()} | _brax_scripts()
     distance = 1.9 * viewing_distance(model)
-    eye = qpos[0, :3] + distance * np.array([0.55, -0.78, 0.3])
-    camera = f"viewer.camera.position.set{tuple(eye.round(2).tolist())};"
-    camera += f" viewer.camera.followDistance = {distance:.2f};"
-    # It also trails by a share of each frame, and so loses the robot in a slow browser.
-    camera += " viewer.controls.target.lerp = viewer.controls.target.copy;"
-    heading = f'<meta charset="utf-8"><title>{html.escape(printable(title))}</title>'
-    return text.replace(_VIEWER, f"{_VIEWER} {camera}").replace(
-        "<title>Brax visualizer</title>", heading
+    return Template((own / "page.html").read_text(encoding="utf-8")).substitute(
+        title=html.escape(printable(title)),
+        system=_packed({"opt": {"timestep": dt}, "geoms": geoms, "states": {"x": poses}}),
+        sources=_packed(list(sources.items())),
+        eye=(qpos[0, :3] + distance * np.array([0.55, -0.78, 0.3])).astype(float).round(2).tolist(),
+        distance=f"{distance:.2f}",
+        licences="\n".join(texts.values()),
     )
+
+
+def _packed(value: object) -> str:
+    return base64.b64encode(zlib.compress(json.dumps(value).encode())).decode()
 
 
 def _describe(model: mujoco.MjModel, index: int) -> dict[str, Any]:
@@ -71,6 +86,7 @@ def _describe(model: mujoco.MjModel, index: int) -> dict[str, Any]:
     return {"name": kind} | {key: value.tolist() for key, value in fields.items()}
 
 
-def _brax_html() -> Any:
+def _brax_scripts() -> dict[str, str]:
     with contextlib.redirect_stdout(io.StringIO()):  # Brax imports MJX, which prints notices.
-        return import_extra("brax.io.html", "view")
+        folder = resources.files(import_extra("brax", "view")) / "visualizer" / "js"
+    return {f"./{name}": (folder / name).read_text(encoding="utf-8") for name in _OF_BRAX}

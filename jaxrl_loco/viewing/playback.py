@@ -8,14 +8,14 @@ import numpy as np
 
 from jaxrl_loco.config.schema import REQUIRED, setting, settings
 from jaxrl_loco.config.validation import validate
-from jaxrl_loco.errors import InputError, suggest
 from jaxrl_loco.evaluation.loading import LoadedRun, load_run
 from jaxrl_loco.mdp.env import RobotEnv
 from jaxrl_loco.paths import PathLike, replacing
-from jaxrl_loco.physics.terrain import Kind, Terrain
+from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.runs.config import Config
-from jaxrl_loco.tasks.conditions import COURSES
+from jaxrl_loco.tasks.conditions import find_course
 from jaxrl_loco.tasks.evaluation import Scenario
+from jaxrl_loco.tasks.joystick.task import Joystick
 from jaxrl_loco.viewing import page, video
 from jaxrl_loco.viewing.stage import dress
 
@@ -28,16 +28,15 @@ _LONGEST = 1e5  # s: more than any clip
 @settings
 class Performance:
     command: Command | None = setting(REQUIRED, "What to follow.", at_least=-100, at_most=100)
-    seconds: float | None = setting(REQUIRED, "How long for.", at_least=0.1, at_most=600)
-    course: Kind | None = setting(None, "Rough ground to start on.")
-    meshes: str | None = setting(None, "A model whose meshes the robot wears, or its folder.")
+    seconds: float | None = setting(REQUIRED, "Duration, s.", at_least=0.1, at_most=600)
+    course: str | None = setting(None, "Rough ground to start on: a name, a mesh or a height map.")
+    meshes: str | None = setting(None, "A model with visual meshes, or its folder.")
 
     def terrain(self) -> Terrain | None:
-        return COURSES[self.course] if self.course else None
+        return find_course(self.course) if self.course else None
 
     def check(self) -> None:
-        if self.course and self.course not in COURSES:
-            raise InputError(f"There is no course {self.course!r}. {suggest(self.course, COURSES)}")
+        self.terrain()
 
 
 class Playback:
@@ -57,7 +56,7 @@ class Playback:
         self.fell_at = fell_at
 
     def save_html(self, path: PathLike) -> None:
-        """One file that holds the whole playback. The viewer's scripts load from the network."""
+        """One file that holds the playback and its viewer, and needs no network."""
         with replacing(page.page_path(path)) as draft:
             draft.write_text(self._page(), encoding="utf-8")
 
@@ -66,7 +65,7 @@ class Playback:
         video.film(video.video_path(path, width), self._model, self._qpos, self._dt, width)
 
     def _repr_html_(self) -> str:
-        # In a frame of its own, since one document can have only one import map.
+        # In a frame of its own, so that its styles and keys are not the notebook's.
         style = "width: 100%; height: 480px; border: none"
         return f'<iframe srcdoc="{html.escape(self._page())}" style="{style}"></iframe>'
 
@@ -79,9 +78,10 @@ def record_playback(
     *,
     command: Command | None = None,
     seconds: float | None = None,
-    course: Kind | None = None,
+    course: str | None = None,
     config: Config | PathLike | None = None,
     meshes: PathLike | None = None,
+    clip: PathLike | None = None,
 ) -> Playback:
     """Have the nominal robot follow a command, on finer physics than training's.
 
@@ -89,21 +89,25 @@ def record_playback(
         run: a run, `"latest"`, or a `controller.onnx`.
         command: forward m/s, left m/s, yaw rad/s, by default straight ahead; or a ball's axis.
         seconds: for how long. The default is 8, or the whole of a clip.
-        course: one of `evaluate_run`'s, in place of a flat floor.
+        course: one of `evaluate_run`'s, or your own file, in place of a flat floor.
         config: if the actor uses your own functions, the config that defines them.
         meshes: for a built-in robot, its folder in MuJoCo Menagerie.
+        clip: a file, for a general tracker to follow.
     """
     folder = None if meshes is None else os.fspath(meshes)
     performance = validate(
         Performance(command=command, seconds=seconds, course=course, meshes=folder)
     )
-    return perform(load_run(run, config), performance)
+    return perform(load_run(run, config, clip), performance)
 
 
 def perform(loaded: LoadedRun, performance: Performance) -> Playback:
     task = loaded.config.robot_task()
     command = performance.command or task.showcase()
-    evaluator = loaded.evaluator(Scenario(command=command, terrain=performance.terrain()))
+    scenario = Scenario(command=command, terrain=performance.terrain())
+    if scenario.terrain and isinstance(task, Joystick) and not performance.command:
+        scenario = task.on_course(scenario.terrain)
+    evaluator = loaded.evaluator(scenario)
     assert isinstance(evaluator.env, RobotEnv)
     seconds = performance.seconds or (_LONGEST if task.HAS_AN_END else _USUAL_SECONDS)
     records = evaluator.record(loaded.weights, 1, task.steps_within(seconds, evaluator.evaluation))

@@ -73,6 +73,10 @@ class Simulation:
         self._env_params = self._env_params.replace(inertials=self._env_params.inertials | masses)
         self._trial = self._trial.replace(env_params=self._env_params)
 
+    def signals(self) -> dict[str, np.ndarray]:
+        """What the controller will be given next."""
+        return {name: np.asarray(x)[0] for name, x in self._trial.state.measured.items()}
+
     def step(self, controls: Controls) -> StepRecord:
         """In NumPy, with no axis for the batch."""
         given = jax.tree.map(np.float32, controls._replace(kick=np.asarray(controls.kick)))

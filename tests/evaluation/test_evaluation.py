@@ -12,7 +12,8 @@ from jaxrl_loco.command_line import exit_status
 def test_the_table_has_a_row_for_each_condition_and_the_report_its_plots(small_run, capsys):
     flags = [f"--run={small_run.path}", "--conditions=Nominal,payload", "--episodes=2"]
     assert exit_status(evaluate.main, [*flags, "--report=é/my report.HTML"]) == 0
-    source, names, units, nominal, payload = capsys.readouterr().out.splitlines()
+    source, names, units, nominal, payload, wrote = capsys.readouterr().out.splitlines()
+    assert wrote.startswith("Wrote ") and "my report.HTML" in wrote
     assert source == f"Run: {small_run.path}"
     assert "cost of transport" in names and "rad/s" in units
     assert re.match(r"nominal +\d/2 ", nominal) and re.match(r"payload +\d/2 ", payload)
@@ -39,7 +40,7 @@ def test_what_is_no_finished_run_gets_one_line(command, run, message, small_run,
         (export, "--out=x", "onnx", r"pip install .*\[export\]"),
         (evaluate, "--run=x.onnx", "onnxruntime", r"pip install .*\[export\]"),
         (evaluate, "--report=x.pdf", "matplotlib", r"pip install .*\[view\]"),
-        (play, "--html=x.html", "brax.io.html", r"pip install .*\[view\]"),
+        (play, "--html=x.html", "brax", r"pip install .*\[view\]"),
         (play, "--video=x.mp4", "imageio", r"pip install .*\[view\]"),
         (evaluate, "--run=x.onnx", None, "No such file"),
         (evaluate, "--conditions=pushs", None, "Did you mean 'pushes'"),

@@ -20,7 +20,7 @@ def test_jitter_is_what_lies_above_8_hz():
 def test_a_concern_is_a_figure_out_of_bounds_or_lost_to_a_fall():
     fitness = Fitness({"falls": 0, "joint_stops": 0.43, "jitter": None, "delay": 0.02, "kerb": 0})
     assert fitness.concerns() == ["joint_stops", "jitter", "delay"]
-    assert fitness.lines()[-1] == "Not yet fit for hardware. Mend: joint_stops, jitter, delay."
+    assert fitness.lines()[-1] == "Not yet fit for hardware. Fix: joint_stops, jitter, delay."
 
 
 def test_each_drill_has_its_own_kick_friction_and_payload(small_run):
@@ -46,4 +46,6 @@ def test_a_robot_that_cannot_walk_is_not_fit_and_the_report_says_so(small_run, c
     figures = json.loads(capsys.readouterr().out)["fitness"]
     assert list(figures) == list(FIGURES)
     assert figures["creep_error"] > 0.7 and figures["top_speed"] < 0.3 and figures["kerb"] == 0
-    assert all(text in Path("page.html").read_text() for text in ("Not yet fit", "Push borne"))
+    assert all(
+        text in Path("page.html").read_text() for text in ("Not yet fit", "Push recovered from")
+    )

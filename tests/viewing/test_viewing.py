@@ -109,7 +109,6 @@ def test_a_clip_repeats_in_the_window_until_it_is_closed(gliding_clip, monkeypat
     ("flags", "message"),
     [
         ([], "or give --clip"),
-        (["--run=latest", "--clip=x.csv"], "Leave out --clip"),
         (["--clip=x.csv", "--course=stairs_up"], "are for a run"),
         (["--config=appo_go1"], "has no clip"),
     ],

@@ -36,7 +36,12 @@ class Plots:
     def add(self, record: StepRecord) -> None:
         self._recent.append({"situation": record.situation, "metrics": record.metrics})
 
+    def clear(self) -> None:
+        self._recent.clear()
+
     def draw(self) -> None:
+        if len(self._recent) < 2:
+            return
         recent = jax.tree.map(lambda *steps: np.array(steps), *self._recent)
         s = recent["situation"]
         for label, (actual, wanted) in self._task.traces(s).items():
@@ -44,7 +49,11 @@ class Plots:
             self._plot("Following", label, curves)
         if self._robot.feet:
             lines = np.arange(len(self._robot.feet)) + 0.7 * ~s.foot_contact
-            self._plot("Footfalls", "low on the ground", _by_name(self._robot.feet, lines))
+            self._plot(
+                "Footfalls",
+                "each foot: low on the ground, high in the air",
+                _by_name(self._robot.feet, lines),
+            )
         rewards = {
             tag.removeprefix("reward/"): x
             for tag, x in recent["metrics"].items()
@@ -53,7 +62,12 @@ class Plots:
         self._plot("Rewards", "reward a second", rewards)
         shares = s.joint_torque / np.abs(s.torque_limits).max(axis=-1)
         limits = {"y": {"range": (-1.05, 1.05)}}
-        self._plot("Torques", "over its limit", _by_name(self._robot.joint_names, shares), limits)
+        self._plot(
+            "Torques",
+            "torque, as a share of its limit",
+            _by_name(self._robot.joint_names, shares),
+            limits,
+        )
 
     def _plot(self, folder: str, title: str, curves: Curves, scales: Any = None) -> None:
         time = self._task.control_dt * np.arange(1 - len(self._recent), 1)
@@ -68,8 +82,9 @@ class Plots:
                 ({"label": "s"}, *series),
                 title=title,
                 scales={"x": {"time": False, "range": (-_SECONDS, 0)}} | (scales or {}),
-                legend={"show": folder != "Following"},
-                height=130 if folder == "Following" else 180,
+                axes=({"label": "time, s", "size": 30, "labelSize": 34}, {"size": 46}),
+                legend={"live": False},
+                height=170 if folder == "Following" else 210,
             )
 
 

@@ -7,19 +7,19 @@ from typing import Any
 
 from jaxrl_loco.hardware.rehearsal.body import Body
 from jaxrl_loco.hardware.rehearsal.events import KEYS, STICKS, Event
-from jaxrl_loco.viewing.live.panel import Requests
+from jaxrl_loco.viewing.live.controls import Requests, Slider
 from jaxrl_loco.viewing.live.scene import LiveScene
 from jaxrl_loco.viewing.stage import dress
 
 _FRAME_SECONDS = 0.04
-_BUTTON_KEYS = "12345 tic"
+_BUTTON_KEYS = "12345 ticrbfgm"
 
 
 @contextlib.contextmanager
 def watching(server: Any, body: Body) -> Iterator[Callable[[], list[Event]]]:
     """Gives a function for the events since its last call. The scene has a thread of its own."""
     scene = LiveScene(server, dress(body.scene, body.scene.model.nq))
-    sticks = {name: server.gui.add_slider(name, -1.0, 1.0, 0.05, 0.0) for name in STICKS}
+    sticks = {name: Slider(server.gui, name, (-1, 1), 0.05, 0) for name in STICKS}
     sent = dict.fromkeys(STICKS, 0.0)
     requests = Requests(server.gui)
     for key in _BUTTON_KEYS:

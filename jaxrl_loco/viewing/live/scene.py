@@ -15,6 +15,7 @@ _GEOM = mujoco.mjtGeom
 _GROUND = (150, 165, 185)
 _CONTACT = (230, 60, 40)
 _SCAN = (250, 190, 30)
+_MOST_LINES = 200
 _EYE = np.array([0.55, -0.78, 0.3])
 
 
@@ -54,13 +55,21 @@ class LiveScene:
             )
             for name, colour in (("contacts", _CONTACT), ("scan", _SCAN))
         }
+        self._rays = scene.add_line_segments(
+            "/world/rays", np.zeros((0, 2, 3)), _SCAN, thickness=0.001
+        )
         server.initial_camera.position = 1.1 * distance * _EYE
         server.initial_camera.look_at = (0, 0, 0)
 
     def show(
-        self, qpos: np.ndarray, follow: bool = True, contacts: bool = True, scan: Any = ()
+        self,
+        qpos: np.ndarray,
+        follow: bool = True,
+        contacts: bool = True,
+        scan: Any = (),
+        rays: Any = (),
     ) -> None:
-        """`scan` is points [S, 3] of the world."""
+        """`scan` is points [S, 3] of the world, and `rays` is pairs of them."""
         data = self._data
         data.qpos = np.nan_to_num(qpos)
         mujoco.mj_kinematics(self._model, data)
@@ -77,7 +86,11 @@ class LiveScene:
                 frame.position = data.xpos[body]
                 frame.wxyz = data.xquat[body]
             self._markers["contacts"].points = np.float32(data.contact.pos[: contacts * data.ncon])
-            self._markers["scan"].points = np.reshape(np.float32(scan), (-1, 3))
+            rays = np.reshape(np.float32(rays), (-1, 2, 3))
+            self._markers["scan"].points = np.vstack(
+                [np.reshape(np.float32(scan), (-1, 3)), rays[:, 1]]
+            )
+            self._rays.points = rays[:: 1 + len(rays) // _MOST_LINES]
 
     def remove(self) -> None:
         self._world.remove()

@@ -7,6 +7,7 @@ import socket
 import urllib.parse
 from collections.abc import Iterator
 from http import HTTPStatus
+from importlib import resources
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -34,7 +35,9 @@ def serving(address: Address) -> Iterator[Any]:
     try:
         # With its button hidden, viser would still open a public tunnel for a client that asked.
         server._websock_server.unregister_handler(viser._messages.ShareUrlRequest)
-        server.gui.configure_theme(show_logo=False, show_share_button=False)
+        server.gui.configure_theme(show_logo=False, show_share_button=False, control_width="large")
+        script = (resources.files(__package__) / "inputs.js").read_text(encoding="utf-8")
+        server._websock_server.queue_message(viser._messages.RunJavascriptMessage(script))
         server.gui.main_panel.dock_right()
         if not _is_loopback(address.host):
             warn(f"Anyone who can reach {address.host} can watch and steer: there is no password.")
