@@ -1,4 +1,4 @@
-"""PettingZoo's games. Each agent is a row of the batch, so they all share one policy."""
+"""PettingZoo's games. Each agent is a row of the batch."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from jaxrl_loco.adapters.outside import Adapter, Outside, as_groups
 from jaxrl_loco.adapters.turns import MASK, Turns
 from jaxrl_loco.config.schema import settings
 from jaxrl_loco.errors import InputError, import_extra
+from jaxrl_loco.networks.actor_critic import AGENT
 from jaxrl_loco.networks.spaces import Space
 
 
@@ -49,7 +50,7 @@ class _Games:
         for kind in (first.observation_space, first.action_space):
             if any(kind(agent) != kind(agents[0]) for agent in agents):
                 raise InputError(
-                    "The agents share a policy, so they need the same spaces. Pad them to match, "
+                    "The agents share a batch, so they need the same spaces. Pad them to match, "
                     "as SuperSuit's pad_observations_v0 and pad_action_space_v0 do."
                 )
         self._own = Observations(first.observation_space(agents[0]))
@@ -111,5 +112,5 @@ class _Games:
                 for group, x in own.items()
             }
         added = {f"privileged_{group}": np.repeat(x, team, axis=0) for group, x in shared.items()}
-        added["agent_index"] = np.tile(np.eye(team, dtype=np.float32), (games, 1))
+        added[AGENT] = np.tile(np.eye(team, dtype=np.float32), (games, 1))
         return as_groups([*own.items(), *added.items()])

@@ -26,19 +26,19 @@ class Outside(Task):
     """A task that is not one of ours. It has no use for a config's `robot` and `physics`."""
 
     env: str | Callable[..., Any] = setting(
-        REQUIRED, "Its name, or a function that makes it.", positional=True
+        REQUIRED, "Environment name or factory.", positional=True
     )
     options: dict[str, bool | int | float | str] = setting(
-        {}, "Keyword arguments for that.", positional=True
+        {}, "Its keyword arguments.", positional=True
     )
     history: dict[str, int] = setting(
-        {}, "Frames shown at once, for any observation group.", at_least=1, at_most=200
+        {}, "Stacked frames, by observation group.", at_least=1, at_most=200
     )
     privileged: tuple[str, ...] = setting(
-        (), "Groups for the critic alone, besides those named privileged*."
+        (), "Critic-only groups, besides those named privileged*."
     )
     action_mask: str | None = setting(
-        None, "The group that is 1 for each allowed choice. A game with turns has its own."
+        None, "Group that is 1 for legal actions. Turn-based games have their own."
     )
 
     def make_env(self, robot: Robot, physics: Physics) -> "OutsideEnv":

@@ -69,12 +69,12 @@ class Playground(Brax):
     )
     action_repeat: int | None = setting(
         None,
-        "Steps of the environment for each action. None is the environment's own.",
+        "Environment steps per action; None is the environment's own.",
         at_least=1,
         at_most=1000,
     )
     domain_randomisation: bool = setting(
-        True, "Whether to apply the randomiser that Playground has for this name."
+        True, "Apply Playground's randomiser for this environment."
     )
 
     def adapter(self) -> Adapter:

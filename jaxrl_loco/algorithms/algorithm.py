@@ -27,23 +27,22 @@ class Algorithm:
 
     EXTENSIBLE: ClassVar[bool] = True
 
-    rollout_steps: int = setting(12, "Steps of each environment in an iteration.", at_least=1)
-    learning_rate: float = setting(3e-3, "Adam's step size at the start.", above=0, at_most=1)
+    rollout_steps: int = setting(12, "Steps per environment per iteration.", at_least=1)
+    learning_rate: float = setting(3e-3, "Initial Adam learning rate.", above=0, at_most=1)
     decay_steps: Steps | None = setting(
-        None, "Environment steps that a linear decay takes; None is total_steps.", at_least=1
+        None, "Environment steps of linear rate decay; None is total_steps.", at_least=1
     )
-    decay_to: float = setting(0.1, "The share of the rate left after that.", at_least=0, at_most=1)
+    decay_to: float = setting(0.1, "Final / initial learning rate.", at_least=0, at_most=1)
     rate_warmup_steps: Steps | None = setting(
         None,
-        "Environment steps over which the rate first rises. None is 0, or 20 iterations' worth "
-        "when fine-tuning.",
+        "Learning rate warm-up, environment steps. None is 0, or 20 iterations when fine-tuning.",
         at_least=0,
     )
     soap: bool = setting(False, "Run Adam in each layer's eigenbasis, which takes fewer steps.")
     mixed_precision: bool = setting(
-        False, "Train with the hidden layers' products in bfloat16. All else stays float32."
+        False, "Train with bfloat16 matmuls in hidden layers; the rest is float32."
     )
-    max_gradient_norm: float = setting(1.0, "Gradients are clipped to this norm.", above=0)
+    max_gradient_norm: float = setting(1.0, "Gradient clipping norm.", above=0)
 
     @property
     def arithmetic(self) -> Arithmetic:

@@ -27,19 +27,20 @@ _LEAST_SPREAD = 0.1  # of a feature that the examples hardly vary
 
 @settings
 class AMP(APPO):
-    style_group: str = setting("style", "The observations that the discriminator reads.")
-    style_weight: float = setting(0.06, "A step's largest style reward.", at_least=0)
+    style_group: str = setting("style", "The discriminator's observation group.")
+    style_weight: float = setting(0.06, "Maximum style reward per step.", at_least=0)
     discriminator_sizes: tuple[int, ...] = setting(
         (128, 64), "Hidden layers.", at_least=1, at_most=8192
     )
-    discriminator_rate: float = setting(1e-3, "Its learning rate.", above=0, at_most=1)
-    discriminator_steps: int = setting(
-        4, "Its gradient steps in an iteration.", at_least=1, at_most=1000
-    )
+    discriminator_rate: float = setting(1e-3, "Learning rate.", above=0, at_most=1)
+    discriminator_steps: int = setting(4, "Gradient steps per iteration.", at_least=1, at_most=1000)
     discriminator_batch: int = setting(
-        256, "Pairs of each kind in a step, on each device.", at_least=1, at_most=2**17
+        256,
+        "Expert transitions per step and device, and as many of the policy's.",
+        at_least=1,
+        at_most=2**17,
     )
-    gradient_penalty: float = setting(10.0, "Keeps it smooth around the examples.", at_least=0)
+    gradient_penalty: float = setting(10.0, "Its weight, on expert samples.", at_least=0)
 
     def auxiliary_inputs(self) -> tuple[str, ...]:
         return (self.style_group,)

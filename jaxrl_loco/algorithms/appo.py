@@ -28,16 +28,14 @@ from jaxrl_loco.networks.memory import Memory
 
 @settings
 class APPO(PPO):
-    lag: int = setting(
-        1, "Rollouts that the collector runs ahead by; 0 is synchronous.", at_least=0, at_most=16
-    )
+    lag: int = setting(1, "Policy lag, in rollouts; 0 is synchronous.", at_least=0, at_most=16)
     window: int = setting(
         1, "Recent rollouts that each update learns from.", at_least=1, at_most=64
     )
-    tau: float = setting(1.0, "How far the target policy moves to the learner.", above=0, at_most=1)
-    target_every: int = setting(1, "Updates between those moves.", at_least=1, at_most=10**6)
-    ratio_cap: float = setting(1.0, "The cap on behaviour / target; IMPACT's is 2.", above=0)
-    rho_max: float = setting(1.0, "V-trace's cap on each step's weight.", above=0)
+    tau: float = setting(1.0, "Target policy's Polyak coefficient.", above=0, at_most=1)
+    target_every: int = setting(1, "Updates per target update.", at_least=1, at_most=10**6)
+    ratio_cap: float = setting(1.0, "Cap on the behaviour / target ratio; IMPACT's is 2.", above=0)
+    rho_max: float = setting(1.0, "V-trace's importance weight cap.", above=0)
     c_max: float = setting(1.0, "V-trace's cap on the trace.", above=0)
 
     @property

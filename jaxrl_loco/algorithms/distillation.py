@@ -25,7 +25,9 @@ from jaxrl_loco.networks.torsos import Extras
 @settings
 class Distillation(OnPolicy):
     teacher: str | None = setting(None, "The run to imitate.")
-    teacher_encoder: Callable[..., Any] | None = setting(None, "Its actor_encoder, if it has one.")
+    teacher_encoder: Callable[..., Any] | None = setting(
+        None, "The teacher's actor_encoder, if any."
+    )
 
     def teacher_run(self) -> TeacherRun | None:
         return TeacherRun(self.teacher, self.teacher_encoder) if self.teacher else None

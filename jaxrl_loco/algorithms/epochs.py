@@ -24,13 +24,13 @@ State = TypeVar("State")
 
 @settings
 class OnPolicy(Algorithm):
-    epochs: int = setting(4, "Passes over the data in an iteration.", at_least=1, at_most=1000)
-    minibatches: int = setting(4, "Gradient steps in an epoch.", at_least=1)
+    epochs: int = setting(4, "Learning epochs per iteration.", at_least=1, at_most=1000)
+    minibatches: int = setting(4, "Minibatches per epoch.", at_least=1)
     sequence_length: int | None = setting(
-        None, "Steps that a memory's gradient goes back; None is the whole rollout.", at_least=1
+        None, "Truncated BPTT length, steps; None is the whole rollout.", at_least=1
     )
     auxiliary_loss: Callable[..., Any] | None = setting(
-        None, "Your own loss for each step, from (extras, kept_extras, observation)."
+        None, "Custom per-step loss of (extras, kept_extras, observation)."
     )
 
     def learns_from_sequences(self, networks: Networks) -> bool:

@@ -17,7 +17,7 @@ from flax import struct
 from jaxrl_loco.algorithms.algorithm import Algorithm
 from jaxrl_loco.algorithms.optimiser import Adam
 from jaxrl_loco.algorithms.q_values import CategoricalValue, PointValue
-from jaxrl_loco.algorithms.replay import Experience, Replay, Sample
+from jaxrl_loco.algorithms.replay import Experience, Recall, Recalled, Replay, Sample, Seen
 from jaxrl_loco.config.schema import Ignored, setting, settings
 from jaxrl_loco.core.learner import Agent, Learner, Metrics, Setup, Transition
 from jaxrl_loco.core.rollout import Acting
@@ -36,26 +36,25 @@ class OffPolicy(Algorithm):
     learning_rate: float = 1e-3
     gamma: float = setting(0.96, "The discount.", at_least=0, at_most=1)
     n_steps: int = setting(3, "The n of n-step returns.", at_least=1, at_most=100)
-    reward_scale: float = setting(1.0, "Best if it brings values to between 1 and 10.", above=0)
+    reward_scale: float = setting(1.0, "Reward multiplier; aim for values of 1 to 10.", above=0)
     replay_size: int = setting(200_000, "Transitions kept, over all devices.", at_least=1)
     warmup_steps: int = setting(2000, "Environment steps before any update.", at_least=0)
     batch_size: int = setting(256, "Over all devices.", at_least=1, at_most=2**20)
-    updates_per_step: float = setting(0.125, "Critic updates for each environment step.", above=0)
+    updates_per_step: float = setting(0.125, "Critic updates per environment step.", above=0)
     actor_every: int = setting(2, "The policy delay, in critic updates.", at_least=1)
-    tau: float = setting(0.02, "How far the target critics move each time.", above=0, at_most=1)
+    tau: float = setting(0.02, "Target critics' Polyak coefficient.", above=0, at_most=1)
     twins: Literal["min", "mean"] = setting(
         "min", "min is clipped double Q; mean averages the two critics."
     )
-    atoms: int | None = setting(
-        None, "Predict a distribution over this many returns.", at_least=2, at_most=1001
+    atoms: int | None = setting(None, "Atoms of a distributional critic.", at_least=2, at_most=1001)
+    value_range: tuple[float, float] = setting((-10.0, 10.0), "Atoms' support, in scaled returns.")
+    sequence_length: int = setting(
+        8, "RNN unroll and BPTT length, steps.", at_least=1, at_most=1000
     )
-    value_range: tuple[float, float] = setting((-10.0, 10.0), "Those returns' span, once scaled.")
-    noise_steps: int = setting(1, "Each draw of exploration noise is held this long.", at_least=1)
-    lag: int = setting(
-        0, "Rollouts that the collector runs ahead by; 0 is synchronous.", at_least=0, at_most=16
-    )
+    noise_steps: int = setting(1, "Steps to hold each exploration noise sample.", at_least=1)
+    lag: int = setting(0, "Policy lag, in rollouts; 0 is synchronous.", at_least=0, at_most=16)
     demonstrations: str | None = setting(None, "A file of recorded transitions to mix in.")
-    demonstration_share: float = setting(0.5, "Their share of each batch.", above=0, at_most=1)
+    demonstration_share: float = setting(0.5, "Their fraction of a batch.", above=0, at_most=1)
 
     @property
     def acting(self) -> Acting:
@@ -76,6 +75,8 @@ class OffPolicy(Algorithm):
 
     def ignored(self, networks: Networks) -> Ignored:
         ignored = {"networks.normalise_values": "only PPO's and APPO's critics use it"}
+        if not networks.is_recurrent:
+            ignored["algorithm.sequence_length"] = "no network has a memory"
         if not self.atoms:
             ignored["algorithm.value_range"] = "algorithm.atoms is None"
         if not self.demonstrations:
@@ -88,11 +89,6 @@ class OffPolicy(Algorithm):
 
     def check_fit(self, networks: Networks, envs: int, devices: int) -> None:
         name = type(self).__name__
-        if networks.is_recurrent:
-            raise InputError(
-                f"{name} replays single steps, so it cannot train a memory. Give an observation "
-                "group some history instead, or use PPO or APPO."
-            )
         if networks.actor_estimates:
             raise InputError(f"{name} trains no estimator. Set networks.actor_estimates=None.")
         if networks.distribution == "gaussian":
@@ -209,7 +205,7 @@ class OffPolicyLearner(Learner):
 
         def loss(params: Any) -> tuple[jax.Array, Metrics]:
             weights = critic.replace(params=params)
-            y = self.critics(weights, batch.observation, batch.action, keys[1])
+            y = self._outputs(weights, batch.observation, batch.action, keys[1])
             error = real_mean(self._value.error(y, target).mean(axis=0), batch.real)
             value = real_mean(self._value.expected(y).mean(axis=0), batch.real)
             return error, {"loss/value": error, "critic/value": value}
@@ -228,7 +224,7 @@ class OffPolicyLearner(Learner):
         policy = self.policy(state.agent.actor, batch.next_observation)
         action, bonus = self.next_action(state, policy, key)
         weights = state.agent.critic.replace(params=state.target)
-        y = self.critics(weights, batch.next_observation, action)
+        y = self._outputs(weights, batch.next_observation, action)
         reward = self.config.reward_scale * batch.reward + batch.discount * bonus
         if self.config.twins == "mean":
             return self._value.target(y, reward, batch.discount).mean(axis=0)
@@ -236,13 +232,16 @@ class OffPolicyLearner(Learner):
         lower = jnp.where((first < second)[:, None], y[0], y[1])
         return self._value.target(lower, reward, batch.discount)
 
-    def policy(self, actor: Weights, observation: Observation, key: Any = None) -> Policy:
-        """With no memory, a batch can pass for a sequence."""
+    def policy(self, actor: Weights, observation: Seen, key: Any = None) -> Policy:
+        if isinstance(observation, Recalled):
+            policies = self.actor(actor, observation.memory, *_by_time(observation), key).policy
+            return jax.tree.map(lambda x: x[-1], policies)
+        # With no memory, a batch can pass for a sequence.
         start = jnp.zeros(len(jax.tree.leaves(observation)[0]), bool)
         return self.actor(actor, self.actor.first_memory(), observation, start, key).policy
 
-    def value(self, critic: Weights, observation: Observation, action: jax.Array) -> jax.Array:
-        values = self._value.expected(self.critics(critic, observation, action))
+    def value(self, critic: Weights, observation: Seen, action: jax.Array) -> jax.Array:
+        values = self._value.expected(self._outputs(critic, observation, action))
         return values.min(axis=0) if self.config.twins == "min" else values.mean(axis=0)
 
     def descend_actor(
@@ -258,16 +257,28 @@ class OffPolicyLearner(Learner):
         agent = state.agent.replace(actor=actor.replace(params=params))
         return state.replace(agent=agent, actor_optimiser=optimiser), metrics
 
+    def _outputs(
+        self, critic: Weights, seen: Seen, action: jax.Array, key: Any = None
+    ) -> jax.Array:
+        """[2, N, outputs]. A critic's memory starts empty at each sequence's first step."""
+        if not isinstance(seen, Recalled):
+            return self.critics(critic, seen, action, key)
+        observations, start = _by_time(seen)
+        actions = jnp.broadcast_to(action, (len(start), *action.shape))
+        return self.critics(critic, observations, actions, key, start)[:, -1]
+
     def _half_mirrored(self, batch: Sample) -> Sample:
         """On a symmetric robot, each transition has a mirror image that is just as true."""
         spaces = self.actor.spaces | self.critics.spaces
         actions = self.setup.actions
         mirrors: Any = {group: space.mirror for group, space in spaces.items()}
-        if not (self.setup.networks.symmetric and actions.mirror and all(mirrors.values())):
+        networks = self.setup.networks
+        has_mirrors = networks.symmetric and all(mirrors.values())
+        if networks.is_recurrent or not (has_mirrors and actions.mirror):
             return batch
         is_odd = (np.arange(len(batch.reward)) % 2 == 1)[:, None]
 
-        def mirrored(seen: Observation) -> Observation:
+        def mirrored(seen: Any) -> Observation:
             return {k: jnp.where(is_odd, mirror(seen[k]), seen[k]) for k, mirror in mirrors.items()}
 
         return batch.replace(
@@ -279,12 +290,18 @@ class OffPolicyLearner(Learner):
     def _draw(self, whole: OffPolicyState, key: jax.Array) -> Sample:
         config = self.config
         count = self.config.batch_size // self.setup.devices
+        recall = Recall(config.sequence_length, self.actor.memory_size)
+        returns = config.n_steps, config.gamma, recall if self.setup.networks.is_recurrent else None
         if whole.demonstrations is None:
-            return whole.replay.sample(key, count, config.n_steps, config.gamma)
+            return whole.replay.sample(key, count, *returns)
         shown = round(config.demonstration_share * count)
         keys = jax.random.split(key)
         return jax.tree.map(
             lambda *parts: jnp.concatenate(parts),
-            whole.replay.sample(keys[0], count - shown, config.n_steps, config.gamma),
-            Replay.full(whole.demonstrations).sample(keys[1], shown, config.n_steps, config.gamma),
+            whole.replay.sample(keys[0], count - shown, *returns),
+            Replay.full(whole.demonstrations).sample(keys[1], shown, *returns),
         )
+
+
+def _by_time(seen: Recalled) -> tuple[Observation, jax.Array]:
+    return jax.tree.map(lambda x: x.swapaxes(0, 1), (seen.observations, seen.start))

@@ -32,35 +32,41 @@ from jaxrl_loco.networks.torsos import Extras
 class PPO(OnPolicy):
     gamma: float = setting(0.96, "The discount.", at_least=0, at_most=1)
     first_gamma: float | None = setting(
-        None, "The discount at the start, since near rewards teach sooner.", at_least=0, at_most=1
+        None, "Initial discount; a short horizon learns sooner.", at_least=0, at_most=1
     )
     gamma_steps: Steps = setting(1_000_000, "Steps from first_gamma to gamma.", at_least=1)
     lam: float = setting(0.8, "The lambda of GAE or V-trace.", at_least=0, at_most=1)
     advantage_knee: float | None = setting(
-        None, "Past this many times their usual size, advantages grow only as a log.", above=0
+        None,
+        "Compress advantages logarithmically past this multiple of their typical size.",
+        above=0,
     )
-    clip: float = setting(0.2, "The surrogate is flat once the ratio is this far from 1.", above=0)
+    clip: float = setting(0.2, "PPO's ratio clip, epsilon.", above=0)
     value_clip: float | None = setting(
-        None, "The same for the critic's change, in its own units; None is no limit.", above=0
+        None, "Value clip range, in the critic's units; None is off.", above=0
     )
-    value_weight: float = setting(1.0, "The weight of the critic's loss.", at_least=0)
+    value_weight: float = setting(1.0, "Value loss coefficient.", at_least=0)
     entropy_weight: float = setting(0.003, "The entropy coefficient.", at_least=0)
-    decay_entropy: bool = setting(False, "The bonus falls as the linear schedule's rate does.")
+    decay_entropy: bool = setting(False, "Decay the entropy bonus on the linear schedule.")
     smoothness_weight: float = setting(
-        0.0, "A loss on the second difference in time of the policy's mean.", at_least=0
+        0.0, "Loss weight on the action mean's second time difference.", at_least=0
+    )
+    bounds_weight: float = setting(
+        0.0, "Loss weight on the action mean's squared excess over action_bound.", at_least=0
+    )
+    action_bound: float = setting(
+        1.1, "Action magnitude where that loss starts; 0 pulls all to zero.", at_least=0
     )
     teacher_share: float = setting(
         0.0,
-        "Robots whose actor reads the truth in place of its estimate, as concurrent teachers.",
+        "Fraction of environments with concurrent teachers, which see truth, not the estimate.",
         at_least=0,
         at_most=0.99,
     )
-    kl_penalty: float = setting(0.0, "The KL penalty's first coefficient; 0 is none.", at_least=0)
-    kl_target: float = setting(
-        0.02, "The KL that the penalty and the kl schedules aim at.", above=0
-    )
+    kl_penalty: float = setting(0.0, "Initial KL penalty coefficient; 0 is off.", at_least=0)
+    kl_target: float = setting(0.02, "Target KL of the penalty and the kl schedules.", above=0)
     schedule: Literal["constant", "linear", "kl_minibatch", "kl_epoch"] = setting(
-        "linear", "How the learning rate changes. The kl ones adapt it that often."
+        "linear", "Learning rate schedule; kl_* adapt it per minibatch or epoch."
     )
 
     @property
@@ -107,6 +113,8 @@ class PPO(OnPolicy):
             ignored["algorithm.decay_*"] = f"algorithm.schedule is {self.schedule}"
         if self.schedule.startswith("kl"):
             ignored["algorithm.rate_warmup_steps"] = f"algorithm.schedule is {self.schedule}"
+        if not self.bounds_weight:
+            ignored["algorithm.action_bound"] = "algorithm.bounds_weight is 0"
         if self.first_gamma is None:
             ignored["algorithm.gamma_steps"] = "algorithm.first_gamma is None"
         if not self.kl_penalty and not self.schedule.startswith("kl"):
@@ -276,6 +284,9 @@ class PPOLearner(Learner):
         if config.smoothness_weight:
             bends = second_differences(floats_of(policy).mean, batch.start)
             own["loss/smoothness"] = config.smoothness_weight * mean(jnp.log1p(bends))
+        if config.bounds_weight:
+            excess = jnp.maximum(jnp.abs(floats_of(policy).mean) - config.action_bound, 0)
+            own["loss/bounds"] = config.bounds_weight * mean(jnp.square(excess).sum(axis=-1))
         total = policy_loss + config.value_weight * value_loss + sum(own.values())
         total += kl_coefficient * kl - mean(batch.entropy_weight * entropy)
         return total, own | std_metric(policy, batch.real) | {

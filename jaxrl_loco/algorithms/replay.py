@@ -1,12 +1,13 @@
 """A ring of each environment's latest steps, on the device, and n-step samples from it."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 
 from jaxrl_loco.core.learner import Transition
+from jaxrl_loco.networks.memory import Memory
 from jaxrl_loco.networks.spaces import Observation
 
 
@@ -20,6 +21,7 @@ class Experience(struct.PyTreeNode):
     terminated: jax.Array
     truncated: jax.Array
     real: jax.Array
+    memory: Memory | None = None  # the actor's before each step, if it has one
 
     @classmethod
     def of(cls, rollout: Transition) -> Self:
@@ -28,17 +30,34 @@ class Experience(struct.PyTreeNode):
         return cls(
             rollout.observation, rollout.decision, rollout.reward, rollout.next_observation,
             rollout.terminated, rollout.truncated, real,
+            rollout.memory if rollout.memory.size else None,
         )  # fmt: skip
+
+
+class Recall(NamedTuple):
+    steps: int  # that networks with a memory are run through
+    memory_size: int  # the actor's
+
+
+class Recalled(struct.PyTreeNode):
+    """An observation with those that led to it, for networks that have a memory. It comes last."""
+
+    observations: Observation  # [N, L, ...]
+    start: jax.Array  # [N, L] bool: memories are empty before this step
+    memory: Memory  # [N, M]: the actor's before the first, as it was when it acted
+
+
+Seen = Observation | Recalled
 
 
 class Sample(struct.PyTreeNode):
     """Leaves [N, ...]. The action's value is `reward + discount * V(next_observation)`."""
 
-    observation: Observation
+    observation: Seen
     action: jax.Array
     reward: jax.Array
     discount: jax.Array
-    next_observation: Observation
+    next_observation: Seen
     real: jax.Array
 
 
@@ -66,12 +85,21 @@ class Replay(struct.PyTreeNode):
             filled=jnp.minimum(self.filled + added, rows),
         )
 
-    def sample(self, key: jax.Array, count: int, n_steps: int, gamma: float) -> Sample:
+    def sample(
+        self, key: jax.Array, count: int, n_steps: int, gamma: float, recall: Recall | None = None
+    ) -> Sample:
         envs = self.steps.reward.shape[1]
         age, env = jax.random.randint(key, (2, count), 0, jnp.array([[self.filled], [envs]]))
-        return self.look_up(age, env, n_steps, gamma)
+        return self.look_up(age, env, n_steps, gamma, recall)
 
-    def look_up(self, age: jax.Array, env: jax.Array, n_steps: int, gamma: float) -> Sample:
+    def look_up(
+        self,
+        age: jax.Array,
+        env: jax.Array,
+        n_steps: int,
+        gamma: float,
+        recall: Recall | None = None,
+    ) -> Sample:
         """The steps this many rows older than the newest, each with up to `n_steps` of rewards.
 
         The sum stops early at an episode's end and at the newest row. Only after a fall is there
@@ -85,7 +113,7 @@ class Replay(struct.PyTreeNode):
         taken = 1 + jnp.cumprod(follows, axis=0).sum(axis=0)
         first = rows[0]
         last = (rows[0] + taken - 1) % len(steps.reward)
-        return Sample(
+        sample = Sample(
             observation=jax.tree.map(lambda x: x[first, env], steps.observation),
             action=steps.action[first, env],
             reward=jnp.where(ahead < taken, gamma**ahead * steps.reward[rows, env], 0).sum(axis=0),
@@ -93,3 +121,32 @@ class Replay(struct.PyTreeNode):
             next_observation=jax.tree.map(lambda x: x[last, env], steps.next_observation),
             real=steps.real[first, env],
         )
+        if recall is None:
+            return sample
+        before = self._leading_to(age + 1 - taken, env, recall)
+        after = Recalled(
+            jax.tree.map(
+                lambda x, y: jnp.concatenate([x, y[:, None]], axis=1),
+                before.observations,
+                sample.next_observation,
+            ),
+            jnp.pad(before.start, ((0, 0), (0, 1))),
+            before.memory,
+        )
+        return sample.replace(
+            observation=self._leading_to(age, env, recall), next_observation=after
+        )
+
+    def _leading_to(self, age: jax.Array, env: jax.Array, recall: Recall) -> Recalled:
+        """Rows from before the oldest are of no use, so a memory starts empty at that one."""
+        steps = self.steps
+        ages = age[:, None] + jnp.arange(recall.steps, -1, -1)
+        at = (self.head - 1 - ages) % len(steps.reward), env[:, None]
+        has_ended = (
+            steps.terminated[at] | steps.truncated[at] | ~steps.real[at] | (ages >= self.filled)
+        )
+        memory = jnp.zeros((len(age), recall.memory_size))
+        if steps.memory is not None:
+            memory = steps.memory[at[0][:, 1], env]
+        observations = jax.tree.map(lambda x: x[at[0][:, 1:], at[1]], steps.observation)
+        return Recalled(observations, has_ended[:, :-1], memory)

@@ -21,8 +21,8 @@ from jaxrl_loco.networks.settings import Networks
 
 @settings
 class SAC(OffPolicy):
-    initial_temperature: float = setting(0.01, "The entropy temperature at the start.", above=0)
-    target_entropy: float = setting(-0.5, "What the temperature aims at, for each action, nats.")
+    initial_temperature: float = setting(0.01, "Initial entropy temperature.", above=0)
+    target_entropy: float = setting(-0.5, "Target entropy per action dimension, nats.")
 
     def complete(self, networks: Networks) -> Networks:
         return networks.defaulting_to("tanh", varying_std=True)

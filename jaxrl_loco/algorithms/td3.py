@@ -18,10 +18,10 @@ from jaxrl_loco.networks.settings import Networks
 @settings
 class TD3(OffPolicy):
     exploration: tuple[float, float] = setting(
-        (0.1, 0.4), "The noise's deviation, spread evenly over the environments.", at_least=0
+        (0.1, 0.4), "Noise std range, spread evenly over environments.", at_least=0
     )
-    smoothing: float = setting(0.1, "Target policy noise: its deviation.", at_least=0)
-    smoothing_limit: float = setting(0.3, "That noise is clipped to this size.", at_least=0)
+    smoothing: float = setting(0.1, "Target policy noise std.", at_least=0)
+    smoothing_limit: float = setting(0.3, "Target policy noise clip.", at_least=0)
 
     def complete(self, networks: Networks) -> Networks:
         return networks.defaulting_to("tanh", varying_std=False)

@@ -4,6 +4,7 @@ Each is called on a time-major sequence [T, ...], with the memory from before it
 flag on each episode's first step. A `key` turns on dropout.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -21,6 +22,7 @@ from jaxrl_loco.networks.spaces import Observation, Space
 from jaxrl_loco.networks.torsos import Extras, Inputs, Torso
 
 TAUGHT = "networks/taught"  # in a training observation: this robot is a concurrent teacher
+AGENT = "agent_index"  # the one-hot group that tells a game's agents apart
 
 _INPUT_LIMIT = 10.0  # standard deviations
 _FORBIDDEN = -1e4  # a logit whose chance is exactly zero, and whose products stay finite
@@ -68,6 +70,11 @@ class _Network:
                     + suggest(group, spaces)
                 )
         self.spaces = {group: spaces[group] for group in groups}
+        if config.teams and (AGENT not in groups or spaces[AGENT].size != len(config.teams)):
+            raise InputError(
+                f"networks.teams needs a team for each agent of a game, and the {role} must read "
+                f"the group {AGENT}. Give a PettingZoo task, or set networks.teams=()."
+            )
         self._vectors = [group for group in groups if not spaces[group].image]
         self._vector_space = Space.concatenate([spaces[group] for group in self._vectors])
         self._torso = Torso(
@@ -104,7 +111,11 @@ class _Network:
                 f"An encoder keeps state in {others.pop()!r}, as BatchNorm does, and only "
                 "parameters are kept. Use a layer without state, such as LayerNorm."
             )
-        return Weights(variables["params"], Normaliser.create((self._vector_space.size,)))
+        params = variables["params"]
+        if teams := sorted(set(self._config.teams)):
+            keys = zip(teams, jax.random.split(key, len(teams)), strict=True)
+            params = {f"team_{x}": self._torso.init(k, memory, inputs)["params"] for x, k in keys}
+        return Weights(params, Normaliser.create((self._vector_space.size,)))
 
     def _join(self, observation: Observation) -> jax.Array:
         return jnp.concatenate([observation[group] for group in self._vectors], axis=-1)
@@ -113,7 +124,9 @@ class _Network:
         vector = self._join(observation) if self._vectors else jnp.zeros((*start.shape, 0))
         images = {group: observation[group] for group in self.spaces if group not in self._vectors}
         images = {group: x / 255 if x.dtype == np.uint8 else x for group, x in images.items()}
-        return Inputs(vector, images, start)
+        return Inputs(
+            vector, images, start, agent=observation[AGENT] if self._config.teams else None
+        )
 
     def _apply(
         self, weights: Weights, memory: Memory, inputs: Inputs, key: jax.Array | None
@@ -122,8 +135,23 @@ class _Network:
             vector = jnp.clip(weights.inputs.normalise(inputs.vector), -_INPUT_LIMIT, _INPUT_LIMIT)
             inputs = inputs._replace(vector=vector)
         rngs = None if key is None else {"dropout": key}
-        outputs: Any = self._torso.apply({"params": weights.params}, memory, inputs, rngs=rngs)
-        return outputs
+
+        def apply(params: Any) -> Any:
+            return self._torso.apply({"params": params}, memory, inputs, rngs=rngs)
+
+        if inputs.agent is None:
+            return apply(weights.params)
+        return self._by_team(lambda team: apply(weights.params[f"team_{team}"]), inputs.agent)
+
+    def _by_team(self, compute: Callable[[int], Any], agent: jax.Array) -> Any:
+        """Compute every team's result for every row, and keep each row's own."""
+        teams = np.array(self._config.teams)
+
+        def own(team: int) -> Any:
+            is_own = agent @ (teams == team).astype(np.float32)
+            return jax.tree.map(lambda x: (x.T * is_own.T).T, compute(team))
+
+        return jax.tree.map(lambda *parts: sum(parts), *map(own, np.unique(teams).tolist()))
 
 
 class Actor(_Network):
@@ -163,7 +191,10 @@ class Actor(_Network):
 
     def init(self, key: jax.Array) -> Weights:
         weights = self._init(key)
-        log_std = jnp.full(self.actions.size, np.log(self._config.initial_std), jnp.float32)
+        teams = (max(self._config.teams) + 1,) if self._config.teams else ()
+        log_std = jnp.full(
+            (*teams, self.actions.size), np.log(self._config.initial_std), jnp.float32
+        )
         return weights.replace(params={**weights.params, "log_std": log_std})
 
     def __call__(
@@ -179,7 +210,7 @@ class Actor(_Network):
             memories, y, extras = self._apply(
                 weights, memory, self._taught(inputs, observation), key
             )
-            mean, log_std, logits = self._parts(weights, y)
+            mean, log_std, logits = self._parts(weights, y, inputs.agent)
             if self.actions.mask:  # With nothing allowed, the policy is even and has no gradient.
                 allowed = observation[self.actions.mask][..., : logits.shape[-1]]
                 logits = jnp.where(allowed > 0.5, logits, _FORBIDDEN)
@@ -227,10 +258,14 @@ class Actor(_Network):
         sides = jnp.stack([truth, self._estimated.mirror(truth)], axis=1)
         return inputs._replace(truth=sides, is_taught=is_taught[:, None])
 
-    def _parts(self, weights: Weights, y: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+    def _parts(
+        self, weights: Weights, y: jax.Array, agent: jax.Array | None = None
+    ) -> tuple[jax.Array, jax.Array, jax.Array]:
         """The floats' mean and log deviation, and all the choices' logits."""
         size = self.actions.size
         log_std = weights.params["log_std"]
+        if agent is not None:
+            log_std = agent @ log_std[np.array(self._config.teams)]
         if not self._config.varying_std:
             return y[..., :size], log_std, y[..., size:]
         log_std = jnp.clip(log_std + y[..., size : 2 * size], *_LOG_STD_RANGE)
@@ -277,7 +312,7 @@ class Critic(_Network):
 
 
 class TwinCritics(_Network):
-    """Twin Q-networks, with layer norm. They have no memory, so take any one batch axis."""
+    """Twin Q-networks, with layer norm. They take one batch axis, or with `start` a sequence."""
 
     def __init__(
         self,
@@ -302,12 +337,15 @@ class TwinCritics(_Network):
         observation: Observation,
         action: jax.Array,
         key: jax.Array | None = None,
+        start: jax.Array | None = None,
     ) -> jax.Array:
-        """[2, N, outputs]."""
-        inputs = self._inputs(observation, jnp.zeros(len(action), bool))._replace(action=action)
+        """[2, ..., outputs], from an empty memory."""
+        start = jnp.zeros(len(action), bool) if start is None else start
+        inputs = self._inputs(observation, start)._replace(action=action)
+        memory = self.first_memory(*start.shape[1:])
         keys = (None, None) if key is None else jax.random.split(key)
         outputs = [
-            self._apply(weights.replace(params=params), self.first_memory(), inputs, key)[1]
+            self._apply(weights.replace(params=params), memory, inputs, key)[1]
             for params, key in zip(weights.params, keys, strict=True)
         ]
         return jnp.stack(outputs)

@@ -17,38 +17,44 @@ class Networks:
     """In order, a network has: convolutions, encoder, memory, estimator, layers and blocks."""
 
     actor_inputs: tuple[str, ...] = setting(
-        (), "The observation groups that it reads; () is all but the privileged."
+        (), "Actor's observation groups; () is all but the privileged."
     )
-    critic_inputs: tuple[str, ...] = setting((), "The groups that it reads; () is all.")
+    critic_inputs: tuple[str, ...] = setting((), "Critic's groups; () is all.")
     actor_convolutions: Convolutions = setting(
         _CONVOLUTIONS, "For each image: (channels, kernel, stride).", at_least=1, at_most=1024
     )
     critic_convolutions: Convolutions = setting(
         _CONVOLUTIONS, "The same for the critic.", at_least=1, at_most=1024
     )
-    actor_encoder: Callable[..., Any] | None = setting(None, "Makes your own Flax module.")
+    actor_encoder: Callable[..., Any] | None = setting(None, "Factory for a custom Flax module.")
     critic_encoder: Callable[..., Any] | None = setting(None, "The same for the critic.")
     actor_memory: tuple[int, ...] = setting((), "RNN sizes.", at_least=1, at_most=8192)
     critic_memory: tuple[int, ...] = setting((), "RNN sizes.", at_least=1, at_most=8192)
     cell: Literal["gru", "lstm"] = setting("gru", "In every recurrent layer.")
     actor_estimates: str | None = setting(
-        None, "An observation group that the actor learns to estimate, and then reads its estimate."
+        None, "Observation group that a learned state estimator predicts for the actor."
     )
     actor_estimator: tuple[int, ...] = setting(
         (64,), "That estimator's hidden layers.", at_least=1, at_most=8192
     )
-    actor_estimate_size: int = setting(0, "A run fills this in, from that group.", at_least=0)
+    actor_estimate_size: int = setting(0, "Set by the run: that group's size.", at_least=0)
     actor_sizes: tuple[int, ...] = setting((64, 64), "Hidden layers.", at_least=1, at_most=8192)
     critic_sizes: tuple[int, ...] = setting((128, 64), "Hidden layers.", at_least=1, at_most=8192)
     actor_blocks: int = setting(0, "Residual blocks after those layers.", at_least=0, at_most=64)
     critic_blocks: int = setting(0, "The same for the critic.", at_least=0, at_most=64)
     activation: Literal["elu", "relu", "silu", "tanh"] = setting("elu", "In every hidden layer.")
     distribution: Literal["auto", "gaussian", "tanh"] = setting(
-        "auto", "The policy's noise. auto is tanh for SAC and TD3, and otherwise gaussian."
+        "auto", "Action distribution; auto is tanh for SAC and TD3, else gaussian."
     )
-    tanh_limit: float = setting(1.0, "The size that tanh squashes actions to.", above=0)
-    initial_std: float = setting(0.45, "The actions' std at the start. TD3 has its own.", above=0)
+    tanh_limit: float = setting(1.0, "Bound of tanh-squashed actions.", above=0)
+    initial_std: float = setting(0.45, "Initial action std; TD3 has its own.", above=0)
     varying_std: bool | None = setting(None, "State-dependent std. None is true for SAC alone.")
+    teams: tuple[int, ...] = setting(
+        (),
+        "Each agent's team; a team shares networks. () is one team.",
+        at_least=0,
+        at_most=63,
+    )
     symmetric: bool = setting(True, "Average a robot's actor with its left-right mirror image.")
     normalise_observations: bool = setting(True, "Standardise vectors by their running moments.")
     normalise_values: bool = setting(True, "Have PPO's critic predict standardised returns.")

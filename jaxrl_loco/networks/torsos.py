@@ -30,6 +30,7 @@ class Inputs(NamedTuple):
     action: jax.Array | None = None  # [T, ..., A], for a critic of actions
     truth: jax.Array | None = None  # [T, ..., E], which the estimator estimates
     is_taught: jax.Array | None = None  # [T, ..., 1] bool: that takes the estimate's place
+    agent: jax.Array | None = None  # [T, ..., K] one-hot, where teams have networks of their own
 
 
 class Torso(nn.Module):

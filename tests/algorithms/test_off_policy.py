@@ -8,6 +8,7 @@ from jaxrl_loco import SAC, TD3, InputError, load_config
 from jaxrl_loco.algorithms.replay import Sample
 from jaxrl_loco.training.building import Trainer
 from tests.counter import Counter, Lesson
+from tests.toys import Recall, learn, toy_config
 
 QUICK = {"warmup_steps": 0, "batch_size": 32, "rollout_steps": 4, "learning_rate": 0.01}
 
@@ -70,7 +71,6 @@ def test_each_finds_the_best_action_and_its_value_through_time_outs(config):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"networks.critic_memory": (8,)}, "cannot train a memory.*history"),
         ({"networks.distribution": "gaussian"}, "bounded actions"),
         ({"algorithm.replay_size": 10**10}, r"543 bytes need 5,430\.0 GB.*replay_size"),
         ({"algorithm.demonstrations": "nowhere.npz"}, "Cannot read algorithm.demonstrations"),
@@ -85,3 +85,24 @@ def test_exploration_noise_is_held_for_its_steps():
     lesson = Lesson(TD3(rollout_steps=7, noise_steps=3), Counter(episode_steps=1))
     actions = np.ravel(lesson.collect().transitions.decision)
     assert (np.diff(actions) != 0).tolist() == [False, False, True, False, False, True]
+
+
+class Remember(Recall):
+    """The sign is named by a float."""
+
+    action_choices = ()
+    action_size = 1
+
+    def step(self, state, action, key):
+        return super().step(state, action > 0, key)
+
+
+@pytest.mark.parametrize("kind", [SAC, pytest.param(TD3, marks=pytest.mark.exhaustive)])
+def test_a_memory_recalls_a_sign_that_is_out_of_sight(kind):
+    algorithm = kind(
+        rollout_steps=8, batch_size=64, warmup_steps=500, learning_rate=5e-3, sequence_length=4,
+        replay_size=4000, updates_per_step=0.1,
+    )  # fmt: skip
+    memories = {"networks.actor_memory": (8,), "networks.critic_memory": (8,)}
+    changes = memories | {"networks.critic_inputs": ("cue",)}
+    assert learn(toy_config(Remember, algorithm, 12_000, changes))[1] > 0.85  # Chance is 0.5.

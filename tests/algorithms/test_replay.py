@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxrl_loco.algorithms.q_values import CategoricalValue
-from jaxrl_loco.algorithms.replay import Experience, Replay
+from jaxrl_loco.algorithms.replay import Experience, Recall, Replay
 
 ROWS, GAMMA, N_STEPS = 5, 0.5, 3
 
@@ -58,3 +58,18 @@ def test_a_categorical_target_shares_each_atom_between_its_neighbours():
     logits = np.log(np.float32([[0.2, 0.3, 0.5]] * 3))
     target = CategoricalValue(3, 0, 2).target(logits, np.array([0.5, 1, 9]), np.array([0.5, 0, 1]))
     np.testing.assert_allclose(target, [[0.1, 0.65, 0.25], [0, 1, 0], [0, 0, 1]], atol=1e-6)
+
+
+def test_a_memory_is_given_the_steps_before_and_starts_anew_after_an_end_and_at_the_oldest():
+    def remembering(first, kinds):
+        steps = two_steps(first, kinds)
+        return steps.replace(memory=100 + steps.action[..., None])
+
+    replay = Replay.empty(remembering(0, ["goes on"] * 2), ROWS)
+    for first, last in ((0, "goes on"), (2, "falls"), (4, "goes on")):
+        replay = replay.add(remembering(first, ["goes on", last]))
+    sample = replay.look_up(np.array([0, 3]), np.zeros(2, int), 2, GAMMA, Recall(3, 1))
+    now, after = sample.observation, sample.next_observation
+    assert now.observations["t"][0].tolist() == [3, 4, 5] and now.memory[0] == 103
+    assert now.start.tolist() == [[False, True, False], [True, True, False]]
+    assert after.observations["t"].tolist() == [[3, 4, 5, 5.5], [1, 2, 3, 3.5]]

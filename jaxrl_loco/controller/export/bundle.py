@@ -19,6 +19,7 @@ from jaxrl_loco.config.storage import to_json
 from jaxrl_loco.controller.export.description import describe
 from jaxrl_loco.controller.export.limits import safety_facts
 from jaxrl_loco.controller.export.lowering import lower
+from jaxrl_loco.controller.export.plain import plain_files, require_plain
 from jaxrl_loco.controller.export.robot_loops import RUNTIME, loop_files
 from jaxrl_loco.controller.export.to_c import template, to_c
 from jaxrl_loco.controller.export.to_onnx import to_onnx
@@ -38,6 +39,7 @@ _WITNESSES = {
     "vectors.csv": "controller.h",
 }
 _TOLERANCE = 1e-4  # As in check.c. Rounding alone gives about a hundredth of this.
+_PLAIN = "plain"  # the folder of the plain network
 _COMPILERS = ("cc", "gcc", "clang")
 # With headers, as a compiler can be installed without the C library's.
 _TRIVIAL_PROGRAM = "#include <math.h>\n#include <stdio.h>\nint main(void) { return 0; }\n"
@@ -47,10 +49,17 @@ Vectors = dict[str, np.ndarray]
 
 
 def write_bundle(
-    out: PathLike, run: Run, policy: JaxPolicy, record_signals: Callable[[], Vectors], prefix: str
+    out: PathLike,
+    run: Run,
+    policy: JaxPolicy,
+    record_signals: Callable[[], Vectors],
+    prefix: str,
+    plain: bool = False,
 ) -> dict[str, float | None]:
     """Returns each language's largest difference from JAX, over the recorded signals."""
-    _check_folder(expand_home(out))
+    _check_folder(expand_home(out), plain)
+    if plain:
+        require_plain(run.config)
 
     def step(inputs: dict[str, jax.Array]) -> dict[str, jax.Array]:
         state, targets = policy(inputs["state"], _shaped(policy, inputs))
@@ -76,6 +85,10 @@ def write_bundle(
             (draft / name).parent.mkdir(exist_ok=True)
             (draft / name).write_text(text, encoding="utf-8")
 
+        for name, content in plain_files(run.config, policy, metadata).items() if plain else ():
+            (draft / _PLAIN).mkdir(exist_ok=True)
+            (draft / _PLAIN / name).write_bytes(content)
+
         differences = {
             "onnx": _onnx_difference(draft, inputs, outputs),
             "c": _c_difference(draft, len(inputs["state"])),
@@ -91,10 +104,11 @@ def write_bundle(
     return differences
 
 
-def _check_folder(folder: Path) -> None:
+def _check_folder(folder: Path, plain: bool) -> None:
     if folder.suffix.lower() in (".onnx", ".c", ".h"):
         raise InputError(f"An export is several files. Name a folder, such as {folder.stem}.")
-    for name, witness in (_WITNESSES | {RUNTIME: f"{RUNTIME}/__init__.py"}).items():
+    folders = {RUNTIME: f"{RUNTIME}/__init__.py"} | ({_PLAIN: "controller.h"} if plain else {})
+    for name, witness in (_WITNESSES | folders).items():
         with contextlib.suppress(OSError):
             if b" by jaxrl_loco" in (folder / witness).read_bytes():
                 continue
