@@ -20,13 +20,18 @@ def robot_presets() -> list[str]:
 
 
 def load_preset(name: str, changes: Mapping[str, Any], folder: PathLike) -> Config:
-    """A student gets an untrained teacher, and AMP a clip. Either goes in this empty folder."""
+    """A student gets an untrained teacher, and AMP a clip, in this empty folder.
+
+    The general tracker gets the built-in clip.
+    """
     if name.startswith("amp"):
         clip = writable(Path(folder, "standing.csv"))
         np.savetxt(
             clip, [[0, 0, 0.3, 0, 0, 0, 1, *load_config(name).robot.home]] * 30, delimiter=","
         )
         return load_config(name, {**changes, "task.clips.style.file": str(clip)})
+    if name.endswith("general"):
+        return load_config(name, {**changes, "task.clip.file": None})
     if not name.startswith("distillation"):
         return load_config(name, changes)
     sized = {"layout": changes.get("layout", "auto"), "physics.backend": "native", "num_envs": 8}

@@ -2,7 +2,8 @@
 
 import os
 import platform
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 
 
@@ -19,3 +20,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         f"\n{jax.device_count()} x {jax.devices()[0].device_kind}, {os.cpu_count()} cores, "
         f"Python {platform.python_version()}, JAX {version('jax')}, MuJoCo {version('mujoco')}"
     )
+
+
+def seconds_of(function: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start

@@ -40,6 +40,9 @@ def get_config(layout: Layout) -> Config:
             "track_mean_speed": Reward(rewards.track_mean_speed, 1.5, {"width": 0.15}),
             "track_mean_turn": Reward(rewards.track_mean_turn, 1.0, {"width": 0.15}),
             "track_turn": Reward(rewards.track_turn, 1.5),
+            # These two have a slope at rest, where stepping in place and not starting are safest.
+            "progress": Reward(rewards.progress, 2.0),
+            "stand_still": Reward(rewards.stand_still, -1.0),
             "action_rate": Reward(rewards.action_rate, -0.02),
             "torque": Reward(rewards.torque, -1e-4),
         },

@@ -28,7 +28,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 32_000_000
+STEPS = 56_000_000
 
 # A softer waist resonates with the stride. The arms are held out, so that the hands clear the hips.
 ROBOT = {
@@ -52,15 +52,19 @@ USUAL = Joystick().observations
 SENSORS = USUAL["sensors"].terms | {"phase": ObservationTerm(observations.phase, "negated")}
 AVERAGED = {name: SENSORS[name] for name in ("gyro", "joint_offsets", "last_action", "command")}
 AVERAGED["odometry"] = ObservationTerm(observations.leg_odometry, "vector")
+SWING = ObservationTerm(observations.swing, "feet")
 ESTIMATED = {name: USUAL["privileged"].terms[name] for name in ("base_vel", "foot_contact")}
+VELOCITY = {name: SENSORS[name] for name in ("gyro", "command")}
+VELOCITY["base_vel"] = ESTIMATED["base_vel"]
 GROUND = {
     "ground_rise": ObservationTerm(observations.ground_rise, "feet"),
     "height_scan": ObservationTerm(observations.height_scan, "scan"),
 }
 OBSERVATIONS = {
-    "sensors": ObservationGroup(SENSORS | {"odometry": AVERAGED["odometry"]}),
+    "sensors": ObservationGroup(SENSORS | {"odometry": AVERAGED["odometry"], "swing": SWING}),
     "averages": ObservationGroup(AVERAGED, smoothing=0.9),
     "privileged": ObservationGroup(USUAL["privileged"].terms | GROUND, privileged=True),
+    "mean_velocity": ObservationGroup(VELOCITY, privileged=True, smoothing=0.96),
     "estimated": ObservationGroup(ESTIMATED, privileged=True),
 }
 
@@ -82,7 +86,7 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 REWARDS = {
     "track_speed": Reward(rewards.track_speed, 4.0, {"width": 0.55, "growth": 0.3}),
     "track_speed_closely": Reward(rewards.track_speed, 2.5, {"width": 0.2, "growth": 0.1}),
-    "track_mean_speed": Reward(rewards.track_mean_speed, 3.0, {"width": 0.08, "seconds": 0.5}),
+    "track_mean_speed": Reward(rewards.track_mean_speed, 4.0, {"width": 0.1, "seconds": 0.5}),
     "track_turn": Reward(rewards.track_turn, 2.0, {"width": 0.9}),
     "track_mean_turn": Reward(rewards.track_mean_turn, 3.5, {"width": 0.15, "seconds": 0.6}),
     "progress": Reward(rewards.progress, 3.0),
@@ -101,7 +105,7 @@ REWARDS = {
     "foot_slip": style(rewards.foot_slip, -0.3),
     "tilt": style(rewards.tilt, -5.0),
     "splay": style(rewards.pose_error, -4.0, joints=LEG_ROLLS),
-    "toe_out": style(rewards.pose_error, -1.5, joints=".*_hip_yaw"),
+    "toe_out": style(rewards.pose_error, -2.0, joints=".*_hip_yaw"),
     "upper_pose": style(rewards.pose_error, -3.0, joints=UPPER_BODY),
     "arm_swing": style(rewards.arm_swing, -3.0, arms=".*_shoulder_pitch", legs=".*_hip_pitch"),
     "action_rate": style(rewards.action_rate, -0.06),
@@ -111,7 +115,7 @@ REWARDS = {
     "power": level(rewards.cost_of_transport, -0.014, exponent=2.0),
 }
 
-KICK: dict = {"speed": 2.7, "least_share": 0.2, "rough_scale": 0.1}
+KICK: dict = {"speed": 2.6, "least_share": 0.2, "rough_scale": 0.1}
 CURRICULA = {
     # With no scripted gait it would only ever stand, so at first stepping pays and stillness not.
     "stepping": ramp("task.rewards.stepping.weight", 6.0, 3e6, 7e6),
@@ -119,9 +123,9 @@ CURRICULA = {
     "mean_speed": ramp("task.rewards.track_mean_speed.weight", 0.5, 2e6, 4e6),
     "mean_turn": ramp("task.rewards.track_mean_turn.weight", 0.5, 2e6, 4e6),
     # It must learn to run before it is pushed hard, or it never dares to.
-    "speed": ramp("task.commands.high", (1.0, 0.4, 1.0), 3e6, 9e6),
-    "kick": ramp("task.events.kick.params.speed", 0.3, 9e6, 20e6),
-    "power": ramp("task.rewards.power.weight", 0.0, 9e6, 20e6),
+    "speed": ramp("task.commands.high", (1.0, 0.4, 1.0), 3e6, 10e6),
+    "kick": ramp("task.events.kick.params.speed", 0.5, 10e6, 26e6),
+    "power": ramp("task.rewards.power.weight", 0.0, 16e6, 36e6),
 }
 
 
@@ -136,7 +140,7 @@ def get_config(layout: Layout, backend: str) -> Config:
         clock_stops=False,
         commands=Commands(
             low=(-0.7, -0.4, -1.0),
-            high=(3.5, 0.4, 1.0),
+            high=(3.1, 0.4, 1.0),
             slow_share=0.55,
             standing_share=0.15,
             zero_axis_share=0.25,
@@ -151,13 +155,13 @@ def get_config(layout: Layout, backend: str) -> Config:
             "tipped": Termination(terminations.tipped, {"angle": 0.9}),
             "sunk": Termination(terminations.sunk, {"share": 0.6}),
         },
-        events={"kick": Event(events.kick, KICK, every_seconds=4.0)},
+        events={"kick": Event(events.kick, KICK, every_seconds=5.0)},
         curricula=CURRICULA,
         randomisation=Randomisation(
-            payload_share=(0.0, 0.2),
+            payload_share=(0.0, 0.12),
             action_delay=(0.0, 0.025),
-            friction=(0.35, 1.1),
-            gravity_bias=0.02,
+            friction=(0.3, 1.1),
+            gravity_bias=0.03,
             joint_pos_bias=0.02,
             push_speed=0.0,
         ),
@@ -179,11 +183,12 @@ def get_config(layout: Layout, backend: str) -> Config:
         networks=Networks(
             actor_sizes=(128, 64),
             actor_estimates="estimated",
-            critic_inputs=("sensors", "privileged"),
+            critic_inputs=("sensors", "privileged", "mean_velocity"),
+            initial_std=0.38,
         ),
         algorithm=APPO(
             soap=True,
-            learning_rate=1.8e-3,
+            learning_rate=2e-3,
             decay_to=0.05,
             rollout_steps=16,
             epochs=2,
@@ -192,9 +197,11 @@ def get_config(layout: Layout, backend: str) -> Config:
             first_gamma=0.95,
             gamma=0.985,
             lam=0.9,
-            entropy_weight=0.0015,
+            entropy_weight=0.001,
             decay_entropy=True,
             smoothness_weight=0.05,
+            bounds_weight=0.001,
+            action_bound=0.5,
         ),
     )
     if backend == "mjx":  # It cannot have both kerbs and limbs that collide.

@@ -27,7 +27,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 26_000_000
+STEPS = 34_000_000
 HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
 
 USUAL = Joystick().observations
@@ -35,6 +35,8 @@ SENSORS = USUAL["sensors"].terms | {"phase": ObservationTerm(observations.phase,
 AVERAGED = {name: SENSORS[name] for name in ("gyro", "joint_offsets", "last_action", "command")}
 AVERAGED["stance_joint_vel"] = ObservationTerm(observations.stance_joint_vel, "joints")
 AVERAGED["odometry"] = ObservationTerm(observations.leg_odometry, "vector")
+TRENDS = {name: AVERAGED[name] for name in ("odometry", "gyro", "command")}
+TRENDS["gravity"] = SENSORS["gravity"]
 VELOCITY = {
     "base_vel": ObservationTerm(observations.base_vel),
     "gyro": ObservationTerm(observations.gyro),
@@ -47,6 +49,8 @@ SCAN = {"height_scan": ObservationTerm(observations.height_scan, "scan")}
 OBSERVATIONS = {
     "sensors": ObservationGroup(SENSORS, history=2),
     "averages": ObservationGroup(AVERAGED, smoothing=0.93),
+    # A slow average of the speed's error makes up for a crooked IMU, as an integral term would.
+    "trends": ObservationGroup(TRENDS, smoothing=0.98),
     "privileged": ObservationGroup(SENSORS | PRIVILEGED | SCAN, privileged=True),
     "mean_velocity": ObservationGroup(VELOCITY, privileged=True, smoothing=0.93),
     "estimated": ObservationGroup(ESTIMATED, privileged=True),
@@ -54,7 +58,7 @@ OBSERVATIONS = {
 
 # Half of the robots have an open floor, to run and be kicked on.
 TERRAIN = Terrain(
-    ("flat",) * 5 + ("kerbs",) * 3 + ("staircase", "ramps"), levels=8, step_height=0.28, slope=0.4
+    ("flat",) * 5 + ("kerbs",) * 3 + ("staircase", "ramps"), levels=8, step_height=0.26, slope=0.4
 )
 
 
@@ -79,7 +83,7 @@ REWARDS = {
     "joint_limits": Reward(rewards.joint_limits, -10.0, {"soft": 0.9}),
     "self_collision": Reward(rewards.self_collision, -1.0),
     # It asks for clearance over any step beside a foot, which teaches a reflex to a stubbed toe.
-    "low_swing": Reward(rewards.low_swing, -8.0, {"height": 0.05}),
+    "low_swing": Reward(rewards.low_swing, -6.0, {"height": 0.05}),
     "level_ground": Reward(rewards.by_ground, 0.0, {"rough": 0.1}),
     "foot_lift": style(rewards.foot_lift, 2.5, height=0.06, width=0.05),
     "gait_contacts": style(rewards.gait_contacts, 1.0),
@@ -91,23 +95,23 @@ REWARDS = {
     "splay": style(rewards.splay, -0.5),
     "pose_error": style(rewards.pose_error, -0.1),
     "action_rate": style(rewards.action_rate, -0.05),
-    "power": style(rewards.cost_of_transport, -0.033, exponent=2.0),
+    "power": style(rewards.cost_of_transport, -0.035, exponent=2.0),
     "torque": style(rewards.torque, -1e-4),
 }
 
 RANDOMISATION = Randomisation(
     mass_scale=(0.8, 1.1),
-    payload_share=(0.0, 0.18),
+    payload_share=(0.0, 0.14),
     centre_of_mass_shift=0.03,
     armature_scale=(0.7, 2.0),
     joint_friction_scale=(0.5, 4.0),
-    friction=(0.4, 1.3),
+    friction=(0.5, 1.3),
     action_delay=(0.0, 0.02),
     gyro_noise=0.15,
     gravity_noise=0.04,
     joint_vel_noise=0.8,
-    gravity_bias=0.02,
-    joint_pos_bias=0.02,
+    gravity_bias=0.035,
+    joint_pos_bias=0.025,
     push_speed=0.0,
 )
 
@@ -116,7 +120,7 @@ def get_config(layout: Layout, backend: str) -> Config:
     task = Joystick(
         episode_seconds=12.0,
         action_scale=0.45,
-        action_smoothing=0.3,
+        action_smoothing=0.4,
         action_limit=8.0,
         gait_frequency=2.2,
         gait_assist=1.1,
@@ -142,8 +146,8 @@ def get_config(layout: Layout, backend: str) -> Config:
         events={
             "kick": Event(
                 events.kick,
-                {"speed": 5.6, "least_share": 0.4, "rough_scale": 0.1},
-                every_seconds=3.0,
+                {"speed": 5.4, "least_share": 0.4, "rough_scale": 0.1},
+                every_seconds=5.0,
             ),
             "drag": Event(events.drag, {"force": 12.0, "torque": 0.0}),
         },
@@ -162,6 +166,7 @@ def get_config(layout: Layout, backend: str) -> Config:
         physics=Physics(
             contacts="all",
             round_shapes=True,
+            friction_cone="pyramidal",
             warm_start=False,
             warp_contacts=64,
         ),
@@ -178,7 +183,7 @@ def get_config(layout: Layout, backend: str) -> Config:
             soap=True,
             decay_to=0.05,
             entropy_weight=0.0035,
-            smoothness_weight=0.032,
+            smoothness_weight=0.03,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,

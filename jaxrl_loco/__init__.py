@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from jaxrl_loco.experiments.sweeping import run_sweep
     from jaxrl_loco.exporting import export_run
     from jaxrl_loco.fitting import fit, resume
+    from jaxrl_loco.hardware.control.signal_socket import SignalSender
     from jaxrl_loco.mdp.randomisation import Randomisation
     from jaxrl_loco.mdp.terms import (
         Action,
@@ -66,9 +67,11 @@ if TYPE_CHECKING:
     from jaxrl_loco.mdp.views import HeldBall, Motors, Senses, Situation, Tick
     from jaxrl_loco.motion.clip import Clip, read_clip
     from jaxrl_loco.motion.library import Reference
+    from jaxrl_loco.motion.retargeting.solving import retarget_clip
     from jaxrl_loco.networks.actor_critic import Critic
     from jaxrl_loco.networks.settings import Networks
     from jaxrl_loco.networks.spaces import Space
+    from jaxrl_loco.physics.range_sensors import DepthCamera, Lidar
     from jaxrl_loco.physics.scene import Scene
     from jaxrl_loco.physics.settings import Physics
     from jaxrl_loco.physics.state import (
@@ -78,6 +81,7 @@ if TYPE_CHECKING:
         FreeBody,
         Hardware,
         PhysicsState,
+        Rays,
     )
     from jaxrl_loco.physics.terrain import Terrain
     from jaxrl_loco.reporting.logger import Logger
@@ -139,7 +143,9 @@ _PUBLIC = {
     "experiments.sweeping": "run_sweep",
     "exporting": "export_run",
     "fitting": "fit resume",
+    "hardware.control.signal_socket": "SignalSender",
     "mdp.randomisation": "Randomisation",
+    "physics.range_sensors": "DepthCamera Lidar",
     "mdp.terms": (
         "Action Actuator Clock CommandPart Curriculum Event Intervention Metric "
         "Object ObservationGroup ObservationTerm Progress Reset Reward Sensor Termination"
@@ -147,12 +153,13 @@ _PUBLIC = {
     "mdp.views": "HeldBall Motors Senses Situation Tick",
     "motion.clip": "Clip read_clip",
     "motion.library": "Reference",
+    "motion.retargeting.solving": "retarget_clip",
     "networks.actor_critic": "Critic",
     "networks.settings": "Networks",
     "networks.spaces": "Space",
     "physics.scene": "Scene",
     "physics.settings": "Physics",
-    "physics.state": "Bodies Engine EngineOutput FreeBody Hardware PhysicsState",
+    "physics.state": "Bodies Engine EngineOutput FreeBody Hardware PhysicsState Rays",
     "physics.terrain": "Terrain",
     "reporting.logger": "Logger",
     "robots.allegro": "allegro",

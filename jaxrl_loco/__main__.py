@@ -12,11 +12,12 @@ from jaxrl_loco.errors import InputError, printable, suggest
 COMMANDS = {
     "train": "train a controller, or resume a run",
     "play": "watch and steer one; try: jaxrl-loco play --run=pretrained:go2 --live",
-    "evaluate": "measure it, under stress too",
+    "evaluate": "evaluate and stress-test it",
     "export": "write it as ONNX and C",
     "sweep": "train every combination of some settings",
     "compare": "tabulate and plot runs, over their seeds",
     "record": "record a run as a clip or as demonstrations",
+    "retarget": "retarget BVH motion capture to a humanoid",
     "import_robot": "turn a URDF, xacro or MJCF file into a config",
     "identify": "fit a robot's joints to a log",
     "rehearse": "simulate a Unitree robot, on its own protocol",

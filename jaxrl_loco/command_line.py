@@ -25,22 +25,22 @@ from jaxrl_loco.errors import (
 
 
 def define_device_flag(values: flags.FlagValues) -> None:
-    flags.DEFINE_enum(
-        "device", None, ["cpu", "gpu", "tpu"], "The default is the best here.", values
-    )
+    flags.DEFINE_enum("device", None, ["cpu", "gpu", "tpu"], "Default: the best available.", values)
 
 
 def define_run_flags(values: flags.FlagValues, meaning: str) -> None:
     """For a command that uses a trained run."""
     flags.DEFINE_string("run", None, meaning, values)
-    flags.DEFINE_string("config", None, "If the run used your own functions, their file.", values)
+    flags.DEFINE_string("config", None, "The file with the run's custom functions.", values)
     define_device_flag(values)
 
 
 def define_live_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_bool("live", False, "Serve a live viewer, for a browser.", values)
-    flags.DEFINE_string("host", "127.0.0.1", "Its address. The default is loopback.", values)
-    flags.DEFINE_integer("port", 8080, "Its port, or the next free.", 1, 65535, flag_values=values)
+    flags.DEFINE_string("host", "127.0.0.1", "Viewer address; default loopback.", values)
+    flags.DEFINE_integer(
+        "port", 8080, "Viewer port, or the next free.", 1, 65535, flag_values=values
+    )
 
 
 def require_live(values: flags.FlagValues) -> None:
@@ -55,7 +55,7 @@ def define_wire_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "domain", 0, "The DDS domain. A real robot's is 0, the default.", flag_values=values
     )
-    flags.DEFINE_float("seconds", None, "Stop after this long.", flag_values=values)
+    flags.DEFINE_float("seconds", None, "Time limit, s.", flag_values=values)
 
 
 def parse_flags(

@@ -16,16 +16,16 @@ from jaxrl_loco.errors import InputError, printable
 def main(arguments: Sequence[str]) -> None:
     given = flags.FlagValues()
     flags.DEFINE_string("report", None, "Also write a page: .html, .pdf, .png or .svg.", given)
-    flags.DEFINE_list("conditions", [], "Those of evaluate; the default is nominal,all.", given)
-    flags.DEFINE_integer("episodes", 16, "Trials of each run under each.", flag_values=given)
-    flags.DEFINE_string("config", None, "If the runs used your own functions, their file.", given)
+    flags.DEFINE_list("conditions", [], "Evaluation conditions; default nominal,all.", given)
+    flags.DEFINE_integer("episodes", 16, "Episodes per run and condition.", flag_values=given)
+    flags.DEFINE_string("config", None, "The file with the runs' custom functions.", given)
     define_device_flag(given)
     paths = parse_flags(given, arguments, __doc__, most_files=sys.maxsize)
     if not paths:
         raise InputError("Say which runs to compare, or a folder of them, as in: runs/sweep")
     start_jax(given.device)
 
-    from jaxrl_loco.experiments.comparing import table
+    from jaxrl_loco.experiments.comparing import table, verdict
 
     options: dict = {
         name: given[name].value for name in ("report", "conditions", "episodes", "config")
@@ -40,6 +40,8 @@ def main(arguments: Sequence[str]) -> None:
         print("No one task suits them all. Compare only the rows that share a task.")
     elif len(groups) > 1:
         print(f"All had the commands and rewards of {printable(groups[0].label)}.")
+    for line in verdict(groups):
+        print(printable(line))
     if given.report:
         print(f"Wrote {printable(given.report)}.")
 

@@ -1,9 +1,10 @@
-"""Measure how well a controller does its task, on finer physics than it trained on.
+"""Evaluate a controller on its task, with finer physics than in training.
 
 python -m jaxrl_loco.evaluate --run=RUN [--json] [--fitness] [--report=FILE] [--backend=motrix]
 """
 
 import json
+import sys
 from collections.abc import Sequence
 
 from absl import flags
@@ -16,12 +17,18 @@ def main(arguments: Sequence[str]) -> None:
     given = flags.FlagValues()
     define_run_flags(given, "A run folder, 'latest', or a controller.onnx.")
     flags.DEFINE_list("conditions", None, "Only these rows, as in nominal,pushes.", given)
-    flags.DEFINE_integer("episodes", 32, "Trials in each row.", flag_values=given)
-    flags.DEFINE_integer("seed", 0, "Chooses the commands.", flag_values=given)
+    flags.DEFINE_string("course", None, "A mesh or a height map of your own to cross.", given)
+    flags.DEFINE_string("clips", None, "Another clip or folder, for a general tracker.", given)
+    flags.DEFINE_integer("episodes", 32, "Episodes per row.", flag_values=given)
+    flags.DEFINE_integer("seed", 0, "Command seed.", flag_values=given)
     flags.DEFINE_enum(
-        "backend", "native", ["native", "motrix"], "The engine, whichever it trained on.", given
+        "backend",
+        "native",
+        ["native", "motrix"],
+        "Physics engine, regardless of training's.",
+        given,
     )
-    flags.DEFINE_bool("fitness", False, "Also find what it bears: is it fit for hardware?", given)
+    flags.DEFINE_bool("fitness", False, "Also run hardware-readiness stress tests.", given)
     flags.DEFINE_bool("json", False, "Print one JSON object.", given)
     flags.DEFINE_string(
         "report", None, "Also write a page of plots: .html, .pdf, .png or .svg.", given
@@ -30,6 +37,7 @@ def main(arguments: Sequence[str]) -> None:
     start_jax(given.device)
 
     from jaxrl_loco.config.validation import validate
+    from jaxrl_loco.evaluation.by_clip import evaluate_clips
     from jaxrl_loco.evaluation.drills import DrillGround
     from jaxrl_loco.evaluation.fitness import measure_fitness
     from jaxrl_loco.evaluation.loading import load_run
@@ -37,8 +45,15 @@ def main(arguments: Sequence[str]) -> None:
     from jaxrl_loco.evaluation.scenarios import Trials, evaluate
     from jaxrl_loco.evaluation.table import cells, header
 
-    trials = validate(Trials(conditions=given.conditions, episodes=given.episodes, seed=given.seed))
-    loaded = load_run(given.run, given.config).on_backend(given.backend)
+    trials = validate(
+        Trials(
+            conditions=given.conditions,
+            episodes=given.episodes,
+            seed=given.seed,
+            course=given.course,
+        )
+    )
+    loaded = load_run(given.run, given.config, given.clips).on_backend(given.backend)
     table = {}
     rows = evaluate(loaded, trials)
     labels = header(loaded.config)
@@ -62,13 +77,23 @@ def main(arguments: Sequence[str]) -> None:
     if not given.json and any(results["return"] is None for results in table.values()):
         print("The return needs your own reward functions. Add --config=FILE.")
 
+    by_clip = {} if given.conditions else evaluate_clips(loaded, trials.seed)
+    for label, files in by_clip.items():
+        widths[0] = max(widths[0], *(len(printable(name)) for name in files))
+        show([""])
+        show([label, *names[1:]])
+        for name, results in files.items():
+            show(cells(loaded.config, printable(name), results))
+
     fitness = measure_fitness(ground) if ground else None
     if given.json:
-        print(json.dumps(table | ({"fitness": fitness.figures} if fitness else {})))
+        more = {"fitness": fitness and fitness.figures, "clips": by_clip}
+        print(json.dumps(table | {name: x for name, x in more.items() if x}))
     elif fitness:
         print("", *fitness.lines(), sep="\n")
     if report:
         write_report(report, loaded, table, trials.seed, fitness)
+        print(f"Wrote {printable(report)}.", file=sys.stderr if given.json else sys.stdout)
 
 
 if __name__ == "__main__":

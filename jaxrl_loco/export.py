@@ -1,6 +1,6 @@
 """Write a run's whole controller as ONNX and as C, checked against JAX.
 
-python -m jaxrl_loco.export --run=RUN --out=DIR [--prefix=NAME]
+python -m jaxrl_loco.export --run=RUN --out=DIR [--prefix=NAME] [--plain]
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,8 @@ def main(arguments: Sequence[str]) -> None:
     given = flags.FlagValues()
     define_run_flags(given, "A run folder, or 'latest'.")
     flags.DEFINE_string("out", None, "The folder to write to.", given)
-    flags.DEFINE_string("prefix", "controller", "What the C names start with.", given)
+    flags.DEFINE_string("prefix", "controller", "Prefix of C symbols.", given)
+    flags.DEFINE_bool("plain", False, "Also export for rl_sar and unitree_rl_lab.", given)
     parse_run_flags(given, arguments, __doc__)
     if not given.out:
         raise InputError("Say where to write, as in --out=controller.")
@@ -25,7 +26,7 @@ def main(arguments: Sequence[str]) -> None:
     from jaxrl_loco.runs.folders import locate_run
 
     differences = jaxrl_loco.export_run(
-        given.run, given.out, config=given.config, prefix=given.prefix
+        given.run, given.out, config=given.config, prefix=given.prefix, plain=given.plain
     )
     for language, difference in differences.items():
         if difference is None:

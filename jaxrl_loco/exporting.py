@@ -17,7 +17,12 @@ _STEPS = 500
 
 
 def export_run(
-    run: PathLike, out: PathLike, *, config: Config | PathLike | None = None, prefix: str = PREFIX
+    run: PathLike,
+    out: PathLike,
+    *,
+    config: Config | PathLike | None = None,
+    prefix: str = PREFIX,
+    plain: bool = False,
 ) -> dict[str, float | None]:
     """Write `controller.onnx`, `controller.c`, `controller.h`, and what goes with them.
 
@@ -29,6 +34,7 @@ def export_run(
         out: a folder. An earlier export in it is replaced, but for its `robot_loop` files.
         config: if the actor uses your own functions, the config that defines them.
         prefix: what the C names start with, in capitals for macros.
+        plain: also write the bare network and the configs for rl_sar and Unitree's deploy code.
     """
     require_prefix(prefix)
     for module in ("onnx", "onnxruntime"):
@@ -36,7 +42,9 @@ def export_run(
     opened = open_run(run, config)
     policy = JaxPolicy(opened)
     opened = with_reached_commands(opened, policy.iteration)
-    return write_bundle(out, opened, policy, lambda: _record_signals(opened, policy), prefix)
+    task = opened.config.task.exported(opened.config.robot)
+    opened = Run(opened.path, dataclasses.replace(opened.config, task=task))
+    return write_bundle(out, opened, policy, lambda: _record_signals(opened, policy), prefix, plain)
 
 
 def _record_signals(run: Run, policy: JaxPolicy) -> Vectors:

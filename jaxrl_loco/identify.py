@@ -18,9 +18,7 @@ def main(arguments: Sequence[str]) -> None:
     given = flags.FlagValues()
     flags.DEFINE_string("config", None, "The recipe whose robot was logged.", given)
     for gain in ("kp", "kd"):
-        flags.DEFINE_string(
-            gain, None, "In the log: one value, or one a joint, as in 1,2,3.", given
-        )
+        flags.DEFINE_string(gain, None, "Logged gain: one value, or per joint (1,2,3).", given)
     flags.DEFINE_string("out", None, "The folder for config.py and fit.png.", given)
     flags.DEFINE_bool("json", False, "Print one JSON object.", given)
     files = parse_flags(given, arguments, __doc__, most_files=1)

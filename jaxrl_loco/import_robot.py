@@ -1,4 +1,4 @@
-"""Turn a maker's URDF, xacro or MJCF file into a scene and a config that are ready to train.
+"""Turn a URDF, xacro or MJCF file into a scene and a config that are ready to train.
 
 python -m jaxrl_loco.import_robot FILE --out=DIR [--agile]
 """
@@ -18,12 +18,10 @@ def main(arguments: Sequence[str]) -> None:
     given = flags.FlagValues()
     flags.DEFINE_string("out", None, "The folder for scene.xml, config.py and robot.png.", given)
     flags.DEFINE_string("mesh_dir", None, "Where else to look for meshes and packages.", given)
-    flags.DEFINE_list("feet", [], "The links that it walks on, if not those found.", given)
-    flags.DEFINE_float("height", None, "Of the base when standing, m.", 0.01, 10, flag_values=given)
-    flags.DEFINE_enum("forward", "x", list(YAWS), "The axis that the robot faces along.", given)
-    flags.DEFINE_bool(
-        "agile", False, "Write the longer recipe, to run, climb and be pushed.", given
-    )
+    flags.DEFINE_list("feet", [], "Foot links; detected by default.", given)
+    flags.DEFINE_float("height", None, "Standing base height, m.", 0.01, 10, flag_values=given)
+    flags.DEFINE_enum("forward", "x", list(YAWS), "The robot's forward axis.", given)
+    flags.DEFINE_bool("agile", False, "Write the longer recipe: running, climbing, pushes.", given)
     files = parse_flags(given, arguments, __doc__, most_files=1)
     if not files or not given.out:
         raise InputError("Say which file to import, and where to, as in: robot.urdf --out=my_robot")

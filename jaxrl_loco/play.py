@@ -34,16 +34,18 @@ def main(arguments: Sequence[str]) -> None:
     given = flags.FlagValues()
     define_run_flags(given, "A run folder, 'latest', a controller.onnx, or pretrained:go2.")
     flags.DEFINE_string(
-        "clip", None, "In place of a run: a clip, on --config's robot or a G1.", given
+        "clip", None, "A clip for a general tracker; without --run, preview it.", given
     )
     flags.DEFINE_string("html", None, "Write a page with Brax's viewer.", given)
     flags.DEFINE_string("video", None, "Write an .mp4 or a .gif.", given)
     flags.DEFINE_string("command", None, "Forward m/s, left m/s, yaw rad/s; or an axis.", given)
     flags.DEFINE_float(
-        "seconds", None, "Of a page or a video: 8, or the whole of a clip.", flag_values=given
+        "seconds", None, "Page or video length, s; default 8, or a whole clip.", flag_values=given
     )
-    flags.DEFINE_string("course", None, "Rough ground to start on, such as stairs_up.", given)
-    flags.DEFINE_integer("width", 640, "Of a video, in pixels.", flag_values=given)
+    flags.DEFINE_string(
+        "course", None, "Rough ground to start on, such as stairs_up, or a file.", given
+    )
+    flags.DEFINE_integer("width", 640, "Video width, pixels.", flag_values=given)
     flags.DEFINE_string("meshes", None, "A built-in robot's folder in MuJoCo Menagerie.", given)
     define_live_flags(given)
     overrides, arguments = split_overrides(arguments)
@@ -70,8 +72,8 @@ def main(arguments: Sequence[str]) -> None:
 def _check_choice(given: flags.FlagValues, overrides: dict[str, str]) -> None:
     if not (given.run or given.clip or given.config):
         raise InputError("Say which run to use, as in --run=latest, or give --clip=FILE.")
-    if given.run and (given.clip or overrides):
-        raise InputError("A run plays as it was trained. Leave out --clip and --config.NAME=VALUE.")
+    if given.run and overrides:
+        raise InputError("A run plays as it was trained. Leave out --config.NAME=VALUE.")
     require_live(given)
     if given.live and (not given.run or given.html or given.video):
         raise InputError("--live shows a run, and writes nothing. Give --run, and no other file.")
@@ -95,7 +97,7 @@ def _play_live(given: flags.FlagValues, performance: "Performance") -> None:
         run.config.robot_task()
         print(f"Run: {printable(run.path)}")
         wait_for_checkpoint(run)
-    loaded = load_run(run, given.config)
+    loaded = load_run(run, given.config, given.clip)
     with serving(Address(given.host, given.port)) as server:
         Viewer(server, loaded, performance).run(performance.seconds or math.inf)
 
@@ -105,7 +107,7 @@ def _play_run(given: flags.FlagValues, performance: "Performance") -> None:
     from jaxrl_loco.viewing import window
     from jaxrl_loco.viewing.playback import perform
 
-    loaded = load_run(given.run, given.config)
+    loaded = load_run(given.run, given.config, given.clip)
     if loaded.run:
         print(f"Run: {printable(loaded.run.path)}")
     if _wants_window(given):
@@ -151,7 +153,7 @@ def _write(given: flags.FlagValues, record: Callable[[], "Playback"]) -> None:
         print(f"It failed after {playback.fell_at:.1f} s.")
     if html:
         playback.save_html(html)
-        print(f"Wrote {printable(html)}. Open it in a browser; its viewer loads from the network.")
+        print(f"Wrote {printable(html)}. Open it in a browser.")
     if film:
         playback.save_video(film, width=given.width)
         print(f"Wrote {printable(film)}.")

@@ -21,10 +21,10 @@ def main(arguments: Sequence[str]) -> None:
     define_run_flags(given, "A run folder, or 'latest'.")
     flags.DEFINE_string("out", None, "An .npz file of demonstrations, or a .csv clip.", given)
     flags.DEFINE_integer("steps", 50_000, "About how many transitions.", flag_values=given)
-    flags.DEFINE_float("noise", 0.2, "The deviation added to each action.", flag_values=given)
-    flags.DEFINE_integer("seed", 0, "Chooses the episodes.", flag_values=given)
+    flags.DEFINE_float("noise", 0.2, "Action noise std.", flag_values=given)
+    flags.DEFINE_integer("seed", 0, "Episode seed.", flag_values=given)
     flags.DEFINE_string("rewards_from", None, "Use this config's rewards, not the run's.", given)
-    flags.DEFINE_float("seconds", 120.0, "Of a clip.", flag_values=given)
+    flags.DEFINE_float("seconds", 120.0, "Clip length, s.", flag_values=given)
     parse_run_flags(given, arguments, __doc__)
     if not given.out:
         raise InputError("Say where to write, as in --out=demonstrations.npz.")

@@ -1,4 +1,4 @@
-"""Train every combination of some settings. Started again, it does only what is left.
+"""Train every combination of some settings. Rerun it to finish what is left.
 
 python -m jaxrl_loco.sweep --config=CONFIG --vary=PATH=A,B [--vary=...] --out=DIR
 """
@@ -22,7 +22,9 @@ def main(arguments: Sequence[str]) -> None:
     flags.DEFINE_multi_string("vary", [], "A setting and its values, as in seed=0,1,2.", given)
     flags.DEFINE_string("out", None, "The folder for the runs.", given)
     flags.DEFINE_string("checkpoint", None, "Start every run from this run's weights.", given)
-    flags.DEFINE_integer("jobs", None, "Runs at once: one a GPU, or a core.", flag_values=given)
+    flags.DEFINE_integer(
+        "jobs", None, "Parallel runs; default one per GPU or core.", flag_values=given
+    )
     overrides, arguments = split_overrides(arguments)
     parse_flags(given, arguments, __doc__, advice=" Write a setting as --config.NAME=VALUE.")
     if not given.config or not given.out:

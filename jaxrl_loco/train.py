@@ -31,9 +31,9 @@ def main(arguments: Sequence[str]) -> None:
     )
     flags.DEFINE_bool("quiet", False, "Print nothing but errors.", given)
     define_device_flag(given)
-    flags.DEFINE_string("coordinator", None, "With several hosts: the first's HOST:PORT.", given)
-    flags.DEFINE_integer("hosts", None, "With several hosts: how many.", flag_values=given)
-    flags.DEFINE_integer("host_index", None, "This one's place, from 0.", flag_values=given)
+    flags.DEFINE_string("coordinator", None, "Multi-host: HOST:PORT of host 0.", given)
+    flags.DEFINE_integer("hosts", None, "Number of hosts.", flag_values=given)
+    flags.DEFINE_integer("host_index", None, "This host's rank, from 0.", flag_values=given)
     overrides, arguments = split_overrides(arguments)
     parse_flags(given, arguments, __doc__, advice=" Write a setting as --config.NAME=VALUE.")
 

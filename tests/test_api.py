@@ -20,7 +20,7 @@ from tests.small import ROOT
 PINNED = ROOT / "tests/api.txt"
 COMMANDS = (
     "train", "evaluate", "play", "export", "record", "import_robot", "identify",
-    "run_robot", "rehearse", "sweep", "compare",
+    "run_robot", "rehearse", "sweep", "compare", "retarget",
 )  # fmt: skip
 METHODS = (
     "Controller.initial_state", "Controller.step", "Logger.report", "Logger.close",
@@ -32,7 +32,9 @@ METHODS = (
     "Policy.initial_state", "Policy.__call__", "Policy.act",
     "Senses.joints", "Senses.part", "Senses.sensor",
     "Situation.contact_force", "Situation.body_poses", "Situation.body_spins",
+    "Situation.cast", "SignalSender.send",
     "Task.make_env", "Task.evaluation", "Env.reset", "Env.step", "Engine.__call__",
+    "Env.draw_params", "Env.examples", "Evaluation.__init__", "Evaluation.measure",
     "StepRecord.within", "StepRecord.standing", "StepRecord.falls",
     "RobotTask.with_own_entries", "RobotTask.with_entries",
     "RobotTask.for_evaluation", "RobotTask.measure",

@@ -9,7 +9,7 @@ LAYERS = [
     "physics", "networks", "core", "motion", "mdp", "tasks", "adapters",
     "algorithms", "reporting", "runs", "training", "importing", "hardware", "controller",
     "evaluation", "viewing", "fitting", "exporting", "experiments", "command_line", "__init__",
-    "train", "evaluate", "play", "export", "record", "import_robot", "identify",
+    "train", "evaluate", "play", "export", "record", "retarget", "import_robot", "identify",
     "run_robot", "rehearse", "sweep", "compare", "__main__",
 ]  # fmt: skip
 

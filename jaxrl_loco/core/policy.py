@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 from jaxrl_loco.core.pipeline import Pipeline
 from jaxrl_loco.errors import InputError
 from jaxrl_loco.networks.actor_critic import Actor, Weights
+from jaxrl_loco.networks.spaces import Observation
 
 
 class Policy:
@@ -47,6 +48,11 @@ class Policy:
     ) -> tuple[jax.Array, jax.Array]:
         """Return the next state and the action, which is what an environment takes."""
         return self._step(state, signals, weights)[::2]
+
+    def act_on(self, observation: Observation) -> jax.Array:
+        """Return the action of an actor with no memory, for an observation built elsewhere."""
+        memory, start = self._actor.first_memory(), jnp.array(False)
+        return self._actor.step(self.weights, memory, observation, start).policy.mode()
 
     def _step(
         self, state: ArrayLike, signals: Mapping[str, ArrayLike], weights: Weights | None

@@ -27,14 +27,14 @@ def read_tree(path: Path, packages: list[Path]) -> ET.Element:
             if sum(sizes) > _LARGEST_TEXT:
                 raise InputError(f"{path} is over 20 MB. Give the robot's URDF or MJCF file.")
             if len(sizes) > _MOST_FILES:
-                raise InputError(f"{path} includes itself, or over {_MOST_FILES} files. Mend that.")
+                raise InputError(f"{path} includes itself, or over {_MOST_FILES} files. Fix that.")
             return _parse(file, packages)
         except OSError as error:
             raise InputError(f"Cannot read {file} ({error.strerror}). Check the path.") from None
 
     def inline(element: ET.Element, file: Path, depth: int) -> ET.Element:
         if depth > _DEEPEST:
-            raise InputError(f"{file} is nested too deeply, or includes itself. Mend it there.")
+            raise InputError(f"{file} is nested too deeply, or includes itself. Fix it there.")
         children: list[ET.Element] = []
         for child in element:
             if child.tag != "include" or root.tag == "robot":
@@ -87,7 +87,7 @@ def _parse(path: Path, packages: list[Path]) -> ET.Element:
     try:
         root = ET.fromstring(re.sub(gazebo, lambda block: b"\n" * block[0].count(b"\n"), content))
     except (ET.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"{path} is not well-formed XML ({error}). Mend it there.") from None
+        raise InputError(f"{path} is not well-formed XML ({error}). Fix it there.") from None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
     if root.tag not in ("robot", "mujoco", "mujocoinclude"):

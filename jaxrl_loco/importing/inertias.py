@@ -32,7 +32,7 @@ def mend_inertias(spec: mujoco.MjSpec, repairs: list[str]) -> None:
             mended.append(f"{body.name} from {_listed(moments)} to {_listed(possible)}")
     if mended:
         repairs.append(
-            f"Mended principal moments of inertia that no body has: {'; '.join(mended)}."
+            f"Repaired principal moments of inertia that no body has: {'; '.join(mended)}."
         )
 
 

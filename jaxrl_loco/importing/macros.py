@@ -11,7 +11,7 @@ def expand_xacro(path: Path, folders: list[Path]) -> bytes:
     xacro = import_extra("xacro", "ros")
     roots = [*folders, *path.resolve().parents[:4]]
     near = [folder for root in roots for folder in (root, *root.glob("*/"))]
-    fix = "Mend it there, or give the folder of a missing package with --mesh_dir."
+    fix = "Fix it there, or give the folder of a missing package with --mesh_dir."
     with users_code(f"xacro cannot expand {path}", fix):
         packages.reset()
         packages.walk_up_from(path)

@@ -33,31 +33,31 @@ class Robot:
     """
 
     model: str = setting(REQUIRED, "A built-in model's name, or the text of an imported scene.")
-    joint_names: tuple[str, ...] = setting(REQUIRED, "The joints with motors.")
+    joint_names: tuple[str, ...] = setting(REQUIRED, "Actuated joints.")
     home: tuple[float, ...] = setting(REQUIRED, "Default joint positions, rad.", by_name=True)
     kp: PerJoint = setting(
         REQUIRED, "Motor stiffness, N m/rad. A wheel's is 0.", at_least=0, by_name=True
     )
     kd: PerJoint = setting(REQUIRED, "Motor damping, N m s/rad.", at_least=0, by_name=True)
-    feet: tuple[str, ...] = setting((), "Each is a sphere, or those called NAME_0, NAME_1...")
+    feet: tuple[str, ...] = setting((), "Foot geoms: each a sphere, or spheres NAME_0, NAME_1...")
     gait_offsets: tuple[float, ...] = setting(
-        (), "Each foot's place in the gait cycle.", at_least=0, at_most=1
+        (), "Each foot's gait phase offset.", at_least=0, at_most=1
     )
     joint_feet: tuple[int, ...] = setting((), "The foot that each joint moves.", at_least=0)
     lift: tuple[float, ...] = setting(
-        (), "The change from home that lifts that foot, rad.", by_name=True
+        (), "Joint offset from home that lifts that foot, rad.", by_name=True
     )
-    mirror_joints: tuple[int, ...] = setting((), "Each joint's twin on the other side, if any.")
-    mirror_signs: tuple[float, ...] = setting((), "-1 where the twin turns the other way.")
-    driven: tuple[str, ...] = setting((), "Only these follow the policy; the rest hold at home.")
+    mirror_joints: tuple[int, ...] = setting((), "Each joint's left-right counterpart, if any.")
+    mirror_signs: tuple[float, ...] = setting((), "-1 where mirroring flips the sign.")
+    driven: tuple[str, ...] = setting((), "Policy-controlled joints; the rest hold home.")
     torque_limit: MaybePerJoint = setting(
         None, "A motor's peak torque, N m; None is the model's.", above=0, by_name=True
     )
     top_speed: MaybePerJoint = setting(
-        None, "Where that has fallen to nothing, rad/s; None is no limit.", above=0, by_name=True
+        None, "No-load motor speed, rad/s; None is no limit.", above=0, by_name=True
     )
     corner_share: float = setting(
-        0.5, "The share of top_speed up to which a motor has all its torque.", at_least=0, at_most=1
+        0.5, "Fraction of top_speed up to which torque is full.", at_least=0, at_most=1
     )
     armature: MaybePerJoint = setting(
         None, "Rotor inertia at the joint, kg m^2; None is the model's.", at_least=0, by_name=True
@@ -72,10 +72,10 @@ class Robot:
         by_name=True,
     )
     wheels: tuple[str, ...] = setting(
-        (), "Joints whose targets are speeds, rad/s, and whose angles the policy never sees."
+        (), "Velocity-controlled joints (rad/s), whose angles are not observed."
     )
     imu_quat: tuple[float, float, float, float] | None = setting(
-        None, "The IMU's orientation in the base, w x y z. A controller takes signals in its frame."
+        None, "IMU orientation in the base, w x y z. Controller inputs are in this frame."
     )
 
     def __post_init__(self) -> None:

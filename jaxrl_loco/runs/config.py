@@ -29,31 +29,31 @@ _LARGEST_BATCH = 2**23  # transitions that one iteration holds
 class Config:
     """A run is a pure function of this."""
 
-    name: str = setting("experiment", "The folder under runs/. A config file's name sets it.")
+    name: str = setting("experiment", "Folder under runs/; set by the config file's name.")
     seed: int = setting(0, "The source of all randomness.", at_least=0, at_most=2**32 - 1)
     layout: Literal["auto", "cpu", "hybrid", "gpu"] = setting(
-        "auto", "The hardware that a recipe is sized for, as it is loaded. auto is this machine's."
+        "auto", "Hardware that a recipe is sized for on loading; auto detects it."
     )
     total_steps: int = setting(
         500_000, "Environment steps to stop at, rounded up to an iteration.", at_least=1
     )
     num_envs: int = setting(256, "Environments, over all devices.", at_least=1, at_most=2**17)
     checkpoint_every: int = setting(50, "Iterations between checkpoints.", at_least=1)
-    keep_checkpoints: int = setting(3, "The number of newest checkpoints kept.", at_least=1)
+    keep_checkpoints: int = setting(3, "Newest checkpoints to keep.", at_least=1)
     evaluate_every: int = setting(
-        0, "Iterations between evaluations, whose best weights are kept; 0 is never.", at_least=0
+        0, "Iterations between evaluations, which keep the best weights; 0 is never.", at_least=0
     )
-    evaluation_episodes: int = setting(16, "In each of those.", at_least=1, at_most=1024)
+    evaluation_episodes: int = setting(16, "Episodes per evaluation.", at_least=1, at_most=1024)
     log_to: tuple[Literal["tensorboard", "wandb"], ...] = setting(
         ("tensorboard",), "Where metrics go, besides metrics.jsonl."
     )
     monitor_hardware: bool = setting(True, "Log the use of CPU, memory and GPUs.")
-    robot: Robot = setting(go1(), "The robot; unused by outside environments.")
+    robot: Robot = setting(go1(), "The robot; unused by external environments.")
     task: Task = setting(Joystick(), "The task: observations, rewards and terminations.")
-    physics: Physics = setting(Physics(), "How a robot task is simulated.")
+    physics: Physics = setting(Physics(), "Simulator settings.")
     networks: Networks = setting(Networks(), "The actor and the critic.")
-    algorithm: Algorithm = setting(PPO(), "How it learns.")
-    fine_tunes: bool = setting(False, "It is a later stage, and warns if given no checkpoint.")
+    algorithm: Algorithm = setting(PPO(), "RL algorithm.")
+    fine_tunes: bool = setting(False, "Fine-tuning stage: warn if given no checkpoint.")
 
     @property
     def steps_per_iteration(self) -> int:

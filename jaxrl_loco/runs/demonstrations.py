@@ -25,6 +25,7 @@ _FLAGS = ("terminated", "truncated", "real")
 
 def write_demonstrations(path: Path, steps: Experience, config: Config, env: Env) -> None:
     arrays = {field.name: getattr(steps, field.name) for field in dataclasses.fields(steps)}
+    del arrays["memory"]  # Another actor could make nothing of it.
     for kind in _GROUPED:
         arrays |= {f"{kind}/{group}": x for group, x in arrays.pop(kind).items()}
     arrays["meaning"] = json.dumps(compatibility.of_task(config, steps.observation))

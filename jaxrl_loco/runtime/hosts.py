@@ -118,7 +118,7 @@ def watching_peers() -> Iterator[None]:
         if re.search(r"\b(gloo|nccl)", cause, re.IGNORECASE):
             problem = f"Lost the connection to another host ({cause}). Look at that host's output"
         else:
-            problem = f"This host failed.\n{traceback.format_exc()}Mend that"
+            problem = f"This host failed.\n{traceback.format_exc()}Fix that"
         raise PeerError(f"{problem}, then start them all again with --resume.") from error
 
 

@@ -70,7 +70,7 @@ class Health:
         if row["episode/diverged"] > self._steps / 2:
             advice = "The simulation diverges. Shorten physics.timestep, or soften the gains."
             if culprit := self._first_not_finite(devices.first(snapshot()[0]).state.episodes):
-                advice = f"The first to give NaN or infinity is {culprit}. Mend or remove it."
+                advice = f"The first to give NaN or infinity is {culprit}. Fix or remove it."
             raise TrainingError(f"Most steps of iteration {iteration} were not finite. {advice}")
 
     def check_weights(self, agent: Any, iteration: int) -> None:

@@ -203,7 +203,7 @@ def _reads_inputs(path: Any, params: Any) -> bool:
     """Whether the first rows of this array weigh the network's input."""
     name = jax.tree_util.keystr(path, simple=True, separator="/")
     has_hidden = any(
-        "hidden_0" in layers for layers in (params if isinstance(params, tuple) else [params])
+        "hidden_0" in jax.tree_util.keystr(x) for x, _ in jax.tree.leaves_with_path(params)
     )
     first = "hidden_0" if has_hidden else "output"
     firsts = (f"{first}/", "estimator_0/", "memory/layer_0/i")

@@ -12,14 +12,15 @@ from jaxrl_loco import InputError, export_run, fit, load_controller, load_policy
 from jaxrl_loco.pretrained import bundled_controllers
 from jaxrl_loco.runs.folders import Run, checkpoints_of, open_run
 from jaxrl_loco.runs.manifest import stored_fingerprints, write_manifest
-from tests.small import BATCH, small_config
+from tests.small import BATCH, ROOT, small_config
 
 
-@pytest.mark.parametrize(("robot", "seed"), [("go1", 35), ("go2", 103), ("g1", 32)])
-def test_a_bundled_run_is_of_the_manuals_recipe_and_seed_and_acts_as_its_export(robot, seed):
-    name = f"pretrained:{robot}"
+@pytest.mark.parametrize("name", [f"pretrained:{x}" for x in bundled_controllers()])
+def test_a_bundled_run_is_of_the_manuals_recipe_and_seed_and_acts_as_its_export(name):
     stored = open_run(name).config
-    assert (stored.name, stored.seed) == (f"appo_{robot}_agile", seed)
+    assert (
+        f"| `{name}` | `{stored.name}` | {stored.seed} |" in (ROOT / "docs/recipes.md").read_text()
+    )
 
     policy, export = load_policy(name), load_controller(name)
     ours, theirs, step = policy.initial_state(), export.initial_state(), jax.jit(policy)
@@ -41,15 +42,17 @@ def test_a_bundled_run_is_fine_tuned_and_never_resumed(capsys):
         resume("pretrained:go2")
 
 
-def test_the_bundled_controllers_are_under_2_mb_together():
-    files = [x for path in bundled_controllers().values() for x in path.parent.rglob("*")]
-    assert sum(x.stat().st_size for x in files if x.is_file()) < 2e6
+@pytest.mark.parametrize("name", bundled_controllers())
+def test_a_bundled_controller_is_under_750_kb(name):
+    files = bundled_controllers()[name].parent.rglob("*")
+    assert sum(x.stat().st_size for x in files if x.is_file()) < 750e3
 
 
 def bundle(source, name):
     run = open_run(source)
-    bundled = Run(bundled_controllers()[name].parent, run.config)
-    shutil.rmtree(bundled.path / "checkpoints")
+    bundled = Run(ROOT / "jaxrl_loco/pretrained" / name, run.config)
+    shutil.rmtree(bundled.path, ignore_errors=True)
+    bundled.path.mkdir()
     saved = checkpoints_of(run).newest("agent")
     checkpoints_of(bundled).save(saved.iteration, {"agent": saved.arrays}, keep=1)
     write_manifest(bundled.path, run.config, stored_fingerprints(run.path))
