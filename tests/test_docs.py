@@ -54,31 +54,142 @@ def examples(page):
                 yield shlex.split(re.sub(r"\[--.*?\]", "", line).replace("=RUN", "=latest"))[2:]
 
 
+# The reference's chapters, each with its introduction and its classes. Subclasses follow their
+# parent, with those in FIRST before the others.
+CHAPTERS = {
+    "Robot, physics and networks": ("", ["Robot", "Physics", "Networks"]),
+    "Algorithms": ("", ["Algorithm"]),
+    "Robot tasks": ("Every task is a `Task`, which has no settings of its own.", ["RobotTask"]),
+    "Parts of a task": (
+        "",
+        [
+            "Randomisation",
+            "Commands",
+            "GaitParts",
+            "Terrain",
+            "HeightScan",
+            "RangeSensor",
+            "Clip",
+            "Ball",
+        ],
+    ),
+    "Terms": ("[Extending](extending.md) shows how to write each.", ["ObservationGroup", "Term"]),
+    "External environments": ("", ["Outside"]),
+}
+# Private base classes, by the heading over the settings that their subclasses share.
+FAMILIES = {
+    "OffPolicy": "Off-policy algorithms",
+    "RangeSensor": "Range sensors",
+    "Term": "Every term",
+    "Outside": "Every adapter",
+}
+FIRST = ("PPO", "Joystick", "Tracking")
+NOTES = {
+    "Randomisation": "Sampling is uniform. A noise, bias, offset or speed of x means -x to x.",
+    "Terrain": "Sizes are those of the top level, and lower levels scale them down evenly.",
+    "HeightScan": "Each value is the base's height above a point, ordered by `ahead`, then `left`.",
+    "GaitParts": "Each names one of `task.command_parts`.",
+}
+PUBLIC = {
+    name: CLASSES[name]
+    for name in sorted(jaxrl_loco.__all__)
+    if getattr(jaxrl_loco, name) in CLASSES.values() and name != "Task"
+}
+
+
 def reference():
+    """Each setting is listed once, under the first class that has it."""
     lines = [
         "# Every setting",
         "",
-        "Generated from the dataclasses by `python -m tests.test_docs`.",
+        "A class that extends another lists only its new settings and changed defaults.",
+        "`python -m tests.test_docs` generates this page.",
+        "",
+        ", ".join(link(title) for title in ["Config", *CHAPTERS]) + ".",
+        "",
+        "## Config",
+        *table(rows_of("Config").values()),
     ]
-    public = [name for name in jaxrl_loco.__all__ if getattr(jaxrl_loco, name) in CLASSES.values()]
-    for name in sorted(public, key=lambda name: (name != "Config", name)):
-        lines += [
-            "",
-            f"## {name}",
-            "",
-            "| setting | default | allowed | meaning |",
-            "|---" * 4 + "|",
-        ]
-        for field in dataclasses.fields(CLASSES[name]):
-            cells = f"`{field.name}`", default_of(field), allowed(field), field.metadata["meaning"]
-            lines.append(f"| {' | '.join(cells)} |")
+    for title, (introduction, names) in CHAPTERS.items():
+        lines += ["", f"## {title}", *paragraph(introduction)]
+        for name in names:
+            lines += sections(name)
     return "\n".join(lines) + "\n"
+
+
+def sections(name):
+    """A class's section, and then those of its subclasses."""
+    parent = parent_of(name)
+    subclasses = [x for x in dict.fromkeys([*FIRST, *PUBLIC, *FAMILIES]) if parent_of(x) == name]
+    inherited = rows_of(parent) if parent else {}
+    own = [row for key, row in rows_of(name).items() if row != inherited.get(key)]
+    if parent in FAMILIES and not own:
+        return []
+
+    notes = [NOTES.get(name)]
+    if name in FAMILIES:
+        notes.append(f"Shared by {', '.join(f'`{x}`' for x in subclasses)}.")
+    if parent in PUBLIC:
+        notes.append(f"Extends {link(parent)}.")
+    elif parent and parent != "Term":
+        notes.append(f"Also has the [shared settings](#{slug(FAMILIES[parent])}).")
+
+    heading = f"### {FAMILIES.get(name, name)}"
+    lines = ["", heading, *paragraph(" ".join(filter(None, notes))), *table(own)]
+    return lines + [line for x in subclasses for line in sections(x)]
+
+
+def lineage(name):
+    """The class's name and its ancestors', nearest first."""
+    ancestries = ([x.__name__ for x in cls.__mro__] for cls in PUBLIC.values())
+    return next(names[names.index(name) :] for names in ancestries if name in names)
+
+
+def parent_of(name):
+    return next((x for x in lineage(name)[1:] if x in PUBLIC or x in FAMILIES), None)
+
+
+def rows_of(name):
+    """The cells of each setting. A family's are those that all of its members have."""
+    if name in FAMILIES:
+        first, *others = (rows_of(x) for x in PUBLIC if parent_of(x) == name)
+        return {key: row for key, row in first.items() if all(x.get(key) == row for x in others)}
+    return {
+        x.name: (f"`{x.name}`", default_of(x), allowed(x), x.metadata["meaning"])
+        for x in dataclasses.fields(PUBLIC[name])
+    }
+
+
+def table(rows):
+    """Without the column of allowed values, if that would be empty."""
+    if not rows:
+        return []
+    header = ("setting", "default", "allowed", "meaning")
+    columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+    first, *rest = (f"| {' | '.join(cells)} |" for cells in zip(*columns, strict=True))
+    return ["", first, "|---" * len(columns) + "|", *rest]
+
+
+def paragraph(text):
+    return ["", text] if text else []
+
+
+def link(heading):
+    return f"[{heading}](#{slug(heading)})"
+
+
+def slug(heading):
+    return re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
 
 
 def allowed(field):
     signs = {"above": ">", "at_least": "≥", "at_most": "≤"}
-    bounds = {sign: field.metadata[rule] for rule, sign in signs.items()}
-    limits = [f"{sign} {bound:,.10g}" for sign, bound in bounds.items() if bound is not None]
+    rules = {sign: field.metadata[rule] for rule, sign in signs.items()}
+    bounds = {sign: f"{bound:,.10g}" for sign, bound in rules.items() if bound is not None}
+    if set(bounds) == {"≥", "≤"}:
+        limits = [" to ".join(bounds.values())]
+    else:
+        limits = [f"{sign} {bound}" for sign, bound in bounds.items()]
     return ", ".join(limits + [f"`{choice}`" for choice in choices(field.type)])
 
 
@@ -89,12 +200,22 @@ def default_of(field):
     if isinstance(value, dict):
         return ", ".join(f"`{key}`" for key in value) or "none"
     if children(value):
-        return f"[{type(value).__name__}](#{type(value).__name__.lower()})"
+        return link(type(value).__name__)
+    if isinstance(value, tuple) and len(value) > 12:
+        return f"{len(value)} values, from {value[0]} to {value[-1]}"
     return f"`{value!r}`"
 
 
 def test_the_reference_is_that_of_the_dataclasses():
     assert (ROOT / "docs/reference.md").read_text() == reference()
+
+
+def test_the_reference_has_every_class_and_setting():
+    page = reference()
+    for name, cls in PUBLIC.items():
+        assert f"# {name}\n" in page or f"`{name}`" in page, name
+        for field in dataclasses.fields(cls):
+            assert f"| `{field.name}` | {default_of(field)} |" in page, (name, field.name)
 
 
 def rows_of_terms(heading):
@@ -191,8 +312,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
             path = page.parent / target if target else page
             assert path.exists(), (page, target)
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else [""]
-            slugs = [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
-            assert anchor in slugs, (page, anchor)
+            assert anchor in map(slug, headings), (page, anchor)
 
 
 if __name__ == "__main__":
