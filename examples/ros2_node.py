@@ -4,8 +4,9 @@ python examples/ros2_node.py controller/controller.onnx
 
 It takes imu (sensor_msgs/Imu), joint_states (sensor_msgs/JointState) and cmd_vel
 (geometry_msgs/Twist). It publishes positions as joint_targets (sensor_msgs/JointState), for a PD
-controller with the export's gains. It publishes nothing until enable (std_msgs/Bool) is true.
-Stale readings or a fall disable it, so that controller must damp when targets stop.
+controller with the export's gains. It publishes nothing until enable (std_msgs/Bool) turns true,
+with the robot near the export's start pose. Stale readings or a fall disable it until enable has
+been false and then true again, so that controller must damp when targets stop.
 """
 
 import json
@@ -25,6 +26,7 @@ from std_msgs.msg import Bool
 STALE_SECONDS = {"imu": 0.05, "joint_states": 0.05, "cmd_vel": 0.5}
 MAX_SPEED = 1.0  # m/s, along each axis
 MAX_TILT = 0.8  # rad
+NEAR_POSE = 0.5  # rad, in every joint
 SIGNALS = {"gyro", "gravity", "joint_pos", "joint_vel", "command", "state"}
 
 
@@ -38,6 +40,7 @@ class Controller(Node):
         if self.shapes.keys() != SIGNALS or self.facts["wheels"] or self.facts["torque_joints"]:
             sys.exit("This node runs a walking controller with the five usual signals. Extend it.")
         self.state: np.ndarray | None = None  # None while it is disabled
+        self.was_enable_true = self.has_started = False
         self.heard: dict[str, tuple[float, Any]] = {}
         for topic, kind in (("imu", Imu), ("joint_states", JointState), ("cmd_vel", Twist)):
             self.create_subscription(kind, topic, self.keeper(topic), qos_profile_sensor_data)
@@ -53,46 +56,64 @@ class Controller(Node):
         return message if time.monotonic() - then < STALE_SECONDS[topic] else None
 
     def enable(self, message: Bool) -> None:
-        if message.data != (self.state is not None):
+        """Only a change counts, since `ros2 topic pub` repeats its message."""
+        if message.data != self.was_enable_true:
             self.state = np.zeros(self.shapes["state"], np.float32) if message.data else None
+            self.has_started = False
+        self.was_enable_true = message.data
 
     def step(self) -> None:
         if self.state is None:
             return
         try:
-            inputs = {name: np.asarray([x], np.float32) for name, x in self.signals().items()}
+            positions = self.positions(self.state)
         except ValueError as fault:
             self.get_logger().error(f"Disabled: {fault}.")
             self.state = None
             return
-        outputs = ["joint_targets", "next_state"]
-        (targets,), self.state = self.session.run(outputs, inputs | {"state": self.state})
-        positions = np.clip(targets, *np.transpose(self.facts["joint_limits"])).tolist()
         message = JointState(name=self.facts["joint_names"], position=positions)
         message.header.stamp = self.get_clock().now().to_msg()
         self.targets.publish(message)
 
+    def positions(self, state: np.ndarray) -> list[float]:
+        inputs = {name: np.asarray([x], np.float32) for name, x in self.signals().items()}
+        away = np.abs(inputs["joint_pos"] - self.facts["start_pose"]).max()
+        if not self.has_started and away > NEAR_POSE:
+            raise ValueError("the robot is not in the export's start pose. Stand it up first")
+        self.has_started = True
+        outputs = ["joint_targets", "next_state"]
+        (targets,), self.state = self.session.run(outputs, inputs | {"state": state})
+        if not np.isfinite(targets).all():
+            raise ValueError("the controller gave a target that is not finite")
+        return np.clip(targets, *np.transpose(self.facts["joint_limits"])).tolist()
+
     def signals(self) -> dict[str, Any]:
         imu, joints, twist = map(self.latest, ("imu", "joint_states", "cmd_vel"))
-        if imu is None or joints is None or len(joints.velocity) != len(joints.name):
-            raise ValueError("imu or joint_states is stale, or has no velocities")
+        if imu is None or joints is None:
+            raise ValueError("imu or joint_states is stale")
+        has_all = set(joints.name) >= set(self.facts["joint_names"])
+        if not (has_all and len(joints.name) == len(joints.position) == len(joints.velocity)):
+            raise ValueError("joint_states needs a position and a velocity for every joint")
         order = [list(joints.name).index(name) for name in self.facts["joint_names"]]
         w, x, y, z = (getattr(imu.orientation, axis) for axis in "wxyz")
         wanted = (twist.linear.x, twist.linear.y, twist.angular.z) if twist else (0, 0, 0)
         most = np.array([MAX_SPEED, MAX_SPEED, np.inf])
+        low, high = self.facts["command_range"]
         signals: dict[str, Any] = {
             "gyro": [getattr(imu.angular_velocity, axis) for axis in "xyz"],
             "gravity": [2 * (w * y - x * z), -2 * (w * x + y * z), x * x + y * y - w * w - z * z],
             "joint_pos": np.take(joints.position, order),
             "joint_vel": np.take(joints.velocity, order),
-            "command": np.clip(wanted, *np.clip(self.facts["command_range"], -most, most)),
+            "command": np.clip(wanted, np.clip(low, -most, 0), np.clip(high, 0, most)),
         }
-        is_finite = all(np.isfinite(value).all() for value in signals.values())
+        is_finite = all(np.isfinite(value).all() for value in (wanted, *signals.values()))
         if not is_finite or -signals["gravity"][2] < np.cos(MAX_TILT):
             raise ValueError("a reading is not finite, or the robot has fallen")
         return signals
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     rclpy.init()
     rclpy.spin(Controller(sys.argv[1]))

@@ -15,11 +15,16 @@ PERIOD = 0.02  # s
 
 def stream(rows: np.ndarray, socket: str) -> None:
     sender = SignalSender(socket)
-    began = time.monotonic()
+    began, was_sent = time.monotonic(), True
     for index, pose in enumerate(rows):
         time.sleep(max(began + index * PERIOD - time.monotonic(), 0))
-        sender.send("reference", [index * PERIOD, *pose])
+        is_sent = sender.send("reference", [index * PERIOD, *pose])
+        if was_sent and not is_sent:
+            print(f"Nothing takes the poses. Is run_robot running with --signals={socket}?")
+        was_sent = is_sent
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     stream(read_clip(sys.argv[1], g1(), PERIOD), sys.argv[2])

@@ -24,13 +24,13 @@ def streaming(put: Put) -> Iterator[None]:
     try:
         pipeline = rs.pipeline()
         profile = pipeline.start(config)
+        metres = profile.get_device().first_depth_sensor().get_depth_scale()
+        lens = profile.get_stream(rs.stream.depth).as_video_stream_profile().get_intrinsics()
     except RuntimeError as error:
         raise InputError(
             f"The RealSense did not start ({first_line(error)}). Check its cable, and close any "
             "other program that uses it."
         ) from None
-    metres = profile.get_device().first_depth_sensor().get_depth_scale()
-    lens = profile.get_stream(rs.stream.depth).as_video_stream_profile().get_intrinsics()
     intrinsics = Intrinsics(lens.fx, lens.fy, lens.ppx, lens.ppy)
 
     def forward() -> None:

@@ -36,6 +36,7 @@ def test_the_plain_network_gives_the_controllers_targets_as_both_programs_would_
         "base_ang_vel", "projected_gravity", "joint_pos_rel", "joint_vel_rel", "last_action",
         "velocity_commands",
     ]  # fmt: skip
+    assert unitree["actions"]["JointPositionAction"]["joint_ids"] is None
     assert rl_sar["torque_limits"] == [20.0] * 12
     assert rl_sar["observations_history"] == [1, 0] and unitree["joint_ids_map"] == [*range(12)]
 
@@ -115,5 +116,12 @@ def test_the_ros_node_publishes_the_controllers_targets_only_while_enabled(monke
     np.testing.assert_allclose(node.sent[0].position, expected, atol=1e-5)
     for pitch in (1.0, 0.0):
         send_imu(pitch)
+        send("enable", data=True)
         node.step()
     assert len(node.sent) == 1
+    for away, count in ((1.0, 1), (0.0, 2)):
+        send("joint_states", name=names, position=np.add(angles, away), velocity=speeds)
+        send("enable", data=False)
+        send("enable", data=True)
+        node.step()
+        assert len(node.sent) == count

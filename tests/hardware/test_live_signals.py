@@ -72,6 +72,16 @@ def test_frames_come_at_the_trained_rate_and_a_repeated_one_goes_stale():
     assert seen[17] == (10, False) and seen[19] == (0, True)
 
 
+def test_the_picture_has_only_the_trained_range_and_millimetres_are_refused():
+    export = open_export(locate_export("pretrained:go2_parkour"), MODELS["go2"])
+    live = LiveSignals(("depth",), [export], SteppedClock())
+    frame = np.resize([0.1, 0.5, 2.5, 9.0], export.camera.shape)
+    with pytest.raises(InputError, match="Send it in metres"):
+        live.put("depth", 1000 * np.maximum(frame, 0.2))
+    live.put("depth", frame)
+    assert live.latest()[0]["depth"][0, :4].tolist() == [0, 0.5, 2.5, 0]
+
+
 def test_a_program_sends_through_a_private_socket_and_a_bad_message_harms_no_other(capsys):
     live = live_signals(SteppedClock(), ("depth", "command"))
     sender = SignalSender(SOCKET)
@@ -104,6 +114,18 @@ def test_a_file_is_never_replaced_by_the_socket():
     with pytest.raises(InputError, match="is a file"), listening(SOCKET, print):
         pass
     assert SOCKET.read_text() == "mine"
+
+
+def test_only_a_socket_that_nobody_holds_is_replaced(monkeypatch):
+    monkeypatch.setenv("HOME", ".")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
+        other.bind(str(SOCKET))
+        with pytest.raises(InputError, match="another path"), listening(SOCKET, print):
+            pass
+    sender = SignalSender(f"~/{SOCKET}")
+    with listening(SOCKET, print):
+        assert sender.send("command", [0, 0, 0])
+    sender.close()
 
 
 @pytest.mark.parametrize("fault", ["cut_camera", "frozen_camera"])

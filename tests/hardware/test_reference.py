@@ -1,14 +1,20 @@
 """A general tracker's reference on the robot: blending in, following, and coming to a stand."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
 from jaxrl_loco import InputError
+from jaxrl_loco.hardware.control.controller import RobotController
+from jaxrl_loco.hardware.control.interface import Reading, StandUp
 from jaxrl_loco.hardware.control.reference import Follower, PoseStream, ReferenceFormat
+from jaxrl_loco.hardware.control.repertoire import Repertoire
+from jaxrl_loco.hardware.control.states import StateMachine
 
 DT = 0.02
 STANDING = np.array([0, 0, 0.8, 1, 0, 0, 0, 0.0])
-FORM = ReferenceFormat((-0.04, 0.0, 0.4), STANDING)
+FORM = ReferenceFormat((-0.04, 0.0, 0.4), STANDING, np.array([[-3.0, 3.0]]))
 
 
 def pose(time):
@@ -66,3 +72,60 @@ def test_a_stream_that_goes_wrong_ends_in_a_stand_that_lasts(later, cause):
 def test_a_pose_that_is_no_pose_is_refused(row):
     with pytest.raises(InputError, match="9 finite numbers"):
         PoseStream(FORM).put(row)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [(0, 1.7e9, "from the stream's start"), (3, 70, "metres"), (8, 57, "radians")],
+)
+def test_a_pose_in_other_units_is_refused(column, value, message):
+    row = np.r_[0, pose(0)]
+    row[column] = value
+    with pytest.raises(InputError, match=message):
+        PoseStream(FORM).put(row)
+
+
+@pytest.mark.parametrize("base", [(0, 0, 0, 1, 0, 0, 0), (0, 0, 0.8, 0, 0, 0.6, 0.8)])
+def test_a_stream_that_starts_in_the_floor_or_upside_down_is_not_followed(base):
+    frames, said, _ = streamed(lambda step: np.r_[DT * step, base, 1], 50)
+    assert (frames == STANDING).all() and len(said) == 1 and "upright" in said[0]
+
+
+def test_a_whole_clip_sent_at_once_is_not_followed():
+    stream, said = PoseStream(FORM), []
+    follower = Follower(FORM, DT, stream, said.append)
+    for time in DT * np.arange(500):
+        stream.put(np.r_[time, pose(time)])
+    frames = [follower.frames(must_stand=False) for _ in range(5)]
+    assert (np.array(frames) == STANDING).all() and "too fast" in said[0]
+
+
+@pytest.mark.parametrize("detour", ["skill", "fall"])
+def test_after_a_skill_or_a_fall_only_a_starts_the_motion_again(detour):
+    zero, one = np.zeros(1), np.ones(1)
+    still = RobotController(
+        lambda state, signals: (state, zero), 1, {}, DT, ("joint",), one, one, one, zero,
+        FORM.joint_limits, None, seconds=0.5,
+    )  # fmt: skip
+    tracker = dataclasses.replace(
+        still,
+        step=lambda state, signals: (state, signals["reference"][1, 7:]),
+        seconds=np.inf,
+        reference=FORM,
+        motion=np.tile(pose(0), (500, 1)),
+    )
+    machine = StateMachine(tracker, Repertoire(still, {"B": still}), StandUp(), 1.0, print)
+
+    def target_after(seconds, *buttons, quaternion=(1, 0, 0, 0)):
+        for step in range(round(seconds / DT)):
+            held = frozenset(buttons if step == 1 else ())
+            command = machine.step(Reading(zero, zero, quaternion, np.zeros(3), held), None)
+        return command.targets[0]
+
+    target_after(3, "start")
+    assert target_after(1, "A") == pytest.approx(1)
+    if detour == "fall":
+        target_after(0.1, quaternion=(0, 1, 0, 0))
+        target_after(0.1, "start", quaternion=(0, 1, 0, 0))
+    assert target_after(3, *["B"] * (detour == "skill")) == 0
+    assert target_after(1, "A") == pytest.approx(1)

@@ -94,7 +94,12 @@ def plain_files(config: Config, policy: JaxPolicy, facts: Mapping[str, Any]) -> 
     gains[:, mapping] = facts["kp"], facts["kd"]
     ranges = np.transpose(facts["command_range"]).tolist()
     axes = dict(zip(("lin_vel_x", "lin_vel_y", "ang_vel_z"), ranges, strict=True))
-    action = {"scale": scale.tolist(), "offset": facts["home"], "clip": facts["joint_limits"]}
+    action = {
+        "scale": scale.tolist(),
+        "offset": facts["home"],
+        "clip": facts["joint_limits"],
+        "joint_ids": None,  # Null is every joint. Some versions fail if the key is missing.
+    }
     unitree = {
         "joint_ids_map": mapping,
         "step_dt": task.control_dt,

@@ -8,6 +8,8 @@ import numpy as np
 
 from jaxrl_loco.errors import InputError
 
+_FARTHEST = 100.0  # m. No depth camera sees so far, or as near as so many millimetres.
+
 
 class Intrinsics(NamedTuple):
     """A pinhole camera's focal lengths and principal point, in pixels from the first's centre."""
@@ -33,11 +35,14 @@ class TrainedCamera(NamedTuple):
     fov: tuple[float, float]
     shape: tuple[int, int]
     hz: float
+    near: float = 0.0  # m
+    far: float = math.inf
 
     @classmethod
     def from_facts(cls, facts: Mapping[str, Any]) -> Self:
         pos, fov, shape = (tuple(facts[name]) for name in ("pos", "fov", "shape"))
-        return cls(pos, facts["pitch"], fov, shape, facts["hz"])
+        reach = {name: facts[name] for name in ("near", "far") if name in facts}
+        return cls(pos, facts["pitch"], fov, shape, facts["hz"], **reach)
 
     def picture(self, frame: np.ndarray, intrinsics: Intrinsics | None) -> np.ndarray:
         """Crop and resample. Each pixel takes its nearest, since a mean would blur an edge."""
@@ -48,7 +53,14 @@ class TrainedCamera(NamedTuple):
             )
         if intrinsics is not None:
             frame = frame[np.ix_(*self._nearest(frame.shape, intrinsics))]
-        return np.where(np.isfinite(frame) & (frame > 0), frame, 0).astype(np.float32)
+        picture = np.where(np.isfinite(frame) & (frame > 0), frame, 0).astype(np.float32)
+        if picture.any() and picture[picture > 0].min() > _FARTHEST:
+            raise InputError(f"depth has no reading within {_FARTHEST:g} m. Send it in metres.")
+        return picture
+
+    def within_range(self, picture: np.ndarray) -> np.ndarray:
+        """Drop the readings that the trained camera would not have had."""
+        return picture * ((self.near <= picture) & (picture <= self.far))
 
     def _nearest(self, shape: tuple[int, ...], real: Intrinsics) -> list[np.ndarray]:
         if len(shape) != 2 or not (np.isfinite(real).all() and real.fx > 0 and real.fy > 0):

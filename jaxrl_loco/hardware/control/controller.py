@@ -57,7 +57,13 @@ class RobotController:
             )
         command_range = facts["command_range"]
         per_joint: dict = {name: np.array(facts[name], float) for name in _PER_JOINT}
-        times = tuple(facts.get("reference_times", ()))
+        camera = reference = None
+        if "camera" in facts:
+            settings = file.stored_config["task"].get("camera") or {}
+            camera = TrainedCamera.from_facts(settings | facts["camera"])
+        if times := tuple(facts.get("reference_times", ())):
+            standing = np.array(facts["standing_reference"])
+            reference = ReferenceFormat(times, standing, per_joint["joint_limits"])
         return cls(
             step=file,
             state_size=file.state_size,
@@ -70,10 +76,8 @@ class RobotController:
             wheels=tuple(facts.get("wheels", ())),
             imu_quat=tuple(facts.get("imu_quat", cls.imu_quat)),
             signal_ranges=facts.get("signal_ranges", {}),
-            camera=TrainedCamera.from_facts(facts["camera"]) if "camera" in facts else None,
-            reference=ReferenceFormat(times, np.array(facts["standing_reference"]))
-            if times
-            else None,
+            camera=camera,
+            reference=reference,
             **per_joint,
         )
 

@@ -74,6 +74,8 @@ class LiveSignals:
         stale = {name for name, (then, _) in heard.items() if now - then > self._patience(name)}
         if "depth" in stale:
             values["depth"] = np.zeros_like(values["depth"])
+        elif "depth" in values and self._camera:
+            values["depth"] = self._camera.within_range(values["depth"])
         return values, frozenset(stale)
 
     def _patience(self, name: str) -> float:

@@ -16,17 +16,28 @@ _LONGEST_LAG = 1.0  # s by which a stream may get ahead of the robot
 _FASTEST = np.array([10.0, 20.0, 40.0])  # the base in m/s, its turn and a joint in rad/s
 _SHORTEST_STEP = 0.02  # s. Between poses that are closer, noise would pass for a leap.
 _KEPT_POSES = 4096
+_LATEST_TIME = 30_000.0  # s, up to which the socket's float32 resolves 2 ms
+_PAST_LIMITS = 0.5  # rad
+_LOWEST_START, _HIGHEST = 0.5, 2.5  # of the base's standing height
+_MOST_STARTING_TILT = 0.8  # rad
 
 
 class ReferenceFormat(NamedTuple):
     times: tuple[float, ...]  # s from now
     standing: np.ndarray  # [7 + J]
+    joint_limits: np.ndarray  # [J, 2]
+
+    def can_start_from(self, pose: np.ndarray) -> bool:
+        """A blend from standing into a pose that lies down would throw the robot to the floor."""
+        is_upright = 1 - 2 * pose[4:6] @ pose[4:6] > math.cos(_MOST_STARTING_TILT)
+        return bool(is_upright and pose[2] > _LOWEST_START * self.standing[2])
 
 
 class PoseStream:
     """Timed poses: seconds, position, quaternion (w, x, y, z), and the export's joints."""
 
     def __init__(self, form: ReferenceFormat) -> None:
+        self._form = form
         self._size = 1 + len(form.standing)
         self._rows: collections.deque[np.ndarray] = collections.deque(maxlen=_KEPT_POSES)
 
@@ -36,6 +47,17 @@ class PoseStream:
             raise InputError(
                 f"Send reference as {self._size} finite numbers: seconds, position, a unit "
                 "quaternion (w, x, y, z), and the joints' angles."
+            )
+        if abs(row[0]) > _LATEST_TIME:
+            raise InputError(
+                f"reference has a time past {_LATEST_TIME:,.0f} s, which float32 holds too "
+                "coarsely. Count the seconds from the stream's start."
+            )
+        excess = np.abs(row[8:] - row[8:].clip(*self._form.joint_limits.T))
+        if excess.max() > _PAST_LIMITS or row[3] > _HIGHEST * self._form.standing[2]:
+            raise InputError(
+                "reference has a joint far past its limit, or a base far above the floor. Send "
+                "radians in the export's joint order, and metres with z up."
             )
         self._rows.append(row.astype(float))
 
@@ -95,17 +117,19 @@ class Follower:
         """A live motion is played late, by as far as the controller looks ahead."""
         ahead = self._form.times[-1]
         for row in stream.take():
-            if len(self._poses) and _is_leap(self._poses[-1], row):
-                return self._leave("The reference has leapt.")
-            recent = self._poses[~(self._poses[:, 0] < self._time - _LONGEST_LAG)]
+            if not len(self._poses):
+                if not self._form.can_start_from(row[1:]):
+                    return self._leave("The reference does not start upright, with z up.")
+                self._time = row[0] - ahead - _BUFFER_SECONDS
+            elif _is_leap(self._poses[-1], row):
+                return self._leave("The reference has leapt, in its pose or its time.")
+            # Checked for each pose, since reading the whole of a burst would overrun the period.
+            if row[0] - self._time - ahead > _LONGEST_LAG:
+                return self._leave("The reference has come too fast.")
+            recent = self._poses[self._poses[:, 0] >= self._time - _LONGEST_LAG]
             self._poses = np.vstack([recent, row])
-        if not len(self._poses):
-            return None
-        if math.isnan(self._time):
-            self._time = self._poses[-1, 0] - ahead - _BUFFER_SECONDS
-        spare = self._poses[-1, 0] - self._time - ahead
-        if spare < -_BUFFER_SECONDS or spare > _LONGEST_LAG:
-            self._leave(f"The reference has {'stopped' if spare < 0 else 'come too fast'}.")
+        if len(self._poses) and self._poses[-1, 0] - self._time - ahead < -_BUFFER_SECONDS:
+            self._leave("The reference has stopped.")
         return None
 
     def _leave(self, cause: str) -> None:

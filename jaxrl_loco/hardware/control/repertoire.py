@@ -45,8 +45,11 @@ class ActiveController:
         controller: RobotController,
         before: "ActiveController | None" = None,
         say: Callable[[str], None] = print,
+        only_stands: bool = False,
     ) -> None:
+        """With `only_stands`, one that takes a reference does not start its motion."""
         self.controller = controller
+        self._only_stands = only_stands
         self._before = before
         self._memory = np.zeros(controller.state_size, np.float32)
         self._steps = 0
@@ -65,7 +68,8 @@ class ActiveController:
         controller = self.controller
         signals = controller.signals_of(reading, must_stand)
         if self._follower:
-            signals = {**signals, "reference": self._follower.frames(must_stand).astype(np.float32)}
+            frames = self._follower.frames(must_stand or self._only_stands)
+            signals = {**signals, "reference": frames.astype(np.float32)}
         self._memory, targets = controller.step(self._memory, signals)
         self._steps += 1
         own = np.array([targets, controller.kp, controller.kd])

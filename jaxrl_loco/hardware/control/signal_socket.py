@@ -8,6 +8,7 @@ Only a depth image has intrinsics. Nothing is sent back. A bad message closes it
 """
 
 import contextlib
+import errno
 import json
 import math
 import os
@@ -35,7 +36,7 @@ class SignalSender:
     """Sends live signals to `run_robot --signals=PATH`. Either program may start first."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = os.fspath(path)
+        self._path = os.path.expanduser(path)  # noqa: PTH111
         self._socket: socket.socket | None = None
 
     def send(self, name: str, value: ArrayLike, intrinsics: Sequence[float] | None = None) -> bool:
@@ -74,9 +75,9 @@ def listening(path: Path, put: Put) -> Iterator[None]:
                     said.add(str(error))
                     print(printable(f"A live signal was refused. {error}"), flush=True)
 
-    _clear(path)
     mask = os.umask(0o177)
     try:
+        _clear(path)
         server = socketserver.ThreadingUnixStreamServer(str(path), Connection)
     except OSError as error:
         raise InputError(
@@ -100,7 +101,7 @@ def _clear(path: Path) -> None:
     if not path.exists():
         return
     with socket.socket(socket.AF_UNIX) as probe:
-        if not path.is_socket() or probe.connect_ex(str(path)) == 0:
+        if not path.is_socket() or probe.connect_ex(str(path)) != errno.ECONNREFUSED:
             raise InputError(f"{path} is a file, or another loop listens there. Give another path.")
     path.unlink()
 

@@ -130,11 +130,23 @@ class StateMachine:
         self._unsteady_at = 0.0
         self._say(message or state.value)
 
-    def _hand_to(self, controller: RobotController, state: State, message: str = "") -> None:
+    def _hand_to(
+        self,
+        controller: RobotController,
+        state: State,
+        message: str = "",
+        only_stands: bool = False,
+    ) -> None:
         before = self._active if self.state in _DRIVEN else None
-        self._active = ActiveController(controller, before, self._say)
+        self._active = ActiveController(controller, before, self._say, only_stands)
         self._enter(state, message)
         self._steering.lock("The sticks are pushed.")
+
+    def _hand_back(self) -> None:
+        """After a skill or a fall, a general tracker waits for A before it moves again."""
+        is_tracker = self._controller.motion is not None
+        message = "Standing under the controller. Press A to start its motion." * is_tracker
+        self._hand_to(self._controller, State.RUNNING, message, only_stands=True)
 
     def _fail(self, reason: str) -> None:
         self._failure = self._failure or reason
@@ -212,7 +224,7 @@ class StateMachine:
     def _watch_it_get_up(self, reading: Reading) -> None:
         """Only a robot that fell while running goes back to its controller."""
         if self._is_steady and self._fell_running:
-            self._hand_to(self._controller, State.RUNNING)
+            self._hand_back()
         elif self._is_steady:
             self._stand_through(reading.joint_pos)
         elif self._seconds >= GET_UP_SECONDS:
@@ -226,11 +238,11 @@ class StateMachine:
             if active is self._controller:
                 self._fail("a signal is stale, and this controller cannot be told to stand")
             else:
-                self._hand_to(self._controller, State.RUNNING)
+                self._hand_back()
         elif not self._is_running(self._controller):
             has_ended = self._seconds >= active.seconds or self._active.has_finished
             if "A" in pressed or has_ended or (is_unattended and self._is_steady):
-                self._hand_to(self._controller, State.RUNNING)
+                self._hand_back()
         elif is_unattended and self._controller.command_range is None:
             self._fail("the remote is lost or stuck, and this controller cannot be told to stand")
         elif "A" in pressed and self._active.has_finished and self._may_start("A"):

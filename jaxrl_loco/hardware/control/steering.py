@@ -39,7 +39,9 @@ class Steering:
         if stale := sorted(reading.stale - self._stale):
             self._say(f"The signal {stale[0]} is stale. The command is zero until it is back.")
         elif self._stale and not reading.stale:
-            self._say("The live signals are back. Centre the sticks to steer again.")
+            self._say(
+                "The live signals are back. Centre the sticks, and zero any live command, to steer."
+            )
         self._stale = reading.stale
         if reading.stale:
             self.is_locked = True

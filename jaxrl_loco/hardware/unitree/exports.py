@@ -62,6 +62,8 @@ def open_export(
         raise InputError(f"{path} takes no reference, so it cannot follow {clip}. Leave that out.")
     if controller.reference:
         motion = _rows_of(clip, file, path) if clip else PoseStream(controller.reference)
+        if isinstance(motion, np.ndarray) and not controller.reference.can_start_from(motion[0]):
+            raise InputError(f"{clip} does not start upright. Cut it to start on the robot's feet.")
         controller = dataclasses.replace(controller, motion=motion)
     require_trained_values(file, fixed)
     controller = controller.with_joints(joints)
