@@ -25,7 +25,7 @@ class Flaw(NamedTuple):
 
 
 def sound_stretches(
-    rows: np.ndarray, dt: float, kinematics: Kinematics
+    rows: np.ndarray, dt: float, kinematics: Kinematics, is_missing: np.ndarray | bool = False
 ) -> tuple[list[np.ndarray], list[Flaw]]:
     """Return the stretches of rows between its flaws, and where each flaw begins."""
     from scipy import ndimage  # Slow to import, and only a folder of clips needs it.
@@ -46,6 +46,7 @@ def sound_stretches(
     is_on_feet = np.isfinite(slowest) & (body - floor > _ALOFT * leg)
     turns = np.abs((rows[1:, 3:7] * rows[:-1, 3:7]).sum(axis=1))
     found = {
+        "gap in its times": np.broadcast_to(is_missing, len(rows)),
         "leap": np.linalg.norm(speed(rows[:, :3]), axis=1) > _LEAP * leg,
         "impossible speed": (np.abs(speed(rows[:, 7:])).max(axis=1) > _FASTEST_JOINT)
         | np.r_[False, turns < np.cos(_FASTEST_TURN * dt / 2)],

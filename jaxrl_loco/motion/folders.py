@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,6 +43,11 @@ def read_folder(clip: Clip, robot: Robot, dt: float) -> list[Take]:
             f"The clips' folder {clip.file} is not here. Put it back, or give other clips: "
             "--clips to evaluate, --clip to play, and --config.task.clip.file to train."
         )
+    if clip.start_seconds or clip.end_seconds:
+        raise InputError(
+            f"{clip.file} is a folder, whose clips are used whole. Leave out "
+            "task.clip.start_seconds and end_seconds, or give one file."
+        )
     kinematics = Kinematics(robot)
     takes, notes, seconds = [], collections.defaultdict(list), 0.0
     for path in _with_progress(_clip_files(folder)):
@@ -51,20 +57,21 @@ def read_folder(clip: Clip, robot: Robot, dt: float) -> list[Take]:
         except InputError as error:
             notes["unreadable file"].append(f"{name} {error}")
             continue
+        if (seconds + poses.timing.times[-1]) / dt > _MOST_ROWS:
+            raise InputError(
+                f"{clip.file} passes {_MOST_ROWS * dt / 3600:.0f} hours at {name}. Give fewer "
+                "clips, or check that file's times."
+            )
         times = np.arange(0, poses.timing.times[-1], dt)
         seconds += len(times) * dt
-        if seconds / dt > _MOST_ROWS:
-            raise InputError(
-                f"{clip.file} has over {_MOST_ROWS * dt / 3600:.0f} hours. Give fewer."
-            )
-        if poses.timing.source == "assumed":
-            notes[f"file taken to be at {poses.timing.rate:g} Hz; see task.clip.fps"].append(name)
+        for notice in poses.notices:  # Without its own distance, so that files share a line.
+            notes["file that " + re.sub(r"\S+ cm\b", "far", notice.rstrip("."))].append(name)
         if len(times) < 2:
             notes["unreadable file"].append(f"{name} is shorter than two control steps.")
             continue
         rows = resample(poses.rows, poses.timing, times)
         rows[:, 7:] = rows[:, 7:].clip(*kinematics.limits.T)
-        stretches, flaws = sound_stretches(rows, dt, kinematics)
+        stretches, flaws = sound_stretches(rows, dt, kinematics, poses.timing.in_long_gaps(times))
         for kind, when in flaws:
             notes[kind].append(f"{name} frame {np.searchsorted(poses.timing.times, when) + 1}")
         takes += [Take(name, [x.astype(np.float32) for x in stretches])] if stretches else []
@@ -75,7 +82,10 @@ def read_folder(clip: Clip, robot: Robot, dt: float) -> list[Take]:
     for line in (summary, *(_note(kind, places) for kind, places in notes.items())):
         print(printable(line), file=sys.stderr)
     if not takes:
-        raise InputError(f"{clip.file} has no clip that can be followed. Give {_SUFFIXES} files.")
+        raise InputError(
+            f"{clip.file} has no clip that can be followed. Give {', '.join(_SUFFIXES)} files. "
+            "Convert BVH files first, with python -m jaxrl_loco.retarget."
+        )
     return takes
 
 

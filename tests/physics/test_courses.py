@@ -7,6 +7,7 @@ import trimesh
 
 from jaxrl_loco import InputError, Terrain, evaluate_run
 from jaxrl_loco.physics.ground import RoughGround
+from jaxrl_loco.physics.mesh_maps import read_triangles, seen_from_above
 from jaxrl_loco.physics.terrain import course_of
 
 
@@ -57,6 +58,28 @@ def test_a_mesh_in_millimetres_or_a_damaged_one_is_refused():
     Path("empty.obj").write_text("hello\n")
     with pytest.raises(InputError, match=r"empty\.obj (has 0 triangles|is damaged)"):
         course_of("empty.obj")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_an_obj_may_have_tabs_comments_and_relative_indices(encoding):
+    def square(x, z):
+        corners = "".join(
+            f"  v\t{x + a} {b} {z} # é\n" for a, b in ((0, 0), (1, 0), (1, 1), (0, 1))
+        )
+        return f"{corners}F -4//1 -3//1 \\\n -2//1 -1//1\n"
+
+    Path("two.obj").write_text(square(0, 0.1) + square(1, 0.2), encoding, newline="\r\n")
+    heights = seen_from_above(read_triangles(Path("two.obj")), np.array([0.5, 1.5]))
+    np.testing.assert_allclose(heights, [[0.1, 0], [0.2, 0]])
+
+
+def test_a_concave_face_is_refused_where_its_notch_would_be_filled():
+    outline = [(2, 1), (1, 1), (1, 2), (0, 2), (0, 0), (2, 0)]
+    Path("wall.obj").write_text("".join(f"v {x} 0 {y}\n" for x, y in outline) + "f 1 2 3 4 5 6")
+    assert len(read_triangles(Path("wall.obj"))) == 4
+    Path("top.obj").write_text("".join(f"v {x} {y} 1\n" for x, y in outline) + "f 1 2 3 4 5 6")
+    with pytest.raises(InputError, match="triangulated"):
+        course_of("top.obj")
 
 
 def test_a_robot_crosses_a_low_course_of_the_users_and_not_a_wall():

@@ -2,10 +2,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
-from jaxrl_loco import InputError, g1, go2, read_clip, retarget_clip
+from jaxrl_loco import Clip, InputError, g1, go2, read_clip, retarget_clip
 from jaxrl_loco.motion.files.kinematics import Kinematics
+from jaxrl_loco.motion.folders import read_folder
+from jaxrl_loco.motion.library import standing_row
 from jaxrl_loco.motion.retargeting.bvh import read_bvh
+from jaxrl_loco.motion.retargeting.landmarks import person_in
 
 SPEED = 60  # cm/s
 
@@ -79,12 +83,40 @@ def test_other_names_and_encodings_give_the_same_clip(named):
         (walk()[:-200], g1, "should have 181 frames"),
         (walk().replace("}", "", 1), g1, "is damaged"),
         (walk().replace("Foot", "Paw"), g1, "has no left ankle or foot"),
+        (walk().replace("OFFSET 0 -45 0", "OFFSET 0 0 0"), g1, "in one place"),
         (walk(), go2, "two legs"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_what_cannot_be_retargeted_is_refused(text, robot, message):
     Path("walk.bvh").write_text(text)
     with pytest.raises(InputError, match=message):
         retarget_clip("walk.bvh", "walk.csv", robot())
     assert not Path("walk.csv").exists()
+
+
+@pytest.mark.parametrize("named", ["RIG:{side}{part}", "Troll:{s}{part}", "{part}{s}"])
+def test_a_namespace_is_no_part_of_a_joints_name_and_a_brace_may_follow_a_word(named):
+    person = person_in(read_bvh(walk(named).replace("\n{", "{").encode()))
+    np.testing.assert_array_equal(person, person_in(read_bvh(walk().encode())))
+
+
+def test_up_is_found_for_a_person_who_starts_lying_down():
+    capture = read_bvh(walk().encode())
+    falls = Rotation.from_euler("x", np.linspace(-90, 0, 60)[:, None], degrees=True).as_matrix()
+    rising = capture.places[0] @ falls.mT
+    person = person_in(capture._replace(places=np.vstack([rising, capture.places])))
+    assert person.shoulder[-1, :, 2] == pytest.approx([140, 140])
+
+
+def test_a_folder_cuts_out_a_gap_in_a_clips_times_and_passes_on_doubts(capsys):
+    Path("clips").mkdir()
+    times = np.r_[0:100, 150:250] * 0.02
+    rows = np.column_stack([times, np.tile(standing_row(g1())[[0, 1, 2, 4, 5, 6, 3]], (200, 1))])
+    np.savetxt("clips/gap.csv", np.hstack([rows, np.tile(g1().home, (200, 1))]), delimiter=",")
+    (take,) = read_folder(Clip("clips"), g1(), 0.02)
+    assert [len(x) for x in take.stretches] == pytest.approx([90, 90], abs=2)
+    printed = capsys.readouterr().err
+    assert "gap in its times: gap.csv frame 10" in printed and "taken for times" in printed
+    with pytest.raises(InputError, match="used whole"):
+        read_folder(Clip("clips", end_seconds=1.0), g1(), 0.02)

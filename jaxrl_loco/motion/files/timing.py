@@ -47,6 +47,11 @@ class Timing(NamedTuple):
             )
         return np.minimum(start + dt * np.arange(count), last)
 
+    def in_long_gaps(self, times: np.ndarray) -> np.ndarray:
+        """Whether each time is in a gap that is too long to interpolate."""
+        is_long = np.diff(self.times) > max(_LONGEST_GAP, 1.6 / self.rate)
+        return is_long[np.searchsorted(self.times[1:-1], times)]
+
     def check_gaps(self, stretch: np.ndarray) -> list[str]:
         """Refuses a long one within the stretch, and returns a notice of any short ones."""
         steps = np.diff(self.times)

@@ -10,11 +10,11 @@ from scipy.spatial.transform import Rotation
 from jaxrl_loco.errors import InputError
 
 _MOTION = re.compile(r"MOTION\s+Frames\s*:\s*(\d+)\s+Frame\s+Time\s*:\s*(\S+)", re.IGNORECASE)
-_WORDS = re.compile(r"(?:ROOT|JOINT)[ \t]+([^{\r\n]*)|\S+", re.IGNORECASE)
+_WORDS = re.compile(r"(?:ROOT|JOINT)[ \t]+([^{\r\n]*)|[{}]|[^\s{}]+", re.IGNORECASE)
 
 
 class Capture(NamedTuple):
-    names: list[str]  # An end site's is empty.
+    names: list[str]  # Without a namespace such as `mixamorig:`. An end site's is empty.
     parents: list[int]  # The root's is -1.
     places: np.ndarray  # [T, N, 3], in the file's own units and axes
     period: float  # s
@@ -56,7 +56,8 @@ def _hierarchy(text: str) -> list[_Joint]:
     words = _WORDS.finditer(text)
     for word in words:
         if word[1] is not None or word[0].lower() == "end":
-            joints.append(_Joint((word[1] or "").strip(), above[-1], [], []))
+            name = (word[1] or "").rpartition(":")[2].strip()
+            joints.append(_Joint(name, above[-1], [], []))
         elif word[0] == "{":
             above.append(len(joints) - 1)
         elif word[0] == "}":

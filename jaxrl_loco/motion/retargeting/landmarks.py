@@ -12,13 +12,14 @@ from jaxrl_loco.physics.legged import spheres_of
 from jaxrl_loco.physics.scene import FREE_BODY
 from jaxrl_loco.robots.robot import Robot
 
-# `LeftFoot`, `lFoot`, `L_Foot`, `Foot_L`, `foot.L` and `Bip01 L Foot`
+# `LeftFoot`, `lFoot`, `L_Foot`, `Foot_L`, `foot.L`, `FootL`, `LFOOT` and `Bip01 L Foot`
 _SIDES = [
-    re.compile(rf"(?i:{word})|(?:^|[\W_])(?:[{x}{x.upper()}](?![a-z]))|^{x}(?=foot|hand)")
+    re.compile(rf"(?i:{word}|(?:^|[\W_]){x}(?:[\W\d_]|$|foot|ankle|hand|wrist))|[a-z]{x.upper()}$")
     for word, x in (("left", "l"), ("right", "r"))
 ]
 _TWISTS = re.compile("twist|roll", re.IGNORECASE)
 _POSE_JUMP = 8  # times the usual change between frames
+_UPRIGHT = 0.8  # of the shoulders' greatest height over the ankles
 
 
 class Person(NamedTuple):
@@ -57,11 +58,17 @@ def person_in(capture: Capture) -> Person:
     if changes[0] > _POSE_JUMP * np.median(changes[1:]):  # Many files begin with a T-pose.
         places = places[1:]
 
-    first = Person(*places[0])
-    rising = (first.shoulder - first.ankle).mean(axis=0)
-    up = np.sign(rising) * (np.abs(rising) == np.abs(rising).max())
+    person = Person(*np.moveaxis(places, 1, 0))
+    spans = [person.knee - person.hip, person.ankle - person.knee, person.shoulder - person.hip]
+    spans += [np.diff(pair, axis=1) for pair in (person.hip, person.shoulder)]
+    if not all(np.linalg.norm(span, axis=-1).all() for span in spans):
+        raise InputError(
+            "has hips, knees or shoulders in one place. Save it with its bones' offsets, and with "
+            "position channels on the root alone."
+        )
+    up = _up_axis(person)
     across = np.roll(up, 1)
-    return Person(*np.moveaxis(places @ np.array([across, np.cross(up, across), up]).T, 1, 0))
+    return Person(*(x @ np.array([across, np.cross(up, across), up]).T for x in person))
 
 
 def limbs_of(robot: Robot, model: mujoco.MjModel, home: mujoco.MjData) -> list[list[Limb]]:
@@ -74,6 +81,15 @@ def limbs_of(robot: Robot, model: mujoco.MjModel, home: mujoco.MjData) -> list[l
     arms = {limb.middle: limb for tip in tips if (limb := _limb(model, tip, "shoulder", "elbow"))}
     pairs = [legs, *([list(arms.values())] if len(arms) == 2 else [])]
     return [sorted(pair, key=lambda limb: -home.xpos[limb.middle, 1]) for pair in pairs]
+
+
+def _up_axis(person: Person) -> np.ndarray:
+    """Of the axes along which the person is ever stretched out, the one with a steady floor."""
+    axes = np.vstack([np.eye(3), -np.eye(3)])
+    heights = ((person.shoulder - person.ankle).mean(axis=1) @ axes.T).max(axis=0)
+    axes = axes[heights >= _UPRIGHT * heights.max()]
+    floors = (np.concatenate(person, axis=1) @ axes.T).min(axis=1)
+    return axes[floors.std(axis=0).argmin()]
 
 
 def _limb(model: mujoco.MjModel, tip: int, root_name: str, middle_name: str) -> Limb | None:
