@@ -216,6 +216,14 @@ def heading_drift(s: Senses, state: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 @built_in
+def turn_error(s: Senses, state: jax.Array, seconds: float = 0.5) -> tuple[jax.Array, jax.Array]:
+    """The moving average of the error in the yaw rate, which a stride's twisting does not drown."""
+    error = (s.reference.gravity * s.reference.gyro - s.gravity * s.gyro).sum()
+    mean = state + (error - state) * s.control_dt / seconds
+    return mean, mean
+
+
+@built_in
 def odometry_drift(s: Senses, state: jax.Array) -> tuple[jax.Array, jax.Array]:
     """How far from the clip it has moved, m in the base's frame, by integrating `leg_odometry`."""
     state = jnp.broadcast_to(state, (1 + len(s.sole_points), 3))

@@ -7,7 +7,7 @@ from jaxrl_loco.config.schema import built_in
 from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.names import Names
 from jaxrl_loco.physics.rotations import as_vector, inverse, multiply
-from jaxrl_loco.tasks.observations import heading_drift
+from jaxrl_loco.tasks.observations import heading_drift, turn_error
 
 
 @built_in
@@ -356,10 +356,13 @@ def match_heading(
 def match_turn(
     s: Situation, state: jax.Array, width: float = 0.25, seconds: float = 0.5
 ) -> tuple[jax.Array, jax.Array]:
-    """The moving average of the error in the yaw rate, which a stride's twisting does not drown."""
-    error = (s.reference.gravity * s.reference.gyro - s.gravity * s.gyro).sum()
-    mean = state + (error - state) * s.control_dt / seconds
-    return _kernel(mean / width), mean
+    mean, state = turn_error(s, state, seconds)
+    return _kernel(mean / width), state
+
+
+@built_in
+def match_tilt(s: Situation, width: float = 0.1) -> jax.Array:
+    return _kernel(jnp.linalg.norm(s.gravity - s.reference.gravity) / width)
 
 
 @built_in

@@ -40,6 +40,12 @@ def tipped_from_clip(s: Situation, angle: float = 0.6) -> jax.Array:
 
 
 @built_in
+def height_from_clip(s: Situation, distance: float = 0.25) -> jax.Array:
+    """The base is this far above or below the clip's."""
+    return jnp.abs(s.base_pos[2] - s.reference.base_pos[2]) > distance
+
+
+@built_in
 def limb_from_clip(s: Situation, distance: float = 0.35) -> jax.Array:
     """A tracked body is this far from where the clip has it, as seen from the base."""
     return jnp.linalg.norm(s.bodies.pos - s.reference.bodies.pos, axis=-1).max() > distance
