@@ -1,3 +1,4 @@
+import gc
 import os
 
 import jax
@@ -8,8 +9,13 @@ import jaxrl_loco
 from jaxrl_loco.runtime import devices
 from tests.small import small_config
 
-# Most of the tests' time is the compiler's. Training sets options of its own.
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes"
+# Most of the tests' time goes on tracing and compiling, and little on running.
+gc.set_threshold(100_000)
+devices.omit_source_lines()
+os.environ["XLA_FLAGS"] = (
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes "
+    "--xla_cpu_parallel_codegen_split_count=1"
+)
 if jax.__version_info__ < (0, 11):
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 

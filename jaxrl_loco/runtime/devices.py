@@ -167,6 +167,7 @@ def respread(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def compiler_options(runs_once: bool = False) -> dict[str, Any]:
+    """Choose XLA's options on a CPU, but for any that `XLA_FLAGS` sets."""
     if jax.default_backend() != "cpu":
         return {}
     options = {
@@ -179,7 +180,8 @@ def compiler_options(runs_once: bool = False) -> dict[str, Any]:
     }
     if jax.__version_info__ < (0, 11):
         options[_FUSION_EMITTERS] = False
-    return options
+    flags = os.environ.get("XLA_FLAGS", "")
+    return {name: x for name, x in options.items() if name not in flags}
 
 
 def _placed(shapes: T) -> T:
