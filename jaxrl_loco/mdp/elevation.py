@@ -93,7 +93,8 @@ class ElevationMap(NamedTuple):
         assert s.camera
         depth = s.sensor("depth")
         checksum = (jnp.floor(4096 * depth) % 256).sum()  # Whole numbers add alike in any order.
-        is_new = (checksum != self.checksum) & (depth.max() > 0)
+        # The first frame is from before the map began, so where it was taken is not known.
+        is_new = (checksum != self.checksum) & (depth.max() > 0) & (self.checksum > 0)
         camera, ends = _lowest_rays(s.camera, depth, grid.strips, self.past[-1, :2])
         forward, up = self.past[:-1, 2:].sum(axis=0)
 

@@ -90,7 +90,7 @@ def test_noise_holes_mounting_errors_and_dead_cameras_are_as_large_as_they_say()
     assert 0.09 < np.abs(tilts).max() < 0.11
 
 
-def mapped(ground, frames):
+def mapped(ground, frames, steps=100):
     """Carry a level Go2 forwards at 0.5 m/s, on legs that sweep back. Return its left strip."""
     camera = DepthCamera(pos=(0.33, 0, 0.06), pitch=0.75, shape=(24, 6), fov=(1, 0.96), **PERFECT)
     group = ObservationGroup({"map": ObservationTerm(observations.elevation_map)})
@@ -101,7 +101,7 @@ def mapped(ground, frames):
     height = 0.426 * np.cos(0.9)  # of the hips over the feet's centres, at home
     rays = camera.directions_in_base()
     depths = np.linspace(0.1, 3, 3000)[:, None, None]
-    for step in range(100):
+    for step in range(steps):
         # In a trot, each pair sweeps back on the ground for 10 steps, and returns lifted.
         sweep = 0.1 / 9 * (step % 10 - 4.5) * np.array([1, -1, -1, 1]) * (-1) ** (step // 10)
         lift = 0.05 * np.sin(np.pi * (step % 10 + 0.5) / 10)
@@ -116,7 +116,7 @@ def mapped(ground, frames):
         signals |= {"joint_pos": angles.ravel(), "joint_vel": np.zeros(12), "command": np.zeros(3)}
         state, observation = observe(state, signals)
     rows = np.reshape(observation["ground"], (-1, 2))
-    return 0.99 + np.arange(-0.4, 0.86, 0.05), rows[:-1, 0], rows[-1, 0]
+    return 0.01 * (steps - 1) + np.arange(-0.4, 0.86, 0.05), rows[:-1, 0], rows[-1, 0]
 
 
 def test_the_elevation_map_carries_a_block_under_the_robot_and_shows_a_gap():
@@ -129,6 +129,12 @@ def test_the_elevation_map_carries_a_block_under_the_robot_and_shows_a_gap():
     np.testing.assert_allclose(heights[places < 0.72], 0, atol=0.04)
     np.testing.assert_allclose(heights[(places > 1.35) & (places < 1.45)], 0, atol=0.04)
     assert (heights[(places > 1.6) & (places < 1.73)] < -0.12).all()
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(5, 0), (6, 0.6 * 0.15)])
+def test_the_map_begins_with_the_second_frame(steps, expected):
+    _, heights, _ = mapped(lambda x: 0.15 * (x > 0.6), frames=100, steps=steps)
+    assert heights[-2] == pytest.approx(expected, abs=0.025)
 
 
 def test_with_a_frozen_camera_the_map_fades_to_a_floor():
