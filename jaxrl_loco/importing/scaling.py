@@ -22,6 +22,7 @@ _WHEEL_ACTIONS = 2.5  # units of action, at the top commanded speed
 _GUESSED_FRICTION = (0.3, 3.0)  # factors on it
 _LARGEST_GROUND = 2.0  # a factor on its steps, whose treads and tiles do not grow
 _RUNNING = 0.5  # a run's speed, over that of a foot swung at its motors' top speed
+_KICKS = ("task.events.kick.params.speed", "task.curricula.kick.start")
 _OF_STEPPING = ("foot_lift", "gait_contacts", "low_swing")
 
 Changes = dict[str, Any]
@@ -52,6 +53,9 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
         changes |= _multiplied(recipe, dict.fromkeys(lengths, min(size, _LARGEST_GROUND)))
     if "speed" in task.curricula:  # A recipe that runs must not ask more than the motors allow.
         fastest = _RUNNING * imported.height * np.median(robot.per_joint(robot.top_speed, np.inf))
+        share = min(fastest / changes["task.commands.high"][0], 1)
+        for path in _KICKS:  # It must outrun a push to recover.
+            changes[path] = _tidy(share * changes[path])
         for path in ("task.commands.high", "task.curricula.speed.start"):
             changes[path] = (_tidy(min(changes[path][0], fastest)), *changes[path][1:])
     if task.gait_quickening:  # The legs must keep up at the top speed too.
@@ -103,8 +107,7 @@ def _factors(imported: Imported, recipe: Config, speeds: np.ndarray) -> Changes:
         "task.commands.rough_speed": pace,
         "task.curricula.speed.start": speeds,
         "task.randomisation.push_speed": pace,
-        "task.events.kick.params.speed": pace,
-        "task.curricula.kick.start": pace,
+        **dict.fromkeys(_KICKS, pace),
         "task.events.drag.params.force": mass,
         "task.events.drag.params.torque": mass,
         "task.rewards.track_*speed*.params.width": pace,
