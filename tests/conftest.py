@@ -42,8 +42,7 @@ def work_in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def small_run(tmp_path_factory):
-    """Six iterations of APPO, with history and a window. Tests that change it take a copy."""
-    config = small_config(
-        "appo_go1", {"task.observations.sensors.history": 3, "algorithm.window": 2}
-    )
+    """Six iterations of APPO, with history, a window and SOAP. Tests that change it take a copy."""
+    changes = {"task.observations.sensors.history": 3, "algorithm.window": 2}
+    config = small_config("appo_go1", changes | {"algorithm.soap": True})
     return jaxrl_loco.fit(config, run_dir=tmp_path_factory.mktemp("é run"), quiet=True)

@@ -32,6 +32,7 @@ SMALL = {
     "algorithm.decay_steps": 500_000,  # So that a shorter run is the start of a longer one.
     "algorithm.epochs": 2,
     "algorithm.minibatches": 2,
+    "algorithm.soap": False,  # It is slow to compile. `small_run` has it.
 }
 SMALL_FLAGS = [f"--config.{path}={value}" for path, value in SMALL.items()]
 

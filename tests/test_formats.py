@@ -115,6 +115,7 @@ def experiments():
     tiny |= {"networks.actor_sizes": (4,), "networks.critic_sizes": (4,), "monitor_hardware": False}
     walker = {"task.terrain": Terrain(levels=2), "networks.actor_memory": (2,)}
     walker |= {"algorithm.window": 2, "task.observations.sensors.history": 2}
+    walker |= {"algorithm.soap": True}
     yield small_config("appo_go1", tiny | walker)
     yield small_config("ppo_g1_tracking", tiny | {"task.clip.end_seconds": 0.4})
     yield small_config("appo_allegro", tiny)

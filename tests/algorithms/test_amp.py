@@ -41,7 +41,7 @@ def test_examples_are_the_groups_own_terms_on_each_pair_of_frames(ramp):
 
 
 def test_the_discriminator_learns_and_the_run_resumes_exactly_without_its_clip(ramp, tmp_path):
-    changes = ramp | {"algorithm.soap": False, "algorithm.discriminator_steps": 10}
+    changes = ramp | {"algorithm.discriminator_steps": 10}
     whole = fit(small_config("amp_go2", changes), quiet=True)
     half = fit(small_config("amp_go2", changes | {"total_steps": 3 * BATCH}), quiet=True)
     (tmp_path / "ramp.csv").unlink()
@@ -52,7 +52,7 @@ def test_the_discriminator_learns_and_the_run_resumes_exactly_without_its_clip(r
 
 
 def test_the_discriminator_follows_the_seed_and_comes_with_a_checkpoint(ramp):
-    config = small_config("amp_go2", ramp | {"algorithm.soap": False, "total_steps": BATCH})
+    config = small_config("amp_go2", ramp | {"total_steps": BATCH})
     new_agent = jax.jit(Trainer(config).learner.new_agent)
     first, second = (new_agent(jax.random.key(x)).auxiliary.params["output"] for x in (0, 1))
     assert (first["kernel"] != second["kernel"]).all()

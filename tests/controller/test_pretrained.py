@@ -33,7 +33,7 @@ def test_a_bundled_run_is_of_the_manuals_recipe_and_seed_and_acts_as_its_export(
 
 
 def test_a_bundled_run_is_fine_tuned_and_never_resumed(capsys):
-    sizes = {"networks.actor_sizes": (128, 64), "algorithm.soap": False, "total_steps": BATCH}
+    sizes = {"networks.actor_sizes": (128, 64), "total_steps": BATCH}
     run = fit(small_config("appo_go2_agile", sizes), checkpoint="pretrained:go2")
     assert "The actor is carried over" in capsys.readouterr().out
     before, after = (load_policy(x).weights.params["output"] for x in ("pretrained:go2", run))

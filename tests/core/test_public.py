@@ -78,7 +78,7 @@ def test_braxs_ppo_takes_the_environment_as_it_is(monkeypatch):
 @pytest.mark.jax_sensitive
 def test_a_scan_of_steps_is_what_fit_does_and_seeds_differ_under_vmap():
     # The two programs round differently, which SOAP's eigenbases of so few samples would magnify.
-    changes = {"seed": 5, "total_steps": 3 * BATCH, "algorithm.soap": False}
+    changes = {"seed": 5, "total_steps": 3 * BATCH}
     config = small_config("appo_go1", changes)
     trainer = Trainer(config)
 
