@@ -131,19 +131,20 @@ def _restart(
         return replace_rows(where, (state, observation), lambda: env.reset(env_params, key, state))
 
     # The last group is filled with a row past the end, whose results are dropped.
-    (ended,) = jnp.nonzero(where, size=count + _RESETS_AT_ONCE, fill_value=count)
+    size = min(max(count // 64, 8), _RESETS_AT_ONCE)
+    (ended,) = jnp.nonzero(where, size=count + size, fill_value=count)
 
     def reset_group(
         index: jax.Array, old: tuple[ArrayTree, Observation]
     ) -> tuple[ArrayTree, Observation]:
-        rows = jax.lax.dynamic_slice_in_dim(ended, index * _RESETS_AT_ONCE, _RESETS_AT_ONCE)
+        rows = jax.lax.dynamic_slice_in_dim(ended, index * size, size)
         params, last = jax.tree.map(
             lambda x: jnp.take(x, rows, 0, mode="clip"), (env_params, old[0])
         )
         new = env.reset(params, jax.random.fold_in(key, index), last)
         return jax.tree.map(lambda x, y: x.at[rows].set(y, mode="drop"), old, new)
 
-    groups = -(-where.sum() // _RESETS_AT_ONCE)
+    groups = -(-where.sum() // size)
     return jax.lax.fori_loop(0, groups, reset_group, (state, observation))
 
 
