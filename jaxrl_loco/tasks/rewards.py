@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxrl_loco.config.schema import built_in
 from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.names import Names
-from jaxrl_loco.physics.rotations import as_vector, inverse, multiply
+from jaxrl_loco.physics.rotations import as_vector, inverse, multiply, rotate
 from jaxrl_loco.tasks.observations import heading_drift, turn_error
 
 
@@ -76,6 +76,13 @@ def low_swing(s: Situation, height: float = 0.08) -> jax.Array:
     """Metres by which swinging feet fall short of an arc `height` m over any step beside them."""
     shortfall = (height + s.ground_rise) * s.swing - s.foot_height
     return jnp.where(s.swing > 0, jnp.maximum(shortfall, 0), 0).sum()
+
+
+@built_in
+def foot_overhang(s: Situation, drop: float = 0.05) -> jax.Array:
+    """How many feet stand on an edge, with the ground under the sole `drop` m or more uneven."""
+    under = s.ground.height((s.base_pos + rotate(s.base_quat, s.sole_points))[:, :2])[s.soles]
+    return (s.foot_contact * jnp.minimum(jnp.ptp(under, axis=1) / drop, 1)).sum()
 
 
 @built_in

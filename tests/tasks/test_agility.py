@@ -1,5 +1,7 @@
 """The settings that the agile recipes need."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import mujoco
@@ -144,6 +146,19 @@ def test_the_ground_rises_only_beside_the_feet_that_are_near_a_kerb():
     }
     s = InteractiveEnv(load_config("ppo_go2", changes)).step(0.0).situation
     np.testing.assert_allclose(s.ground_rise, [0.1, 0.1, 0, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize(("edge", "expected"), [(0.03, 1), (0.3, 0)])
+def test_a_foot_overhangs_if_it_is_down_and_an_edge_is_under_its_sole(edge, expected):
+    s = SimpleNamespace(
+        ground=SimpleNamespace(height=lambda xy: 0.1 * (xy[:, 0] > 1 + edge)),
+        base_pos=jnp.array([1.0, 0, 0.8]),
+        base_quat=jnp.array([1.0, 0, 0, 0]),
+        sole_points=jnp.array([[x, y, -0.7] for y in (0.1, -0.1) for x in (-0.05, 0.12)]),
+        soles=np.array([[0, 1], [2, 3]]),
+        foot_contact=jnp.array([True, False]),
+    )
+    assert rewards.foot_overhang(s) == expected
 
 
 def test_a_smoothed_group_is_a_moving_average_from_zero():
