@@ -63,6 +63,7 @@ def test_appo_resumes_bit_for_bit_whatever_the_threads_timing(monkeypatch):
 
 def test_a_signal_saves_and_a_longer_resume_matches_one_run(small_run):
     flags = ["--config.task.observations.sensors.history=3", "--config.algorithm.window=2"]
+    flags += ["--config.algorithm.soap=True"]
     flags += ["--config=appo_go1", "--run_dir=stopped", "--config.total_steps=1e9"]
     process = start_python("-m", "jaxrl_loco.train", *SMALL_FLAGS, *flags)
     try:
