@@ -5,6 +5,7 @@ from jaxrl_loco import (
     Config,
     GaitParts,
     Layout,
+    ObservationGroup,
     ObservationTerm,
     Reward,
     load_config,
@@ -29,6 +30,7 @@ PARTS = {
         params={"rows": (*TROT, *PACE, *BOUND), "size": 4},
     ),
 }
+TURNING = {x.__name__: ObservationTerm(x) for x in (observations.gyro, observations.command)}
 
 
 def get_config(layout: Layout) -> Config:
@@ -54,6 +56,7 @@ def get_config(layout: Layout) -> Config:
         ),
         # With no symmetry to keep it straight, a small yaw rate would add up to a wide bend.
         "task.rewards.track_mean_turn": Reward(rewards.track_mean_turn, 2.0, {"width": 0.05}),
+        "task.observations.turning": ObservationGroup(TURNING, smoothing=0.97),
         "task.rewards.gait_contacts.weight": 4.0,
         # A bound pitches the body.
         "task.rewards.tilt.weight": -2.0,
