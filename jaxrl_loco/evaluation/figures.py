@@ -38,4 +38,5 @@ def _save(page: Any, path: Path, title: str) -> None:
     page.savefig(drawing := io.StringIO(), format="svg")
     svg = "<svg" + drawing.getvalue().partition("<svg")[2]
     head = f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>{html.escape(title)}</title>\n'
-    path.write_text(head + svg, encoding="utf-8")
+    style = "<style>svg { max-width: 100%; height: auto }</style>\n"
+    path.write_text(head + style + svg, encoding="utf-8")

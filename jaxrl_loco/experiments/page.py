@@ -82,7 +82,7 @@ def _draw_curve(
     places = np.linspace(first, last, _BINS)
     values = np.transpose([resampled(x, y, places) for x, y in curves])
     mean, half_width, _ = np.transpose([estimate(seeds) for seeds in values])
-    plot.plot(places, mean, color=colour, label=f"{label}; {len(curves)} seeds")
+    plot.plot(places, mean, color=colour, label=f"{label}; seeds: {len(curves)}")
     plot.fill_between(places, mean - half_width, mean + half_width, color=colour, alpha=0.2, lw=0)
 
 

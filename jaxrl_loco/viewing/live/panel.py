@@ -27,9 +27,10 @@ class Panel:
         """The first of `grounds` is the one chosen."""
         self._gui = gui
         self.status = gui.add_text("state", "", disabled=True)
-        with gui.add_folder("Command"):
+        with gui.add_folder("Command") as folder:
             self._command = self._command_sliders(task.command_range(), command)
             self._parts = self._part_sliders(task)
+        folder.visible = bool(self._command or self._parts)
         with gui.add_folder("Playback"):
             self.requests = Requests(gui)
             self.requests.add(PUSH, "P")

@@ -26,7 +26,8 @@ class Sight:
         if task.camera:
             blank = depth_picture(task.camera, np.zeros(task.camera.shape))
             with gui.add_folder("Camera"):
-                self._picture = gui.add_image(blank, "Near is bright, and red has no reading.")
+                label = "Near is bright, and red has no reading."
+                self._picture = gui.add_image(blank, label=label)
 
     def follow(self, s: Situation) -> None:
         """Call it on each step, since a frame's rays are placed from where it was taken."""
