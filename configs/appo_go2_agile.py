@@ -81,7 +81,7 @@ REWARDS = {
     "upright": Reward(rewards.upright, 2.0, {"width": 1.0}),
     "alive": Reward(rewards.alive, 1.0),
     "joint_limits": Reward(rewards.joint_limits, -10.0, {"soft": 0.9}),
-    "self_collision": Reward(rewards.self_collision, -1.6),
+    "self_collision": Reward(rewards.self_collision, -1.0),
     # It asks for clearance over any step beside a foot, which teaches a reflex to a stubbed toe.
     "low_swing": Reward(rewards.low_swing, -6.0, {"height": 0.05}),
     "level_ground": Reward(rewards.by_ground, 0.0, {"rough": 0.1}),
@@ -141,7 +141,7 @@ def get_config(layout: Layout, backend: str) -> Config:
         rewards=REWARDS,
         terminations={
             "tipped": Termination(terminations.tipped, {"angle": 1.2}),
-            "sunk": Termination(terminations.sunk, {"share": 0.42}),
+            "sunk": Termination(terminations.sunk, {"share": 0.28}),
         },
         events={
             "kick": Event(

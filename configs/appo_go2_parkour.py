@@ -58,7 +58,7 @@ def get_config(layout: Layout) -> Config:
         "task.terminations.in_pit": Termination(terminations.in_pit),
         # Within run_robot's limit on tilt. With more freedom, it rears and flails at each step.
         "task.terminations.tipped.params.angle": 0.78,
-        "task.rewards.self_collision.weight": -1.0,
+        "task.terminations.sunk.params.share": 0.42,
         "task.rewards.level_ground.params.rough": 0.3,
         "task.rewards.track_mean_speed.weight": 2.0,
         "task.rewards.upright.weight": 1.0,
