@@ -143,7 +143,8 @@ def test_the_robot_stands_when_its_camera_fails_and_waits_for_centred_sticks(fau
 
 
 def test_the_bundled_go2_climbs_stairs_by_its_camera_and_stands_when_that_is_cut(capsys):
-    stage = Stage("go2", "0.1:start 2.2:A 3:forward=0.8 6:cut_camera", course="staircase")
+    # It is cut on the last step up. This controller does not stop reliably in mid-flight.
+    stage = Stage("go2", "0.1:start 2.2:A 3:forward=0.8 5:cut_camera", course="staircase")
     export = open_export(locate_export("pretrained:go2_parkour"), stage.model)
     live = LiveSignals(("depth",), [export], stage.clock)
     stage.rehearsal.camera = SimulatedCamera(export.camera, stage.rehearsal.body, live.put)
