@@ -210,16 +210,14 @@ def balance(s: Senses, state: jax.Array, fall_seconds: float = 0.27) -> tuple[ja
 @built_in
 def heading_drift(s: Senses, state: jax.Array) -> tuple[jax.Array, jax.Array]:
     """How far left of the clip it has turned, rad, by integrating the gyro."""
-    clip = s.reference
-    turned = state + s.control_dt * (clip.gravity * clip.gyro - s.gravity * s.gyro).sum()
+    turned = state + s.control_dt * _yaw_rate_error(s)
     return turned, turned
 
 
 @built_in
 def turn_error(s: Senses, state: jax.Array, seconds: float = 0.5) -> tuple[jax.Array, jax.Array]:
     """The moving average of the error in the yaw rate, which a stride's twisting does not drown."""
-    error = (s.reference.gravity * s.reference.gyro - s.gravity * s.gyro).sum()
-    mean = state + (error - state) * s.control_dt / seconds
+    mean = state + (_yaw_rate_error(s) - state) * s.control_dt / seconds
     return mean, mean
 
 
@@ -282,6 +280,11 @@ def ball_motion(s: Situation) -> jax.Array:
 def ball_size_and_mass(s: Situation) -> jax.Array:
     """The ball's radius and mass in centimetres and grams, which vary enough to be normalised."""
     return jnp.stack([100 * s.ball.radius, 1000 * s.ball.mass])
+
+
+def _yaw_rate_error(s: Senses) -> jax.Array:
+    """How much faster than the reference it turns left about the vertical, rad/s."""
+    return (s.reference.gravity * s.reference.gyro - s.gravity * s.gyro).sum()
 
 
 def _summarise(clip: Reference) -> jax.Array:
