@@ -14,11 +14,17 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, terminations
 
-STEPS = 20_000_000
+STEPS = 24_000_000
 
 # On the front of the head. Its few columns are enough for the map's two strips.
 CAMERA = DepthCamera(
-    pos=(0.33, 0.0, 0.06), pitch=0.75, shape=(24, 6), fov=(1.0, 0.96), far=3.0, dead_share=0.05
+    pos=(0.33, 0.0, 0.06),
+    pitch=0.75,
+    shape=(24, 6),
+    fov=(1.0, 0.96),
+    far=3.0,
+    dead_share=0.15,
+    dead_seconds=2.0,
 )
 TERRAIN = Terrain(
     ("flat",) * 2 + ("staircase", "platforms", "gaps") * 2 + ("hurdles", "stones"),
@@ -52,6 +58,7 @@ def get_config(layout: Layout) -> Config:
         "task.commands.rough_speed": 1.2,
         "task.commands.approach_angle": 0.35,
         "task.commands.slow_share": 0.3,
+        "task.commands.stopping_share": 0.06,
         "task.events.kick.params.speed": 2.0,
         "task.curricula.speed": None,
         "task.curricula.kick": None,
@@ -62,6 +69,8 @@ def get_config(layout: Layout) -> Config:
         "task.rewards.level_ground.params.rough": 0.3,
         "task.rewards.track_mean_speed.weight": 2.0,
         "task.rewards.upright.weight": 1.0,
+        "task.rewards.low_swing.weight": -8.0,
+        "task.rewards.foot_lift.weight": 3.5,
         "task.randomisation.payload_share": (0.0, 0.1),
     }
     return scale_recipe(load_config("appo_go2_agile", changes), layout)

@@ -100,8 +100,8 @@ class ElevationMap(NamedTuple):
 
         away = grid.places() - self.passed + forward - camera[0]
         reach, drop = ends[..., :1], ends[..., 1:]  # [rows, strips, 1]
-        passing = drop * jnp.minimum(away / jnp.maximum(reach, 1e-3), 1)
-        lowest = (passing + _WALL * jnp.maximum(away - reach, 0)).min(axis=0)
+        slope = drop / jnp.maximum(reach, 1e-3)
+        lowest = _least(jnp.maximum(slope * away, drop + _WALL * (away - reach)))
         nearest = jnp.where(reach > 0, reach, _FAR).min(axis=0)
         within = jnp.minimum(away - nearest + grid.cell, reach.max(axis=0) - away)
         seen = is_new * jnp.clip(2 * within / grid.cell, 0, 1)
@@ -138,6 +138,14 @@ def _lowest_rays(
     to_level = estimation.levelled(jnp.eye(3), gravity)
     ends = (directions[..., None] * to_level[:, ::2]).sum(axis=-2) * mean[..., None]
     return estimation.levelled(jnp.array(camera.pos), gravity), ends
+
+
+def _least(rows: jax.Array) -> jax.Array:
+    """`rows.min(axis=0)`, by halves. XLA vectorises these on a CPU, and not its own reduction."""
+    while len(rows) > 1:
+        half = (len(rows) + 1) // 2
+        rows = jnp.minimum(rows[:half], rows[-half:])
+    return rows[0]
 
 
 def _ends(size: int) -> np.ndarray:

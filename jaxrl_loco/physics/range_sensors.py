@@ -34,7 +34,10 @@ class RangeSensor:
         0.025, "Maximum per-episode rotation about each axis, rad.", at_least=0, at_most=1
     )
     dead_share: float = setting(
-        0.0, "Fraction of training episodes with no readings.", at_least=0, at_most=1
+        0.0, "Fraction of training with no readings.", at_least=0, at_most=1
+    )
+    dead_seconds: float | None = setting(
+        None, "Mean length of an outage, s; None is a whole episode.", above=0
     )
 
     def directions(self) -> np.ndarray:

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +21,7 @@ from jaxrl_loco import (
     make_env,
     override,
 )
+from jaxrl_loco.mdp.ranging import range_sensor
 from jaxrl_loco.tasks import observations
 from jaxrl_loco.tasks.conditions import NOMINAL
 from tests.small import BATCH, pipeline_of, small_config
@@ -88,6 +90,23 @@ def test_noise_holes_mounting_errors_and_dead_cameras_are_as_large_as_they_say()
     left, right = (pictures[~is_dead, 9:11, column].mean(axis=1) for column in (0, -1))
     tilts = (left - right) / (left + right) / (0.95 * np.tan(0.25))
     assert 0.09 < np.abs(tilts).max() < 0.11
+
+
+def test_a_cameras_outages_have_their_share_of_the_time_and_their_length():
+    camera = DepthCamera(shape=(1, 1), dead_share=0.25, dead_seconds=0.4)
+    world = SimpleNamespace(
+        base_quat=jnp.eye(4)[0], control_dt=0.02, cast=lambda rays, pose, works: jnp.ones(1) * works
+    )
+
+    def step(state, key):
+        depth, state = range_sensor(camera).function(world, state, key, True)
+        return state, depth[0, 0] == 0
+
+    keys = jax.random.split(jax.random.key(0), 40_000)
+    is_dead = np.array(jax.lax.scan(step, jnp.zeros(4), keys)[1])
+    outages = (np.diff(is_dead.astype(int)) > 0).sum()
+    assert is_dead.mean() == pytest.approx(0.25, abs=0.03)
+    assert 0.02 * is_dead.sum() / outages == pytest.approx(0.4, rel=0.1)
 
 
 def mapped(ground, frames, steps=100):

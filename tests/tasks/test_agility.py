@@ -10,6 +10,7 @@ import pytest
 
 from jaxrl_loco import (
     Commands,
+    DepthCamera,
     InteractiveEnv,
     Intervention,
     ObservationGroup,
@@ -51,6 +52,18 @@ def test_a_heading_command_turns_the_shorter_way_within_the_yaw_range(heading, t
     s = view_of(Situation, heading=heading)
     assert Commands(heading_share=0.3).shape(s, drawn)[2] == pytest.approx(expected, abs=1e-3)
     assert Commands(heading_share=0.1).shape(s, drawn)[2] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("share", "depth", "speed"),
+    [(0.0, 0.0, 1.0), (0.1, 2.0, 1.0), (0.1, 0.0, 0.0), (0.3, 2.0, 0.0)],
+)
+def test_an_approach_stops_by_chance_and_when_the_camera_is_dead(share, depth, speed):
+    sensors = {"depth": jnp.full((2, 2), depth)}
+    s = view_of(Situation, roughness=0.5, heading=0.0, camera=DepthCamera(), sensors=sensors)
+    drawn = jnp.array([0.3, 0.2, 0.1, 0.9, 0.9, 0.9, 0.2, 0.0, 0.9, 0.5])
+    command = Commands(approach_angle=0.3, stopping_share=share).shape(s, drawn)
+    assert command.tolist() == [speed, 0, 0]
 
 
 def test_the_clock_quickens_with_speed_and_may_run_on_while_the_feet_stop():

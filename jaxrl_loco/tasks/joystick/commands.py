@@ -47,6 +47,12 @@ class Commands:
         at_least=0,
         at_most=0.78,
     )
+    stopping_share: float = setting(
+        0.0,
+        "Fraction of approaches that stop. Above 0, they also stop while the camera is dead.",
+        at_least=0,
+        at_most=1,
+    )
     most_cornering: float | None = setting(
         None, "Cap on speed times yaw rate, m/s^2; limits the yaw rate.", above=0
     )
@@ -91,7 +97,12 @@ class Commands:
         command = jnp.where(is_zero, 0.0, self.within_cornering(command))
         if self.approach_angle is None:
             return command
-        return jnp.where(s.roughness > 0, self._across(s, slow, turns), command)
+        across = self._across(s, slow, turns)
+        if self.stopping_share:
+            # As on the robot, where a stale picture zeroes the command.
+            is_blind = s.camera is not None and ~s.sensor("depth").any()
+            across = jnp.where((stand < self.stopping_share) | is_blind, 0.0, across)
+        return jnp.where(s.roughness > 0, across, command)
 
     def _across(self, s: Situation, pace: jax.Array, side: jax.Array) -> jax.Array:
         """A camera cannot see to the side or behind, so obstacles are met head on."""

@@ -94,6 +94,13 @@ class Box(NamedTuple):
     size: np.ndarray
 
 
+class BoxGroup(NamedTuple):
+    low: np.ndarray
+    high: np.ndarray
+    first: int
+    size: int
+
+
 Quantity = enum.IntEnum(
     "Quantity", "POSITION ORIENTATION VELOCITY SPIN TORQUE CONTACT_COUNT CONTACT_FORCE", start=0
 )

@@ -11,6 +11,7 @@ from jaxrl_loco.physics.engines.simd import support
 from jaxrl_loco.physics.engines.simd.materials import can_collide, material_of
 from jaxrl_loco.physics.engines.simd.records import (
     Box,
+    BoxGroup,
     Geom,
     Options,
     Pair,
@@ -25,6 +26,8 @@ from jaxrl_loco.runtime.machine import usable_cores
 _GEOM = mujoco.mjtGeom
 _SENSOR = mujoco.mjtSensor
 _OBJECT = mujoco.mjtObj
+
+_BOXES_IN_A_GROUP = 16
 
 _OF_FRAMES = {
     _SENSOR.mjSENS_FRAMEPOS: Quantity.POSITION,
@@ -44,6 +47,7 @@ class Tables(NamedTuple):
     geoms: np.ndarray
     pairs: np.ndarray
     boxes: np.ndarray
+    box_groups: np.ndarray
     heights: np.ndarray
     ceilings: np.ndarray
     sensors: np.ndarray
@@ -93,6 +97,7 @@ def make_tables(model: mujoco.MjModel, grips: Collection[int], threads: int) -> 
         geoms=table(geoms),
         pairs=table(pairs),
         boxes=table(boxes),
+        box_groups=table([_group(boxes, x) for x in range(0, len(boxes), _BOXES_IN_A_GROUP)]),
         heights=heights.astype(np.float32).reshape(-1, 1),
         ceilings=ceilings.astype(np.float32).reshape(-1, 1),
         sensors=table(sensors),
@@ -157,6 +162,12 @@ def _box(geom: Any) -> Box:
     axes = Pose(geom.pos, geom.quat).axes()
     extent = geom.size @ np.abs(axes)
     return Box(geom.pos - extent, geom.pos + extent, geom.pos, axes, geom.size)
+
+
+def _group(boxes: list[Box], first: int) -> BoxGroup:
+    members = boxes[first : first + _BOXES_IN_A_GROUP]
+    corners = [corner for box in members for corner in (box.low, box.high)]
+    return BoxGroup(np.min(corners, axis=0), np.max(corners, axis=0), first, len(members))
 
 
 def _height_field(

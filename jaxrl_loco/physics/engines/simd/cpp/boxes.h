@@ -12,14 +12,25 @@ INLINE Mask overlap(Bounds a, Bounds b) {
          (a.low.z < b.high.z) & (b.low.z < a.high.z);
 }
 
+// Calls `visit(box, is_near)` for each box that reaches into any lane's bounds, in the world's
+// frame.
+template <class Visit>
+INLINE void for_boxes_in(const Model& model, const Bounds& bounds, Visit visit) {
+  for (const BoxGroup& group : model.box_groups) {
+    if (!any(overlap(bounds, {splat(group.low), splat(group.high)}))) continue;
+    for (const Box& box : Table<Box>{model.boxes.rows + group.first, group.size}) {
+      Mask is_near = overlap(bounds, {splat(box.low), splat(box.high)});
+      if (any(is_near)) visit(box, is_near);
+    }
+  }
+}
+
 // Gives each lane the boxes that reach into its own bounds.
 inline void find_near_boxes(Robots& robots, Bounds bounds) {
   const Vec base = robots.position;
   const Bounds in_world = {base + bounds.low, base + bounds.high};
   Slots slots(MAX_NEAR_BOXES, robots.overflow);
-  for (const Box& box : robots.model.boxes) {
-    Mask is_near = overlap(in_world, {splat(box.low), splat(box.high)});
-    if (!any(is_near)) continue;
+  for_boxes_in(robots.model, in_world, [&](const Box& box, Mask is_near) {
     slots.take(is_near, [&](int slot, Mask here, bool is_new) {
       NearBox& near = robots.near_boxes[slot];
       if (is_new)
@@ -32,7 +43,7 @@ inline void find_near_boxes(Robots& robots, Bounds bounds) {
       near.frame.y = select(here, splat(box.axes[1]), near.frame.y);
       near.frame.z = select(here, splat(box.axes[2]), near.frame.z);
     });
-  }
+  });
   robots.near_box_count = slots.size();
 }
 

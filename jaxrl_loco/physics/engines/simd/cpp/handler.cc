@@ -44,7 +44,9 @@ class Reader {
   xla::Buffer** next_;
 };
 
-Model read_model(Reader& in) { return {Table<Options>(in).rows, in, in, in, in, in, in, in, in}; }
+Model read_model(Reader& in) {
+  return {Table<Options>(in).rows, in, in, in, in, in, in, in, in, in};
+}
 
 template <class Worker>
 xla::Error* run(xla::CallFrame& call, const Reader& in, const typename Worker::Task& task) {

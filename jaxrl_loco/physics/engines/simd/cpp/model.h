@@ -92,6 +92,12 @@ struct Box {
   float centre[3], axes[3][3], size[3];
 };
 
+// A run of boxes. Ground is laid tile by tile, so one test of these bounds rules out most of it.
+struct BoxGroup {
+  float low[3], high[3];
+  int first, size;
+};
+
 enum Quantity { POSITION, ORIENTATION, VELOCITY, SPIN, TORQUE, CONTACT_COUNT, CONTACT_FORCE };
 
 struct Sensor {
@@ -110,6 +116,7 @@ struct Model {
   Table<Geom> geoms;
   Table<Pair> pairs;
   Table<Box> boxes;
+  Table<BoxGroup> box_groups;
   Table<float> heights;   // [y, x]
   Table<float> ceilings;  // the greatest height within any geom's reach of each point
   Table<Sensor> sensors;

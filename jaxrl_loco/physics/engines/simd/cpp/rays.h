@@ -16,6 +16,10 @@ struct Casts {
   Array<float> distances;
 };
 
+INLINE Bounds bounds_of(const Rays& rays) {
+  return {min(rays.origin, rays.end()), max(rays.origin, rays.end())};
+}
+
 // Neighbouring rays, which few shapes are near.
 class Bundle {
  public:
@@ -43,17 +47,18 @@ class Bundle {
   Bounds bounds() {
     Bounds bounds = {vectors_[0].origin, vectors_[0].origin};
     for (const Rays& rays : *this) {
-      bounds.low = min(bounds.low, min(rays.origin, rays.end()));
-      bounds.high = max(bounds.high, max(rays.origin, rays.end()));
+      const auto [low, high] = bounds_of(rays);
+      bounds = {min(bounds.low, low), max(bounds.high, high)};
     }
     return bounds;
   }
 
   void store(float* distances, float reach) const {
-    for (int i = 0; i < count_; ++i) {
-      const float length = vectors_[i / LANES].length[i % LANES];
-      distances[i] = length < reach ? length : 0;
+    Real found[MOST_RAYS / LANES];
+    for (int i = 0; i * LANES < count_; ++i) {
+      found[i] = only(vectors_[i].length < reach, vectors_[i].length);
     }
+    __builtin_memcpy(distances, found, size_t(count_) * sizeof(float));
   }
 
  private:
@@ -71,17 +76,15 @@ inline void meet_ground(Bundle& bundle, const Model& model, Vec base) {
     if (model.options->has_plane) meet_plane(rays, model.options->plane_height - base.z);
     if (model.heights.size) meet_height_field(rays, model, base);
   }
+  if (!model.boxes.size) return;
   const Bounds bounds = bundle.bounds();
-  float low[2], high[2];
-  UNROLLED (k, 2) {
-    low[k] = __builtin_reduce_min(bounds.low[k] + base[k]);
-    high[k] = __builtin_reduce_max(bounds.high[k] + base[k]);
-  }
-  for (const Box& box : model.boxes) {
-    if (box.low[0] > high[0] || box.high[0] < low[0]) continue;
-    if (box.low[1] > high[1] || box.high[1] < low[1]) continue;
-    for (Rays& rays : bundle) meet_box(rays, splat(box.centre) - base, splat(box.axes), box.size);
-  }
+  for_boxes_in(model, {base + bounds.low, base + bounds.high}, [&](const Box& box, Mask) {
+    const Vec centre = splat(box.centre) - base;
+    const Bounds around = {splat(box.low) - base, splat(box.high) - base};
+    for (Rays& rays : bundle) {
+      if (any(overlap(bounds_of(rays), around))) meet_box(rays, centre, splat(box.axes), box.size);
+    }
+  });
 }
 
 inline void meet_limb(Bundle& bundle, const Geom& geom, const LinkState& link, int lane) {
