@@ -10,7 +10,7 @@ from jaxrl_loco.runs.recipes import load_config
 # By whether it is a biped, and whether it is to be agile: the recipe, and any steps of its own.
 _RECIPES = {
     (False, False): ("appo_go1", 1_000_000),
-    (False, True): ("appo_go2_agile", None),
+    (False, True): ("appo_go2_agile", 20_000_000),
     (True, False): ("appo_g1", None),
     (True, True): ("appo_g1_agile", None),
 }

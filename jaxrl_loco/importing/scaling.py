@@ -11,6 +11,7 @@ from jaxrl_loco.config.schema import leaves
 from jaxrl_loco.importing.importer import Imported
 from jaxrl_loco.importing.scene_file import LINKAGE_TIMESTEP
 from jaxrl_loco.physics.legged import LeggedScene
+from jaxrl_loco.physics.scene import at_home
 from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.robots.robot import Robot
 from jaxrl_loco.runs.config import Config
@@ -22,6 +23,9 @@ _WHEEL_ACTIONS = 2.5  # units of action, at the top commanded speed
 _GUESSED_FRICTION = (0.3, 3.0)  # factors on it
 _LARGEST_GROUND = 2.0  # a factor on its steps, whose treads and tiles do not grow
 _RUNNING = 0.5  # a run's speed, over that of a foot swung at its motors' top speed
+_SIDESTEP_USED = 0.5  # the share of the hips' sideways range that commands may take
+_LEAST_SIDEWAYS = 0.4  # a factor on the sideways and turning commands
+_USUAL_LIFT = 0.082  # m, by the Go1's `lift`
 _KICKS = ("task.events.kick.params.speed", "task.curricula.kick.start")
 _OF_STEPPING = ("foot_lift", "gait_contacts", "low_swing")
 
@@ -51,13 +55,8 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
     if task.terrain:
         lengths = ("task.terrain.step_height", "task.height_scan.ahead", "task.height_scan.left")
         changes |= _multiplied(recipe, dict.fromkeys(lengths, min(size, _LARGEST_GROUND)))
-    if "speed" in task.curricula:  # A recipe that runs must not ask more than the motors allow.
-        fastest = _RUNNING * imported.height * np.median(robot.per_joint(robot.top_speed, np.inf))
-        share = min(fastest / changes["task.commands.high"][0], 1)
-        for path in _KICKS:  # It must outrun a push to recover.
-            changes[path] = _tidy(share * changes[path])
-        for path in ("task.commands.high", "task.curricula.speed.start"):
-            changes[path] = (_tidy(min(changes[path][0], fastest)), *changes[path][1:])
+    if _is_agile(task):
+        changes |= _within_reach(imported, recipe, changes)
     if task.gait_quickening:  # The legs must keep up at the top speed too.
         room = max(quickest - frequency, 0) / changes["task.commands.high"][0]
         changes["task.gait_quickening"] = _tidy(min(task.gait_quickening, room))
@@ -66,6 +65,33 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
         changes["task.randomisation.joint_friction_scale"] = _GUESSED_FRICTION
     if not robot.mirror_joints:
         changes["networks.symmetric"] = False
+    return changes
+
+
+def _is_agile(task: Joystick) -> bool:
+    return "speed" in task.curricula
+
+
+def _within_reach(imported: Imported, recipe: Config, asked: Changes) -> Changes:
+    """Ask for no more speed than the motors have, and no wider a sidestep than the hips allow."""
+    robot = imported.robot.only_driven()
+    forward, left, yaw = asked["task.commands.high"]
+    fastest = _RUNNING * imported.height * np.median(robot.per_joint(robot.top_speed, np.inf))
+
+    scene = LeggedScene(imported.robot, recipe.physics)
+    is_sideways = np.abs(robot.lift) < 0.2 * np.abs(robot.lift).max()
+    angle = np.abs(scene.joint_limits.T - robot.home)[:, is_sideways].min(initial=1)
+    sweep = 2 * imported.height * np.tan(angle)  # m, in the half of a stride that a foot is down
+    widest = _SIDESTEP_USED * sweep * 2 * asked["task.gait_frequency"]
+    lever = np.ptp(at_home(scene.model, imported.robot).geom_xpos[scene.feet, 0]) / 2
+    sideways = np.clip(widest / (left + lever * yaw), _LEAST_SIDEWAYS, 1)
+
+    # It must outrun a push to recover.
+    changes: Changes = {path: _tidy(min(fastest / forward, 1) * asked[path]) for path in _KICKS}
+    for path in ("task.commands.low", "task.commands.high", "task.curricula.speed.start"):
+        forward, *others = asked[path]
+        speeds = np.clip(forward, -fastest, fastest), *sideways * np.array(others)
+        changes[path] = tuple(map(_tidy, speeds))
     return changes
 
 
@@ -83,7 +109,8 @@ def _actions(
 ) -> Changes:
     robot = imported.robot
     scale = float(np.median(np.array(task.action_scale)))
-    if imported.has_servos:  # A unit of action should not ask a stiff servo for over its torque.
+    # A unit of action should not ask a stiff motor for over its torque.
+    if imported.has_servos or _is_agile(task):
         legs = robot.only_driven()
         give = _efforts(model, legs) / np.maximum(legs.per_joint(legs.kp), 1e-6)
         scale = float(np.clip(np.median(give), scale / 3, scale))
@@ -129,12 +156,11 @@ def _multiplied(recipe: Config, factors: Changes) -> Changes:
 def _stepping(imported: Imported, task: Joystick) -> Changes:
     if imported.robot.wheels:
         return {f"task.rewards.{name}": None for name in _OF_STEPPING if name in task.rewards}
-    changes = {
-        "task.rewards.foot_lift.params.height": _tidy(0.85 * imported.lift_height),
-        "task.rewards.foot_lift.params.width": _tidy(0.5 * imported.lift_height),
-    }
-    if "low_swing" in task.rewards:
-        changes["task.rewards.low_swing.params.height"] = _tidy(0.75 * imported.lift_height)
+    changes = {"task.rewards.foot_lift.params.width": _tidy(0.5 * imported.lift_height)}
+    for name, most in (("foot_lift", 0.85), ("low_swing", 0.75)):
+        if name in task.rewards:  # A recipe that asks for low steps asks it of any robot.
+            share = min(task.rewards[name].params.get("height", np.inf) / _USUAL_LIFT, most)
+            changes[f"task.rewards.{name}.params.height"] = _tidy(share * imported.lift_height)
     return changes
 
 

@@ -268,3 +268,14 @@ def test_an_agile_import_is_asked_for_no_more_speed_than_its_motors_have():
     assert changes["task.terrain.step_height"] == pytest.approx(slow.height, rel=0.1)
     kick = changes["task.events.kick.params.speed"]
     assert kick == pytest.approx(1.4 * 4 * slow.height, rel=0.1)
+
+
+def test_an_agile_import_with_narrow_hips_is_asked_for_smaller_sidesteps_and_turns():
+    write("robot.xml", makers.dog().replace('range="-40 40"', 'range="-25 25"'))
+    imported = import_file(Path("robot.xml"))
+    changes = scaled(imported, load_config("appo_go2_agile"))
+    _, left, yaw = changes["task.commands.high"]
+    # Its feet are 0.2 m from its middle. Half of their sweep is used, in half of a stride.
+    widest = 2 * imported.height * np.tan(np.radians(25)) * changes["task.gait_frequency"]
+    assert left + 0.2 * yaw == pytest.approx(widest, rel=0.08) and left < 0.7
+    assert changes["task.commands.low"][1:] == (-left, -yaw)
