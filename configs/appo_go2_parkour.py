@@ -14,7 +14,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, terminations
 
-STEPS = 24_000_000
+STEPS = 22_000_000
 
 # On the front of the head. Its few columns are enough for the map's two strips.
 CAMERA = DepthCamera(
@@ -58,7 +58,7 @@ def get_config(layout: Layout) -> Config:
         "task.commands.rough_speed": 1.2,
         "task.commands.approach_angle": 0.35,
         "task.commands.slow_share": 0.3,
-        "task.commands.stopping_share": 0.06,
+        "task.commands.stopping_share": 0.05,
         "task.events.kick.params.speed": 2.0,
         "task.curricula.speed": None,
         "task.curricula.kick": None,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxrl_loco.core.learner import Agent
+from jaxrl_loco.errors import warn
 from jaxrl_loco.evaluation.evaluator import ActorPolicy, Evaluator
 from jaxrl_loco.reporting.logger import Row
 from jaxrl_loco.runs.folders import BEST, Run, checkpoints_of
@@ -20,8 +21,15 @@ class EvaluationCallback:
         self._evaluator = Evaluator(config, ActorPolicy(config), config.task.training_scenario())
         self._checkpoints = checkpoints_of(self._best)
         self._record = np.full(1, -np.inf)
-        if saved := self._checkpoints.newest("score"):
-            self._record = saved.arrays["return"]
+        for iteration in self._checkpoints.iterations()[-1:]:
+            if saved := self._checkpoints.at(iteration, "score"):
+                self._record = saved.arrays["return"]
+            else:
+                warn(
+                    f"{self._best.path} is damaged. The next evaluation will replace it."
+                )
+                hosts.largest(0)  # Every host has now read it.
+                self._checkpoints.set_aside(after=0)
 
     def __call__(self, agent: Agent, iteration: int) -> Row:
         """Every host must call this."""

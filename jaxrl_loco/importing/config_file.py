@@ -66,7 +66,7 @@ def config_text(imported: Imported, agile: bool = False) -> str:
             lines += _wrap(f"    {field.name}=", value)
     changes = [
         line
-        for path, value in scaled(imported, recipe).items()
+        for path, value in scaled(imported, recipe, agile).items()
         for line in _wrap(f'        "{path}": ', value)
     ]
     return _TEMPLATE.format(

@@ -28,11 +28,18 @@ _LEAST_SIDEWAYS = 0.4  # a factor on the sideways and turning commands
 _USUAL_LIFT = 0.082  # m, by the Go1's `lift`
 _KICKS = ("task.events.kick.params.speed", "task.curricula.kick.start")
 _OF_STEPPING = ("foot_lift", "gait_contacts", "low_swing")
+# The Go2's recipe leaves its posture nearly free. Another robot then drifts onto its joints' stops.
+_FIRM_POSTURE = {
+    "task.rewards.joint_limits.weight": -25.0,
+    "task.rewards.joint_limits.params.soft": 0.8,
+    "task.rewards.splay.weight": -2.5,
+    "task.rewards.pose_error.weight": -0.5,
+}
 
 Changes = dict[str, Any]
 
 
-def scaled(imported: Imported, recipe: Config) -> Changes:
+def scaled(imported: Imported, recipe: Config, agile: bool = False) -> Changes:
     """Similar gaits have speeds and periods that go as the root of the height."""
     robot = imported.robot.only_driven()
     model = robot_spec(robot.model).compile()
@@ -49,14 +56,15 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
     changes: Changes = {
         "task.gait_frequency": _tidy(frequency),
     }
-    changes |= _actions(imported, model, task, pace * task.commands.high[0])
+    changes |= _actions(imported, model, task, pace * task.commands.high[0], agile)
     changes |= _multiplied(recipe, _factors(imported, recipe, speeds))
     changes |= _stepping(imported, task)
     if task.terrain:
         lengths = ("task.terrain.step_height", "task.height_scan.ahead", "task.height_scan.left")
         changes |= _multiplied(recipe, dict.fromkeys(lengths, min(size, _LARGEST_GROUND)))
-    if _is_agile(task):
+    if agile:
         changes |= _within_reach(imported, recipe, changes)
+        changes |= _FIRM_POSTURE if len(robot.feet) > 2 else {}
     if task.gait_quickening:  # The legs must keep up at the top speed too.
         room = max(quickest - frequency, 0) / changes["task.commands.high"][0]
         changes["task.gait_quickening"] = _tidy(min(task.gait_quickening, room))
@@ -68,23 +76,28 @@ def scaled(imported: Imported, recipe: Config) -> Changes:
     return changes
 
 
-def _is_agile(task: Joystick) -> bool:
-    return "speed" in task.curricula
-
-
 def _within_reach(imported: Imported, recipe: Config, asked: Changes) -> Changes:
     """Ask for no more speed than the motors have, and no wider a sidestep than the hips allow."""
     robot = imported.robot.only_driven()
-    forward, left, yaw = asked["task.commands.high"]
-    fastest = _RUNNING * imported.height * np.median(robot.per_joint(robot.top_speed, np.inf))
-
     scene = LeggedScene(imported.robot, recipe.physics)
-    is_sideways = np.abs(robot.lift) < 0.2 * np.abs(robot.lift).max()
-    angle = np.abs(scene.joint_limits.T - robot.home)[:, is_sideways].min(initial=1)
-    sweep = 2 * imported.height * np.tan(angle)  # m, in the half of a stride that a foot is down
-    widest = _SIDESTEP_USED * sweep * 2 * asked["task.gait_frequency"]
-    lever = np.ptp(at_home(scene.model, imported.robot).geom_xpos[scene.feet, 0]) / 2
-    sideways = np.clip(widest / (left + lever * yaw), _LEAST_SIDEWAYS, 1)
+    data = at_home(scene.model, imported.robot)
+    top_speeds = robot.per_joint(robot.top_speed, np.inf)
+    forward, left, yaw = asked["task.commands.high"]
+    if robot.wheels:
+        radius = _wheel_radius(scene.model, robot)
+        fastest, sideways = _SPEED_USED * radius * top_speeds[robot.is_wheel()].min(), 1.0
+    else:
+        fastest = _RUNNING * imported.height * np.median(top_speeds)
+        joints = [scene.model.joint(name).id for name in robot.joint_names]
+        room = np.abs(scene.joint_limits.T - robot.home).min(axis=0)
+        hip_rolls = (np.abs(data.xaxis[joints, 0]) > 0.7) & (
+            data.xanchor[joints, 2] > data.qpos[2] - imported.height / 2
+        )
+        angle = min(room[hip_rolls].min(), 1) if hip_rolls.any() else 0
+        sweep = 2 * imported.height * np.tan(angle)  # m, in the half stride that a foot is down
+        widest = _SIDESTEP_USED * sweep * 2 * asked["task.gait_frequency"]
+        lever = np.ptp(data.geom_xpos[scene.feet, 0]) / 2
+        sideways = np.clip(widest / (left + lever * yaw), _LEAST_SIDEWAYS, 1)
 
     # It must outrun a push to recover.
     changes: Changes = {path: _tidy(min(fastest / forward, 1) * asked[path]) for path in _KICKS}
@@ -93,6 +106,10 @@ def _within_reach(imported: Imported, recipe: Config, asked: Changes) -> Changes
         speeds = np.clip(forward, -fastest, fastest), *sideways * np.array(others)
         changes[path] = tuple(map(_tidy, speeds))
     return changes
+
+
+def _wheel_radius(model: mujoco.MjModel, robot: Robot) -> float:
+    return model.geom(robot.feet[robot.joint_feet[robot.is_wheel().argmax()]]).size[0]
 
 
 def _quickest_gait(model: mujoco.MjModel, robot: Robot) -> float:
@@ -105,19 +122,18 @@ def _quickest_gait(model: mujoco.MjModel, robot: Robot) -> float:
 
 
 def _actions(
-    imported: Imported, model: mujoco.MjModel, task: Joystick, top_speed: float
+    imported: Imported, model: mujoco.MjModel, task: Joystick, top_speed: float, agile: bool
 ) -> Changes:
     robot = imported.robot
     scale = float(np.median(np.array(task.action_scale)))
-    # A unit of action should not ask a stiff motor for over its torque.
-    if imported.has_servos or _is_agile(task):
+    if imported.has_servos or agile:  # A unit of action should not ask for over a motor's torque.
         legs = robot.only_driven()
         give = _efforts(model, legs) / np.maximum(legs.per_joint(legs.kp), 1e-6)
         scale = float(np.clip(np.median(give), scale / 3, scale))
     if not robot.wheels:
         return {"task.action_scale": _tidy(scale)}
-    radius = model.geom(robot.feet[robot.joint_feet[robot.is_wheel().argmax()]]).size[0]
-    scales = np.where(robot.is_wheel(), top_speed / radius / _WHEEL_ACTIONS, scale)
+    wheel_speed = top_speed / _wheel_radius(model, robot)
+    scales = np.where(robot.is_wheel(), wheel_speed / _WHEEL_ACTIONS, scale)
     return {"task.action_scale": tuple(map(_tidy, scales)), "task.gait_assist": 0.0}
 
 
@@ -159,7 +175,7 @@ def _stepping(imported: Imported, task: Joystick) -> Changes:
     changes = {"task.rewards.foot_lift.params.width": _tidy(0.5 * imported.lift_height)}
     for name, most in (("foot_lift", 0.85), ("low_swing", 0.75)):
         if name in task.rewards:  # A recipe that asks for low steps asks it of any robot.
-            share = min(task.rewards[name].params.get("height", np.inf) / _USUAL_LIFT, most)
+            share = min(task.rewards[name].params["height"] / _USUAL_LIFT, most)
             changes[f"task.rewards.{name}.params.height"] = _tidy(share * imported.lift_height)
     return changes
 

@@ -1,11 +1,14 @@
 """The commands that a run's weights were trained on, if it stopped before its curricula ended."""
 
+import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.config.overrides import override
 from jaxrl_loco.config.schema import leaves
+from jaxrl_loco.mdp.terms import Curriculum, Progress
 from jaxrl_loco.reporting.jsonl import read_rows
 from jaxrl_loco.runs.folders import BEST, METRICS, Run, checkpoints_of
+from jaxrl_loco.tasks.curricula import by_steps
 from jaxrl_loco.tasks.robot_task import RobotTask
 
 _COMMANDS = ("task.commands.", "task.command_parts.")
@@ -22,10 +25,21 @@ def with_reached_commands(run: Run, iteration: int) -> Run:
         if term.path.startswith(_COMMANDS):
             final = np.array(finals[term.path])
             value = _recorded(run, iteration, name)
-            value = np.reshape(term.start if value is None else value, final.shape)
+            if value is None:
+                value = _planned(term, iteration * run.config.steps_per_iteration, final)
+            value = np.reshape(value, final.shape)
             if not np.allclose(value, final):
                 changes[term.path] = value.astype(float).round(5).tolist()
     return Run(run.path, override(run.config, changes)) if changes else run
+
+
+def _planned(term: Curriculum, steps: int, final: np.ndarray) -> np.ndarray:
+    """Of weights alone, only a curriculum that goes by steps is known to have left its start."""
+    start = np.reshape(term.start, final.shape)
+    if term.function is not by_steps:
+        return start
+    progress = Progress(jnp.float32(steps), {}, *map(jnp.asarray, (start, start, final)))
+    return np.asarray(by_steps(progress, **term.params))
 
 
 def _recorded(run: Run, iteration: int, name: str) -> np.ndarray | None:

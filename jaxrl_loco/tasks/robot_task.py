@@ -16,7 +16,7 @@ from jaxrl_loco.errors import InputError
 from jaxrl_loco.mdp.env import RobotEnv
 from jaxrl_loco.mdp.pipeline import RobotPipeline
 from jaxrl_loco.mdp.randomisation import Randomisation
-from jaxrl_loco.mdp.ranging import range_sensor
+from jaxrl_loco.mdp.ranging import range_sensors
 from jaxrl_loco.mdp.tables import ACTION_SCALE, Tables
 from jaxrl_loco.mdp.terms import Action, Event, Reset, Reward, Term, Termination
 from jaxrl_loco.mdp.views import Situation
@@ -83,12 +83,10 @@ class RobotTask(Tables, Task):
         task = self.with_entries(
             resets=randomising.episode_draws(config, robot), events=randomising.pushes(config)
         ).with_own_entries(robot)
-        ranging = {"depth": self.camera, "lidar": self.lidar}
-        task = task.with_entries(
-            sensors={name: sensors[name] for name in self.SENSORS}
-            | {name: range_sensor(x) for name, x in ranging.items() if x},
-            actions=task._of_other_joints(robot),
-        )
+        sensors = {name: sensors[name] for name in self.SENSORS}
+        for name, device in (("depth", self.camera), ("lidar", self.lidar)):
+            sensors |= range_sensors(name, device) if device else {}
+        task = task.with_entries(sensors=sensors, actions=task._of_other_joints(robot))
         return dataclasses.replace(
             task, actuators=task.actuators | randomising.motor_limits(config, robot)
         )
@@ -272,6 +270,9 @@ class RobotTask(Tables, Task):
             for fault in ("hz", "latency", "noise", "bias"):
                 if sensor.privileged and getattr(sensor, fault):
                     ignored[f"task.sensors.{name}.{fault}"] = "a privileged sensor reads the truth"
+        for name, device in (("camera", self.camera), ("lidar", self.lidar)):
+            if device and not device.dead_share:
+                ignored[f"task.{name}.dead_seconds"] = f"task.{name}.dead_share is 0"
         if not randomisation.push_speed:
             ignored["task.randomisation.push_seconds"] = "task.randomisation.push_speed is 0"
         return ignored

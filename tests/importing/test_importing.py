@@ -262,7 +262,7 @@ def test_an_agile_import_is_asked_for_no_more_speed_than_its_motors_have():
     write("robot.xml", makers.dog())
     imported = import_file(Path("robot.xml"))
     slow = dataclasses.replace(imported, robot=override(imported.robot, {"top_speed": 8.0}))
-    changes = scaled(slow, load_config("appo_go2_agile"))
+    changes = scaled(slow, load_config("appo_go2_agile"), agile=True)
     assert changes["task.commands.high"][0] == pytest.approx(4 * slow.height, rel=0.05)
     # The Go2 climbs its own height, and is pushed at 1.4 times its top speed.
     assert changes["task.terrain.step_height"] == pytest.approx(slow.height, rel=0.1)
@@ -273,7 +273,7 @@ def test_an_agile_import_is_asked_for_no_more_speed_than_its_motors_have():
 def test_an_agile_import_with_narrow_hips_is_asked_for_smaller_sidesteps_and_turns():
     write("robot.xml", makers.dog().replace('range="-40 40"', 'range="-25 25"'))
     imported = import_file(Path("robot.xml"))
-    changes = scaled(imported, load_config("appo_go2_agile"))
+    changes = scaled(imported, load_config("appo_go2_agile"), agile=True)
     _, left, yaw = changes["task.commands.high"]
     # Its feet are 0.2 m from its middle. Half of their sweep is used, in half of a stride.
     widest = 2 * imported.height * np.tan(np.radians(25)) * changes["task.gait_frequency"]

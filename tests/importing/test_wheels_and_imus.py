@@ -5,7 +5,17 @@ import mujoco
 import numpy as np
 import pytest
 
-from jaxrl_loco import InputError, Joystick, ObservationGroup, ObservationTerm, go1, override
+from jaxrl_loco import (
+    InputError,
+    Joystick,
+    ObservationGroup,
+    ObservationTerm,
+    Physics,
+    go1,
+    load_config,
+    override,
+)
+from jaxrl_loco.importing.scaling import scaled
 from jaxrl_loco.physics.inertials import vary_inertials
 from jaxrl_loco.physics.legged import LeggedScene
 from jaxrl_loco.physics.simulator import Simulator
@@ -84,3 +94,10 @@ def test_a_turned_imu_is_kept_and_announced(text):
     mujoco.mju_rotVecQuat(up, np.array([0.0, 1, 0]), np.array(config_of(imported).robot.imu_quat))
     np.testing.assert_allclose(up, [0, 0, 1], atol=1e-4)
     assert "turned by 90 degrees" in imported.findings[-1]
+
+
+def test_an_agile_robot_on_wheels_is_asked_for_what_they_can_roll():
+    imported = import_text(makers.quadruped(wheels=True))
+    changes = scaled(imported, load_config("appo_go2_agile"), agile=True)
+    radius = LeggedScene(imported.robot, Physics()).model.geom(imported.robot.feet[0]).size[0]
+    assert changes["task.commands.high"] == pytest.approx((0.8 * 20 * radius, 0, 1.5), rel=0.05)

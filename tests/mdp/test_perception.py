@@ -21,7 +21,7 @@ from jaxrl_loco import (
     make_env,
     override,
 )
-from jaxrl_loco.mdp.ranging import range_sensor
+from jaxrl_loco.mdp.ranging import range_sensors
 from jaxrl_loco.tasks import observations
 from jaxrl_loco.tasks.conditions import NOMINAL
 from tests.small import BATCH, pipeline_of, small_config
@@ -93,20 +93,16 @@ def test_noise_holes_mounting_errors_and_dead_cameras_are_as_large_as_they_say()
 
 
 def test_a_cameras_outages_have_their_share_of_the_time_and_their_length():
-    camera = DepthCamera(shape=(1, 1), dead_share=0.25, dead_seconds=0.4)
-    world = SimpleNamespace(
-        base_quat=jnp.eye(4)[0], control_dt=0.02, cast=lambda rays, pose, works: jnp.ones(1) * works
-    )
+    camera = DepthCamera(dead_share=0.25, dead_seconds=0.4)
+    outage = range_sensors("depth", camera)["depth_outage"].function
 
     def step(state, key):
-        depth, state = range_sensor(camera).function(world, state, key, True)
-        return state, depth[0, 0] == 0
+        return outage(SimpleNamespace(control_dt=0.02), state, key)[::-1]
 
-    keys = jax.random.split(jax.random.key(0), 40_000)
-    is_dead = np.array(jax.lax.scan(step, jnp.zeros(4), keys)[1])
-    outages = (np.diff(is_dead.astype(int)) > 0).sum()
-    assert is_dead.mean() == pytest.approx(0.25, abs=0.03)
-    assert 0.02 * is_dead.sum() / outages == pytest.approx(0.4, rel=0.1)
+    seconds = np.array(jax.lax.scan(step, 0.0, jax.random.split(jax.random.key(0), 40_000))[1])
+    lengths = seconds[:-1][np.diff(seconds) < 0]
+    assert (seconds > 0).mean() == pytest.approx(0.25, abs=0.03)
+    assert lengths.mean() == pytest.approx(0.4, rel=0.1)
 
 
 def mapped(ground, frames, steps=100):

@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pytest
 
-from jaxrl_loco import Curriculum, export_run, fit
-from jaxrl_loco.runs.folders import open_run
+from jaxrl_loco import Curriculum, export_run, fit, load_config
+from jaxrl_loco.runs.folders import Run, open_run
 from jaxrl_loco.runs.reached import with_reached_commands
 from jaxrl_loco.tasks.curricula import by_steps
 from tests.small import BATCH, small_config
@@ -21,3 +23,11 @@ def test_an_export_claims_only_the_speeds_that_its_curriculum_reached():
     np.testing.assert_allclose(json.loads(facts["command_range"])[1], a_quarter_of_the_way)
     best = with_reached_commands(open_run(run.path / "best"), 2)
     np.testing.assert_allclose(best.config.task.commands.high, a_quarter_of_the_way)
+
+
+@pytest.mark.parametrize(("steps", "speed"), [(0.3e6, 1.2), (1.15e6, 2.5), (34e6, 3.8)])
+def test_weights_alone_claim_the_speed_that_their_steps_had_reached(steps, speed):
+    config = load_config("appo_go2_agile")
+    iteration = round(steps / config.steps_per_iteration)
+    run = with_reached_commands(Run(Path("weights"), config), iteration)
+    assert run.config.task.commands.high[0] == pytest.approx(speed, abs=0.02)

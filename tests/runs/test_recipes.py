@@ -47,6 +47,8 @@ def test_every_recipe_has_a_sane_size_in_every_layout(name, layout, gpu):
         ("appo_go2", {"layout": "hybrid"}, ("hybrid", "simd", 1024)),
         ("appo_go1_rough", {"layout": "cpu"}, ("cpu", "simd", 256)),
         ("appo_go1", {"num_envs": 64}, ("gpu", "simd", 64)),
+        ("appo_g1_parkour", {}, ("hybrid", "simd", 2048)),
+        ("appo_g1_parkour", {"physics.backend": "warp"}, ("gpu", "warp", 8192)),
         ("sac_go1", {}, ("hybrid", "simd", 32)),
         ("sac_g1", {}, ("hybrid", "simd", 256)),
         ("ppo_go1_quick", {}, ("hybrid", "simd", 256)),
@@ -86,3 +88,11 @@ def test_a_config_that_was_told_its_back_end_gets_that_one(gpu):
 def test_a_recipe_is_not_scaled_twice():
     with pytest.raises(InputError, match="already sized for the gpu layout"):
         scale_recipe(load_config("appo_go1", {"layout": "gpu"}), "gpu")
+
+
+@pytest.mark.parametrize("name", bundled_configs())
+def test_no_recipe_defaults_to_what_mjx_refuses(name, gpu):
+    config = load_config(name)
+    physics = config.chosen_physics()
+    has_both = physics.self_collision and getattr(config.task, "terrain", None)
+    assert not (physics.backend == "mjx" and has_both)

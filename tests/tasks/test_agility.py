@@ -55,11 +55,13 @@ def test_a_heading_command_turns_the_shorter_way_within_the_yaw_range(heading, t
 
 
 @pytest.mark.parametrize(
-    ("share", "depth", "speed"),
-    [(0.0, 0.0, 1.0), (0.1, 2.0, 1.0), (0.1, 0.0, 0.0), (0.3, 2.0, 0.0)],
+    ("share", "outage", "speed"),
+    [(0.0, 1.0, 1.0), (0.1, 0.2, 1.0), (0.1, 0.4, 0.0), (0.3, 0.0, 0.0)],
 )
-def test_an_approach_stops_by_chance_and_when_the_camera_is_dead(share, depth, speed):
-    sensors = {"depth": jnp.full((2, 2), depth)}
+def test_an_approach_stops_by_chance_and_in_an_outage_but_not_for_a_blank_picture(
+    share, outage, speed
+):
+    sensors = {"depth": jnp.zeros((2, 2)), "depth_outage": outage}
     s = view_of(Situation, roughness=0.5, heading=0.0, camera=DepthCamera(), sensors=sensors)
     drawn = jnp.array([0.3, 0.2, 0.1, 0.9, 0.9, 0.9, 0.2, 0.0, 0.9, 0.5])
     command = Commands(approach_angle=0.3, stopping_share=share).shape(s, drawn)

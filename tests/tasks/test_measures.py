@@ -5,7 +5,7 @@ import pytest
 
 from jaxrl_loco import Situation
 from jaxrl_loco.tasks.evaluation import StepRecord
-from jaxrl_loco.tasks.joystick.measures import measure
+from jaxrl_loco.tasks.joystick.measures import measure, return_in_full
 from jaxrl_loco.tasks.robot_evaluation import totals
 
 
@@ -65,3 +65,9 @@ def test_a_goal_counts_only_on_the_last_step_of_an_episode_that_did_not_fail():
     fell, timed_out = steps("...", "...", ".x.", "..."), steps("...", "...", "...", ".x.")
     records = StepRecord(np.zeros((3, 4)), fell, timed_out, np.ones((3, 4), bool), {})
     assert records.count_ending(reached) == 2  # the first and the last
+
+
+def test_a_robot_that_crosses_its_tile_early_earns_as_if_it_had_gone_on():
+    second_step = np.arange(4)[:, None] == 1
+    seen = records(second_step & [False, True], timed_out=second_step & [True, False])
+    assert totals(seen)["return"] == (2 + 1) / 2 and return_in_full(seen) == (4 + 1) / 2

@@ -1,3 +1,4 @@
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -44,6 +45,11 @@ def test_evaluation_keeps_the_best_weights_across_a_resume():
     assert open_run("latest").path == run.path
     with pytest.raises(InputError, match="only weights"):
         resume(run.path / "best")
+
+    shutil.rmtree(kept / "score")
+    resume(run, {"total_steps": 8 * BATCH}, quiet=True)
+    names = {x.name for x in kept.parent.iterdir()}
+    assert names == {f"{kept.name}.damaged", "00000008"}
 
 
 def test_weights_and_biases_gets_every_row_with_three_axes_offline(monkeypatch, tmp_path):

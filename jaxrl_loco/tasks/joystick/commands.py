@@ -13,6 +13,7 @@ from jaxrl_loco.tasks.commands import heading_error
 
 QUARTER = jnp.pi / 2  # rad between a tile's sides
 
+_STALE_SECONDS = 0.3  # without a frame, after which `run_robot` zeroes the command
 _APPROACH_GAIN = 1.0  # 1/s
 _APPROACH_SLOWING = 0.6  # the most, as a share of the speed
 
@@ -49,7 +50,7 @@ class Commands:
     )
     stopping_share: float = setting(
         0.0,
-        "Fraction of approaches that stop. Above 0, they also stop while the camera is dead.",
+        "Fraction of approaches that stop. Above 0, they also stop while the picture is stale.",
         at_least=0,
         at_most=1,
     )
@@ -99,9 +100,9 @@ class Commands:
             return command
         across = self._across(s, slow, turns)
         if self.stopping_share:
-            # As on the robot, where a stale picture zeroes the command.
-            is_blind = s.camera is not None and ~s.sensor("depth").any()
-            across = jnp.where((stand < self.stopping_share) | is_blind, 0.0, across)
+            # Not by a blank picture: a robot would bury its camera, to be paid for standing.
+            is_stale = s.camera is not None and s.sensor("depth_outage") > _STALE_SECONDS
+            across = jnp.where((stand < self.stopping_share) | is_stale, 0.0, across)
         return jnp.where(s.roughness > 0, across, command)
 
     def _across(self, s: Situation, pace: jax.Array, side: jax.Array) -> jax.Array:

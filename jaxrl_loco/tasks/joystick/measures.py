@@ -35,6 +35,17 @@ def count_crossed(records: StepRecord, distance: float) -> int:
     return int((is_across & records.standing()).any(axis=0).sum())
 
 
+def return_in_full(records: StepRecord) -> float:
+    """The mean return, as if an episode that ended without a fall had gone on at its mean reward.
+
+    Otherwise a robot that crosses its tile, and so ends early, would earn less than one that balks.
+    """
+    standing = records.standing()
+    earned = np.where(standing, records.reward, 0).sum(axis=0)
+    extended = earned * len(standing) / np.maximum(standing.sum(axis=0), 1)
+    return float(np.where(records.falls(), earned, extended).mean())
+
+
 def measure(records: StepRecord, dt: float, mass: float) -> Results:
     """All but the falls are of episodes with no fall, once they have settled."""
     falls = records.falls()

@@ -138,6 +138,10 @@ class JoystickSettings(RobotTask):
             ignored |= dict.fromkeys(of_gait, "task.clock takes the gait's place")
         if not self.commands.heading_share:
             ignored["task.commands.heading_gain"] = "task.commands.heading_share is 0"
+        if self.commands.approach_angle is None:
+            ignored["task.commands.stopping_share"] = "task.commands.approach_angle is None"
+        if self.terrain is None:
+            ignored["task.commands.approach_angle"] = "task.terrain is None"
         if self.gait_parts.frequency:
             ignored["task.gait_frequency"] = "task.gait_parts.frequency takes its place"
         functions = [term.function for _, _, term in self.observation_terms()]

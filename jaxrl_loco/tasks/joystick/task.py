@@ -139,6 +139,8 @@ class Joystick(JoystickSettings):
         results = measures.measure(records, self.control_dt, scene.mass)
         if self.terrain:
             results["crossed"] = measures.count_crossed(records, self.terrain.crossing)
+        if self.terrain and self.commands.approach_angle is not None:
+            results["return"] = measures.return_in_full(records)
         return results
 
     def traces(self, situations: Situation) -> Traces:
