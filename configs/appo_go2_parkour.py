@@ -69,8 +69,12 @@ def get_config(layout: Layout) -> Config:
         "task.rewards.level_ground.params.rough": 0.3,
         "task.rewards.track_mean_speed.weight": 2.0,
         "task.rewards.upright.weight": 1.0,
-        "task.rewards.low_swing.weight": -8.0,
-        "task.rewards.foot_lift.weight": 3.5,
+        # Otherwise it saves energy on a floor by crouching and shuffling.
+        "task.rewards.power.weight": -0.015,
+        "task.rewards.height_error.weight": -50.0,
+        "task.rewards.low_swing.weight": -9.0,
+        "task.rewards.foot_lift.weight": 4.0,
+        "task.rewards.foot_lift.params.width": 0.035,
         "task.randomisation.payload_share": (0.0, 0.1),
     }
     return scale_recipe(load_config("appo_go2_agile", changes), layout)
