@@ -7,12 +7,13 @@ from jaxrl_loco import (
     Layout,
     ObservationGroup,
     ObservationTerm,
+    Reward,
     Termination,
     Terrain,
     load_config,
     scale_recipe,
 )
-from jaxrl_loco.tasks import observations, terminations
+from jaxrl_loco.tasks import observations, rewards, terminations
 
 STEPS = 22_000_000
 
@@ -35,6 +36,12 @@ TERRAIN = Terrain(
     tile_size=7.6,
 )
 SCAN = HeightScan(ahead=tuple(x / 10 for x in range(-3, 9)), left=(-0.14, 0.14))
+# Without these it saves energy on a floor by crouching, and by dragging its hind feet.
+ON_A_FLOOR = {
+    "task.rewards.floor": Reward(rewards.by_ground, 0.0),
+    "task.rewards.crouching": Reward(rewards.height_error, -250.0, gate="floor"),
+    "task.rewards.dragging": Reward(rewards.low_swing, -50.0, {"height": 0.03}, gate="floor"),
+}
 
 
 def get_config(layout: Layout) -> Config:
@@ -43,6 +50,7 @@ def get_config(layout: Layout) -> Config:
         "total_steps": STEPS,
         "networks.actor_sizes": (128, 128),
         "algorithm.entropy_weight": 0.005,
+        "algorithm.lam": 0.83,
         "task.camera": CAMERA,
         "task.terrain": TERRAIN,
         "task.height_scan": SCAN,
@@ -69,12 +77,7 @@ def get_config(layout: Layout) -> Config:
         "task.rewards.level_ground.params.rough": 0.3,
         "task.rewards.track_mean_speed.weight": 2.0,
         "task.rewards.upright.weight": 1.0,
-        # Otherwise it saves energy on a floor by crouching and shuffling.
-        "task.rewards.power.weight": -0.015,
-        "task.rewards.height_error.weight": -50.0,
-        "task.rewards.low_swing.weight": -9.0,
-        "task.rewards.foot_lift.weight": 4.0,
-        "task.rewards.foot_lift.params.width": 0.035,
+        "task.rewards.power.weight": -0.012,
         "task.randomisation.payload_share": (0.0, 0.1),
     }
-    return scale_recipe(load_config("appo_go2_agile", changes), layout)
+    return scale_recipe(load_config("appo_go2_agile", changes | ON_A_FLOOR), layout)

@@ -11,6 +11,9 @@ from jaxrl_loco.networks.spaces import Mirror
 from jaxrl_loco.robots.robot import Robot
 
 _AXIS_SIGNS = {"vector": (1, -1, 1), "rotation": (-1, 1, -1), "command": (1, -1, -1)}
+_UNIFORM = {
+    name: Mirror.of_signs((sign,)) for name, sign in (("same", 1), ("image", 1), ("negated", -1))
+}
 _RULES = {
     "vector": ("gravity", "base_pos", "base_vel"),
     "rotation": ("gyro",),
@@ -34,9 +37,7 @@ UNMIRRORED = (
 class Mirrors:
     def __init__(self, robot: Robot, more: dict[str, Mirror]) -> None:
         """`robot` has its driven joints alone, and they all have twins."""
-        self.named = {
-            name: Mirror(np.arange(3), np.array(signs)) for name, signs in _AXIS_SIGNS.items()
-        }
+        self.named = {name: Mirror.of_signs(signs) for name, signs in _AXIS_SIGNS.items()}
         self.named["joints"] = Mirror(np.array(robot.mirror_joints), np.array(robot.mirror_signs))
         self.named["feet"] = Mirror(robot.mirror_feet(), np.ones(len(robot.feet)))
         self.named |= more
@@ -51,14 +52,16 @@ class Mirrors:
                     f"{path} gives {size} numbers, but mirror='pairs' needs an even count."
                 )
             return Mirror(np.arange(size) ^ 1, np.ones(size))
-        uniform = Mirror(np.arange(size), np.full(size, -1 if rule == "negated" else 1))
-        mirror = self.named.get(rule, uniform)
-        if len(mirror.signs) != size:
+        mirror = (_UNIFORM | self.named).get(rule)
+        if mirror is None:
+            raise InputError(f"{path}: this task has no mirror {rule!r}. Choose another.")
+        rows, rest = divmod(size, len(mirror.signs))
+        if rest:
             raise InputError(
                 f"{path} gives {size} numbers, but mirror={rule!r} is for {len(mirror.signs)}. "
                 "Choose another mirror, or split the term."
             )
-        return mirror
+        return mirror.of_rows(np.arange(rows))
 
     def of_joints(self, joints: np.ndarray) -> Mirror | None:
         """Return the mirror of a value for each of these joints, if their twins are among them."""

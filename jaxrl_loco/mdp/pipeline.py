@@ -50,7 +50,7 @@ class RobotPipeline(Pipeline):
         self.task = task = task.expanded(robot)
         self.whole_robot = robot
         self.robot = driven = robot.only_driven()
-        rules = task.mirror_rules()
+        rules = task.mirror_rules(driven)
         mirrors = Mirrors(driven, rules) if driven.mirror_joints and rules is not None else None
         self._actions = Actions(task.actions, driven.joint_names, task.action_limit, mirrors)
         self.action_space = self._actions.space

@@ -121,7 +121,7 @@ class Tables:
         """Prepare on the host the `task_state` [B, ...] that each robot's first reset sees."""
         return {}
 
-    def mirror_rules(self) -> dict[str, Mirror] | None:
+    def mirror_rules(self, robot: Robot) -> dict[str, Mirror] | None:
         """Return any named rules of its own, or None if the task is not its own mirror image."""
         return {}
 

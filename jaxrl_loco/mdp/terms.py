@@ -28,7 +28,7 @@ Range = tuple[float, float]
 Interval = float | Range  # s: the mean of a Poisson process, or the bounds of a uniform draw
 Reflection = Literal[
     "same", "negated", "vector", "rotation", "command", "joints", "actions", "feet", "scan",
-    "pairs", "image",
+    "balance", "frames", "pairs", "image",
 ]  # fmt: skip
 
 _PARAMS = "A keyword argument of the function."

@@ -40,6 +40,7 @@ class Clip:
     joint_order: Literal["auto", "robot", "breadth_first"] = setting(
         "auto", "For files without joint names; breadth_first is Isaac Lab's."
     )
+    upright_only: bool = setting(False, "Cut lying, kneeling and crawling from a folder's clips.")
     stored_frames: str = setting("", "Set by the run: its copy of the frames.")
 
     def check(self) -> None:

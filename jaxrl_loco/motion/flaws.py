@@ -13,6 +13,7 @@ _FASTEST_JOINT = 40.0  # rad/s
 _SUNK = 0.15
 _ALOFT, _ALOFT_SECONDS = 0.15, 1.0
 _TOUCHING = 0.03
+_CROUCH = 0.5  # the base's least height, upright
 _SLIDING, _SLIDING_SECONDS = 1.0, 0.3  # a second, of the slowest foot that touches
 _FLOOR_PERCENTILE = 30
 _MARGIN_SECONDS = 0.2  # cut on each side of a flaw
@@ -25,7 +26,11 @@ class Flaw(NamedTuple):
 
 
 def sound_stretches(
-    rows: np.ndarray, dt: float, kinematics: Kinematics, is_missing: np.ndarray | bool = False
+    rows: np.ndarray,
+    dt: float,
+    kinematics: Kinematics,
+    is_missing: np.ndarray | bool = False,
+    upright_only: bool = False,
 ) -> tuple[list[np.ndarray], list[Flaw]]:
     """Return the stretches of rows between its flaws, and where each flaw begins."""
     from scipy import ndimage  # Slow to import, and only a folder of clips needs it.
@@ -44,6 +49,7 @@ def sound_stretches(
     feet = np.linalg.norm(speed(kinematics.foot_positions(placed)[..., :2]), axis=-1)
     slowest = np.where(soles - floor < _TOUCHING * leg, feet, np.inf).min(axis=1)
     is_on_feet = np.isfinite(slowest) & (body - floor > _ALOFT * leg)
+    is_down = (body - floor < _TOUCHING * leg) | (rows[:, 2] - floor < _CROUCH * leg)
     turns = np.abs((rows[1:, 3:7] * rows[:-1, 3:7]).sum(axis=1))
     found = {
         "gap in its times": np.broadcast_to(is_missing, len(rows)),
@@ -53,6 +59,7 @@ def sound_stretches(
         "sinking": lowest - floor < -_SUNK * leg,
         "floating": lasting(lowest - floor > _ALOFT * leg, _ALOFT_SECONDS),
         "sliding": lasting(is_on_feet & (slowest > _SLIDING * leg), _SLIDING_SECONDS),
+        "on the floor": upright_only & is_down,
     }
     flaws = [
         Flaw(kind, dt * first)

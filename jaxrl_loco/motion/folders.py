@@ -71,7 +71,8 @@ def read_folder(clip: Clip, robot: Robot, dt: float) -> list[Take]:
             continue
         rows = resample(poses.rows, poses.timing, times)
         rows[:, 7:] = rows[:, 7:].clip(*kinematics.limits.T)
-        stretches, flaws = sound_stretches(rows, dt, kinematics, poses.timing.in_long_gaps(times))
+        is_missing = poses.timing.in_long_gaps(times)
+        stretches, flaws = sound_stretches(rows, dt, kinematics, is_missing, clip.upright_only)
         for kind, when in flaws:
             notes[kind].append(f"{name} frame {np.searchsorted(poses.timing.times, when) + 1}")
         takes += [Take(name, [x.astype(np.float32) for x in stretches])] if stretches else []

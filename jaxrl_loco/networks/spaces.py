@@ -24,6 +24,16 @@ class Mirror:
         return x[..., self.sources] * self.signs.astype(np.float32)
 
     @classmethod
+    def of_signs(cls, signs: Sequence[int]) -> Self:
+        """Each element stays in its place."""
+        return cls(np.arange(len(signs)), np.array(signs))
+
+    def of_rows(self, twins: np.ndarray) -> "Mirror":
+        """Return the mirror of a flattened table of such vectors, whose rows swap with `twins`."""
+        sources = len(self.sources) * twins[:, None] + self.sources
+        return Mirror(sources.ravel(), np.tile(self.signs, len(twins)))
+
+    @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         starts = np.cumsum([0] + [len(part.sources) for part in parts[:-1]])
         sources = [start + part.sources for start, part in zip(starts, parts, strict=True)]

@@ -11,6 +11,8 @@ from jaxrl_loco.mdp.elevation import ElevationMap, Grid
 from jaxrl_loco.mdp.views import Senses, Situation
 from jaxrl_loco.motion.library import Reference
 from jaxrl_loco.names import Names
+from jaxrl_loco.networks.spaces import Mirror
+from jaxrl_loco.physics.rotations import inverse, rotate
 
 _SPEED_SMOOTHING = np.array([[0.6], [0.85]], np.float32)  # a quick average, and a slow one
 
@@ -136,6 +138,12 @@ def foot_height(s: Situation) -> jax.Array:
 
 
 @built_in
+def foot_vel(s: Situation) -> jax.Array:
+    """Each foot's velocity over the ground, in the base's frame."""
+    return rotate(inverse(s.base_quat)[None], s.foot_vel)
+
+
+@built_in
 def ground_rise(s: Situation) -> jax.Array:
     return s.ground_rise
 
@@ -243,21 +251,25 @@ def clip_upcoming(s: Senses) -> jax.Array:
 
 
 @built_in
-def reference_frames(s: Senses, joints: Names = "*") -> jax.Array:
-    """A streamed reference now and at each later time, free of its position and its heading.
+def reference_frames(s: Senses) -> jax.Array:
+    """A streamed reference's tilt, speeds, height and feet's heights, now and at each later time.
 
-    Each frame has its tilt, speeds, height, feet's heights, and these joints' change from now.
+    None depends on its position or its heading.
     """
 
     def describe(frame: Reference) -> jax.Array:
         drops = (s.replace(joint_pos=frame.joint_pos).sole_points * frame.gravity).sum(axis=-1)
         feet = frame.base_pos[2] - drops[s.soles].max(axis=1)
-        change = (frame.joint_pos - s.reference.joint_pos)[s.joints(joints)]
-        parts = frame.gravity[:2], frame.gyro, frame.base_vel, frame.base_pos[2:], feet, change
+        parts = frame.gravity[:2], frame.gyro, frame.base_vel, frame.base_pos[2:], feet
         return jnp.concatenate(parts)
 
-    now = describe(s.reference)[: -len(s.joints(joints))]
-    return jnp.concatenate([now, jax.vmap(describe)(s.upcoming).ravel()])
+    return jnp.vstack([describe(s.reference), jax.vmap(describe)(s.upcoming)])
+
+
+@built_in
+def reference_joints(s: Senses, joints: Names = "*") -> jax.Array:
+    """A streamed reference's joint angles at each later time, less those now."""
+    return (s.upcoming.joint_pos - s.reference.joint_pos)[:, s.joints(joints)]
 
 
 @built_in
@@ -280,6 +292,18 @@ def ball_motion(s: Situation) -> jax.Array:
 def ball_size_and_mass(s: Situation) -> jax.Array:
     """The ball's radius and mass in centimetres and grams, which vary enough to be normalised."""
     return jnp.stack([100 * s.ball.radius, 1000 * s.ball.mass])
+
+
+def tracking_mirrors(twin_feet: np.ndarray) -> dict[str, Mirror]:
+    """Return the mirror rules of `balance`, and of a row of `reference_frames`."""
+    height, level, vector, rotation = map(Mirror.of_signs, ((1,), (1, -1), (1, -1, 1), (-1, 1, -1)))
+    heights, levels, vectors = (x.of_rows(twin_feet) for x in (height, level, vector))
+    return {
+        "balance": Mirror.concatenate(
+            [level, vector, vector, vectors, vectors, level, heights, levels]
+        ),
+        "frames": Mirror.concatenate([level, rotation, vector, height, heights]),
+    }
 
 
 def _yaw_rate_error(s: Senses) -> jax.Array:

@@ -71,6 +71,18 @@ def test_each_kind_of_flaw_is_found_and_cut_out(kind, column, change):
     assert len(stretches) == 2 and 180 < len(stretches[0]) < 200
 
 
+def test_lying_is_cut_out_only_if_asked():
+    rows = routine(g1(), 0.02)[:450]
+    down = np.clip(2 * np.sin(np.linspace(0, np.pi, 100)), 0, 1)
+    rows[200:300, 2] -= 0.68 * down
+    rows[200:300, 3:7] = [(np.cos(x), 0, -np.sin(x), 0) for x in np.pi / 4 * down]
+    kinematics = Kinematics(g1())
+    for upright_only in (False, True):
+        stretches, flaws = sound_stretches(rows, 0.02, kinematics, upright_only=upright_only)
+        assert ("on the floor" in dict(flaws)) == upright_only
+    assert len(stretches) == 2 and np.vstack(stretches)[:, 2].min() > 0.4
+
+
 def test_a_folder_is_summarised_split_and_mirrored(capsys):
     folder = write_folder("clips")
     Path("clips/broken.csv").write_text("hello")
@@ -99,14 +111,47 @@ def test_the_signal_has_the_clips_frames_and_the_controller_ignores_where_they_a
         signals["reference"][:, 7:], clip[[28, 30, 32, 38, 50], 7:], atol=1e-4
     )
 
-    pipeline = pipeline_of(config, ["clip"])
+    pipeline = pipeline_of(config, ["reference"])
     moved = signals["reference"].copy()
     moved[:, :2] = moved[:, 1::-1] * (-1, 1) + (7, -3)  # a quarter turn to the left
     moved[:, 3:7] = -np.sqrt([0.5, 0, 0, 0.5])
     observe = jax.jit(lambda x: pipeline.from_signals(pipeline.initial_state(), signals | x)[1])
-    seen = observe({})["clip"]
-    np.testing.assert_allclose(observe({"reference": moved})["clip"], seen, atol=1e-4)
+    seen = observe({})["reference"]
+    np.testing.assert_allclose(observe({"reference": moved})["reference"], seen, atol=1e-4)
     np.testing.assert_allclose(seen[5:8], steps[-1].situation.reference.base_vel, atol=0.01)
+
+
+def test_mirrored_signals_give_the_observations_that_the_mirror_rules_predict():
+    config = load_config("appo_g1_general", {"task.clip.file": None})
+    robot = config.robot
+    pipeline = pipeline_of(config, ["sensors", "averages", "reference"])
+
+    def twin(angles):
+        return angles[..., robot.mirror_joints] * robot.mirror_signs
+
+    observe = jax.jit(pipeline.from_signals)
+    states = [pipeline.initial_state()] * 2
+    rng = np.random.default_rng(0)
+    for _ in range(2):  # The estimates need a step before them.
+        frames = rng.normal(np.r_[0, 0, 0.8, 1, 0, 0, 0, robot.home], 0.05, (5, 36))
+        frames[:, 3:7] /= np.linalg.norm(frames[:, 3:7], axis=1, keepdims=True)
+        own = {
+            "gyro": rng.normal(size=3),
+            "gravity": np.array([0.36, 0.48, -0.8]),
+            "joint_pos": rng.normal(robot.home, 0.02),
+            "joint_vel": rng.normal(size=29),
+            "reference": frames,
+        }
+        mirrored = {
+            "gyro": own["gyro"] * (-1, 1, -1),
+            "gravity": own["gravity"] * (1, -1, 1),
+            "joint_pos": twin(own["joint_pos"]),
+            "joint_vel": twin(own["joint_vel"]),
+            "reference": np.c_[frames[:, :7] * (1, -1, 1, 1, -1, 1, -1), twin(frames[:, 7:])],
+        }
+        states, seen = zip(*map(observe, states, (own, mirrored)), strict=True)
+    for name, space in pipeline.spaces.items():
+        np.testing.assert_allclose(space.mirror(seen[0][name]), seen[1][name], atol=1e-3)
 
 
 def test_a_run_is_judged_by_file_and_exports_without_its_folder():

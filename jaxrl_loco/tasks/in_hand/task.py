@@ -71,7 +71,7 @@ class InHand(InHandSettings):
             "mass": inertials["body_mass"][:, scene.model.body(BALL).id],
         }
 
-    def mirror_rules(self) -> None:
+    def mirror_rules(self, robot: Robot) -> None:
         return None
 
     def for_evaluation(self, scenario: Scenario) -> Self:

@@ -67,7 +67,7 @@ class Joystick(JoystickSettings):
         count = len(inertials["body_mass"])
         return {"terrain": Levels(self.terrain).first(count, seed)} if self.terrain else {}
 
-    def mirror_rules(self) -> dict[str, Mirror]:
+    def mirror_rules(self, robot: Robot) -> dict[str, Mirror]:
         return {"scan": self.height_scan.mirror()}
 
     def resolved(self, robot: Robot) -> Self:

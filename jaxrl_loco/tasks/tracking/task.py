@@ -15,11 +15,12 @@ from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.motion.clip import Clip
 from jaxrl_loco.motion.library import LIFTED, standing_row
 from jaxrl_loco.names import matching
+from jaxrl_loco.networks.spaces import Mirror
 from jaxrl_loco.physics.scene import Scene
 from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.physics.state import Inertials
 from jaxrl_loco.robots.robot import Robot
-from jaxrl_loco.tasks import actions
+from jaxrl_loco.tasks import actions, observations
 from jaxrl_loco.tasks.evaluation import Results, Scenario, StepRecord
 from jaxrl_loco.tasks.robot_evaluation import EFFORT_UNITS, peaks
 from jaxrl_loco.tasks.robot_task import RobotTask, Traces
@@ -104,8 +105,11 @@ class Tracking(TrackingSettings):
         """A folder's held-out files have a table of their own."""
         return list(super().scenarios())
 
-    def mirror_rules(self) -> None:
-        return None
+    def mirror_rules(self, robot: Robot) -> dict[str, Mirror] | None:
+        """A clip that is carried has a left and a right. One that is streamed may have either."""
+        has_mirrors = any(term.mirror for _, _, term in self.observation_terms())
+        is_symmetric = self.reference_times and has_mirrors and robot.mirror_joints
+        return observations.tracking_mirrors(robot.mirror_feet()) if is_symmetric else None
 
     def controller_facts(self, robot: Robot) -> dict[str, object]:
         if self.reference_times:
