@@ -142,16 +142,16 @@ def test_the_robot_stands_when_its_camera_fails_and_waits_for_centred_sticks(fau
     assert heights[3:10].min() > 0.17 and printed.count("depth is stale") == 1
 
 
-def test_the_bundled_go2_climbs_stairs_by_its_camera_and_stands_when_that_is_cut(capsys):
-    # It is cut on the last step up. This controller does not stop reliably in mid-flight.
-    stage = Stage("go2", "0.1:start 2.2:A 3:forward=0.8 5:cut_camera", course="staircase")
+@pytest.mark.parametrize("cut", [5.0, 5.6, 6.0])  # going up, on the landing, and going down
+def test_the_bundled_go2_climbs_stairs_by_its_camera_and_stands_when_that_is_cut(cut, capsys):
+    stage = Stage("go2", f"0.1:start 2.2:A 3:forward=0.8 {cut}:cut_camera", course="staircase")
     export = open_export(locate_export("pretrained:go2_parkour"), stage.model)
     live = LiveSignals(("depth",), [export], stage.clock)
     stage.rehearsal.camera = SimulatedCamera(export.camera, stage.rehearsal.body, live.put)
     live.wait(1.0)
     stage.drive("pretrained:go2_parkour", live=live, seconds=11)
     heights, speeds = statuses(capsys.readouterr().out)
-    assert heights[5:10].min() > 0.2 + 2 * 0.17  # It stays two steps up, or more.
+    assert heights[5] > 0.15 + 3 * 0.17 and heights[7:10].min() > 0.2 + 0.17
     assert speeds[5] > 0.3 and np.abs(speeds[8:10]).max() < 0.15
 
 
