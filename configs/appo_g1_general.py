@@ -19,7 +19,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, rewards, terminations
 
-STEPS = 48_000_000
+STEPS = 36_000_000
 
 # Soft legs give way where a retargeted pose does not fit the floor.
 ROBOT = {
@@ -29,7 +29,8 @@ ROBOT = {
 }
 # The legs and the waist keep the balance. The arms need only play the reference.
 STEERED = g1().joint_names[:15]
-ACTION_SCALE = 2 * (0.9, 0.7, 0.5, 1.1, 0.5, 0.4) + 3 * (0.15,) + 14 * (0.4,)
+ACTION_SCALE = 2 * (0.9, 0.7, 0.5, 1.1, 0.5, 0.4) + 3 * (0.2,) + 14 * (0.4,)
+BODIES = (".*_knee", ".*_ankle_roll", "torso", ".*_shoulder_roll", ".*_wrist_yaw")
 
 AVERAGED = {
     "gyro": ObservationTerm(observations.gyro, "rotation"),
@@ -67,14 +68,14 @@ OBSERVATIONS = {
 # It has no position or heading of its own, so it answers only for its speeds.
 REWARDS = {
     "alive": Reward(rewards.alive, 5.0),
-    "match_base_vel": Reward(rewards.match_base_vel, 4.0, {"width": 0.35}),
-    "match_turn": Reward(rewards.match_turn, 4.0, {"width": 0.35}),
+    "match_base_vel": Reward(rewards.match_base_vel, 3.0, {"width": 0.35}),
+    "match_turn": Reward(rewards.match_turn, 1.5, {"width": 0.35}),
     "match_tilt": Reward(rewards.match_tilt, 2.0),
-    "match_gyro": Reward(rewards.match_gyro, 1.0),
-    "match_body_pos": Reward(rewards.match_body_pos, 2.0),
-    "match_body_quat": Reward(rewards.match_body_quat, 0.5),
+    "match_gyro": Reward(rewards.match_gyro, 0.5),
+    "match_body_pos": Reward(rewards.match_body_pos, 7.0),
+    "match_body_quat": Reward(rewards.match_body_quat, 1.0),
     # A robot that is off balance must be free to step.
-    "match_joint_pos": Reward(rewards.match_joint_pos, 1.8, gate="match_base_vel"),
+    "match_joint_pos": Reward(rewards.match_joint_pos, 2.5, gate="match_base_vel"),
     "match_foot_height": Reward(rewards.match_foot_height, 1.5, gate="match_base_vel"),
     "match_foot_lift": Reward(rewards.match_foot_lift, 5.0, gate="match_base_vel"),
     "foot_slip": Reward(rewards.foot_slip, -0.2),
@@ -87,6 +88,7 @@ def get_config(layout: Layout) -> Config:
         clip=Clip("", upright_only=True),
         reference_times=(-0.04, 0.0, 0.04, 0.16, 0.4),
         steered=STEERED,
+        bodies=BODIES,
         action_scale=ACTION_SCALE,
         action_smoothing=0.2,
         retry_share=0.15,

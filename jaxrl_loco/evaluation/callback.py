@@ -25,9 +25,7 @@ class EvaluationCallback:
             if saved := self._checkpoints.at(iteration, "score"):
                 self._record = saved.arrays["return"]
             else:
-                warn(
-                    f"{self._best.path} is damaged. The next evaluation will replace it."
-                )
+                warn(f"{self._best.path} is damaged. The next evaluation will replace it.")
                 hosts.largest(0)  # Every host has now read it.
                 self._checkpoints.set_aside(after=0)
 

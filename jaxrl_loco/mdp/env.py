@@ -117,7 +117,7 @@ class RobotEnv(Env):
 
         def observe(s: Situation) -> jax.Array:
             s = s.replace(**self.pipeline.knowledge(self.pipeline.initial_state()))
-            return jnp.concatenate(self.pipeline.frame(group, TermCalls({}), s))
+            return self.pipeline.frame(group, TermCalls({}), s)
 
         seen = map(jax.jit(jax.vmap(observe)), motions)
         return np.concatenate([np.stack([x[:-1], x[1:]], axis=1) for x in seen])

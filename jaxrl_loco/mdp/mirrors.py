@@ -11,9 +11,7 @@ from jaxrl_loco.networks.spaces import Mirror
 from jaxrl_loco.robots.robot import Robot
 
 _AXIS_SIGNS = {"vector": (1, -1, 1), "rotation": (-1, 1, -1), "command": (1, -1, -1)}
-_UNIFORM = {
-    name: Mirror.of_signs((sign,)) for name, sign in (("same", 1), ("image", 1), ("negated", -1))
-}
+_UNIFORM = {"same": 1, "image": 1, "negated": -1}
 _RULES = {
     "vector": ("gravity", "base_pos", "base_vel"),
     "rotation": ("gyro",),
@@ -42,8 +40,11 @@ class Mirrors:
         self.named["feet"] = Mirror(robot.mirror_feet(), np.ones(len(robot.feet)))
         self.named |= more
 
-    def of(self, rule: str | Function, size: int, path: str) -> Mirror:
-        """Return the mirror of a term's `size` numbers, or of an image's channels."""
+    def of(self, rule: str | Function, size: int, path: str, rows: int = 1) -> Mirror:
+        """Return the mirror of a term's `size` numbers, or of an image's channels.
+
+        If the numbers are in several rows, a rule may be for one row.
+        """
         if callable(rule):
             return _from_function(rule, size, path)
         if rule == "pairs":
@@ -52,16 +53,18 @@ class Mirrors:
                     f"{path} gives {size} numbers, but mirror='pairs' needs an even count."
                 )
             return Mirror(np.arange(size) ^ 1, np.ones(size))
-        mirror = (_UNIFORM | self.named).get(rule)
-        if mirror is None:
+        if rule in _UNIFORM:
+            return Mirror.of_signs((_UNIFORM[rule],) * size)
+        if (mirror := self.named.get(rule)) is None:
             raise InputError(f"{path}: this task has no mirror {rule!r}. Choose another.")
-        rows, rest = divmod(size, len(mirror.signs))
-        if rest:
+        if len(mirror.signs) * rows == size:
+            return mirror.of_rows(np.arange(rows))
+        if len(mirror.signs) != size:
             raise InputError(
                 f"{path} gives {size} numbers, but mirror={rule!r} is for {len(mirror.signs)}. "
                 "Choose another mirror, or split the term."
             )
-        return mirror.of_rows(np.arange(rows))
+        return mirror
 
     def of_joints(self, joints: np.ndarray) -> Mirror | None:
         """Return the mirror of a value for each of these joints, if their twins are among them."""

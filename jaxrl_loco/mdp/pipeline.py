@@ -73,7 +73,7 @@ class RobotPipeline(Pipeline):
         self.spaces = {}
         for name in groups:
             view = situation if self.task.observations[name].privileged else senses
-            values = jax.eval_shape(functools.partial(self.frame, name, TermCalls({})), view)
+            values = jax.eval_shape(functools.partial(self._values, name, TermCalls({})), view)
             self.spaces[name] = self._space(name, values)
 
         def one_step(senses: Senses, situation: Senses | None) -> TermStates:
@@ -148,8 +148,7 @@ class RobotPipeline(Pipeline):
         calls = TermCalls(state.terms)
         frames = {}
         for name, space in self.spaces.items():
-            values = self.frame(name, calls, situation if space.privileged else senses)
-            frames[name] = jnp.concatenate(values, axis=-1)
+            frames[name] = self.frame(name, calls, situation if space.privileged else senses)
             if kept := self.task.observations[name].smoothing:
                 frames[name] = kept * calls.recall("means", name) + (1 - kept) * frames[name]
                 calls.keep("means", name, frames[name])
@@ -172,13 +171,18 @@ class RobotPipeline(Pipeline):
             targets = jnp.clip(targets, *self._target_limits.T)
         return state.replace(clock=clock, terms=calls.states), targets
 
-    def frame(self, group: str, calls: TermCalls, view: Senses | None) -> list[jax.Array]:
-        """Return the value of each term of a group: a vector, or a picture [H, W, C]."""
+    def frame(self, group: str, calls: TermCalls, view: Senses | None) -> jax.Array:
+        """Return a group's terms, joined: a vector, or a picture [H, W, C]."""
+        values = self._values(group, calls, view)
+        is_image = self.task.observations[group].image
+        return jnp.concatenate(values if is_image else [x.ravel() for x in values], axis=-1)
+
+    def _values(self, group: str, calls: TermCalls, view: Senses | None) -> list[jax.Array]:
         settings = self.task.observations[group]
         table = f"observations.{group}.terms"
         values = [calls.array(table, name, term, view) for name, term in settings.terms.items()]
         if not settings.image:
-            return [x.ravel() for x in values]
+            return values
         if any(x.ndim not in (2, 3) or x.shape[:2] != values[0].shape[:2] for x in values):
             raise InputError(
                 f"task.{table} have shapes {[x.shape for x in values]}. An image's must be "
@@ -242,14 +246,16 @@ class RobotPipeline(Pipeline):
         group = self.task.observations[name]
         frame = []
         for (label, term), value in zip(group.terms.items(), values, strict=True):
-            path, size = f"task.observations.{name}.terms.{label}", value.shape[-1]
+            path = f"task.observations.{name}.terms.{label}"
+            size = value.shape[-1] if group.image else value.size
+            rows = len(value) if value.ndim == 2 else 1
             if term.mirror and (term.mirror == "image") != group.image:
                 raise InputError(f"{path}: the mirror 'image' is for images, and their only one.")
-            mirror = self.mirrors and term.mirror and self.mirrors.of(term.mirror, size, path)
+            mirror = self.mirrors and term.mirror and self.mirrors.of(term.mirror, size, path, rows)
             frame.append(Space(size, mirror or None, labels=(path,) * size))
         return dataclasses.replace(
             Space.concatenate(frame * group.history),
             privileged=group.privileged,
             frames=group.history,
-            image=values[0].shape[:-1],
+            image=values[0].shape[:-1] if group.image else (),
         )

@@ -91,10 +91,12 @@ class Probes:
         for path, _, term in self._task.observation_terms():
             if term.mirror in (None, "image"):
                 continue
-            plain, of_mirrored, disturbed = np.split(np.nan_to_num(values[path]), 3)
+            value = np.nan_to_num(values[path])
+            plain, of_mirrored, disturbed = np.split(value.reshape(len(value), -1), 3)
             if not np.allclose(plain, disturbed):
                 continue  # It reads something whose mirror image is not known.
-            expected = mirrors.of(term.mirror, plain.shape[1], path)(plain)
+            rows = value.shape[1] if value.ndim == 3 else 1
+            expected = mirrors.of(term.mirror, plain.shape[1], path, rows)(plain)
             if np.abs(expected - of_mirrored).mean() > _MIRROR_TOLERANCE * np.abs(plain).mean():
                 raise InputError(
                     f"{path} does not change as its mirror says, when left and right swap. "
@@ -142,7 +144,7 @@ class Probes:
 
     def _mirrored_terms(self, views: tuple[Senses, Situation]) -> dict[str, jax.Array]:
         return {
-            path: _value(path, term, views[group.privileged]).ravel()
+            path: _value(path, term, views[group.privileged])
             for path, group, term in self._task.observation_terms()
             if term.mirror
         }

@@ -97,7 +97,7 @@ def scale_recipe(recipe: Config, layout: Layout) -> Config:
         raise InputError(f"There is no layout {layout!r}. {suggest(layout, ['cpu', *_SCALES])}")
 
     is_beyond_mjx = recipe.physics.self_collision and getattr(recipe.task, "terrain", None)
-    if is_beyond_mjx and _asked.get({}).get("physics.backend", "auto") == "auto":
+    if is_beyond_mjx and {recipe.physics.backend, *_asked.get({}).values()} == {"auto"}:
         layout = "hybrid"
     scale = _SCALES[layout]
     changes = {

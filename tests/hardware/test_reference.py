@@ -14,7 +14,7 @@ from jaxrl_loco.hardware.control.states import StateMachine
 
 DT = 0.02
 STANDING = np.array([0, 0, 0.8, 1, 0, 0, 0, 0.0])
-FORM = ReferenceFormat((-0.04, 0.0, 0.4), STANDING, np.array([[-3.0, 3.0]]))
+FORM = ReferenceFormat((-0.04, 0.0, 0.4), STANDING, np.array([[-3.0, 3.0]]), upright_only=True)
 
 
 def pose(time):
@@ -55,6 +55,7 @@ def test_a_stream_is_followed_late_by_the_look_ahead():
         (lambda time: None if time < 3 else np.r_[time, pose(time)], "stopped"),
         (lambda time: np.r_[time, pose(time + 2)], "leapt"),
         (lambda time: np.r_[time - 1, pose(time)], "leapt"),
+        (lambda time: np.r_[time, pose(time) - 2 * (time - 2) * np.eye(8)[2]], "the floor"),
         (lambda time: np.r_[5 * time - 8, pose(5 * time - 8)], "come too fast"),
     ],
 )

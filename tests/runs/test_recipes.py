@@ -49,6 +49,7 @@ def test_every_recipe_has_a_sane_size_in_every_layout(name, layout, gpu):
         ("appo_go1", {"num_envs": 64}, ("gpu", "simd", 64)),
         ("appo_g1_parkour", {}, ("hybrid", "simd", 2048)),
         ("appo_g1_parkour", {"physics.backend": "warp"}, ("gpu", "warp", 8192)),
+        ("appo_g1_parkour", {"layout": "gpu"}, ("gpu", "mjx", 8192)),
         ("sac_go1", {}, ("hybrid", "simd", 32)),
         ("sac_g1", {}, ("hybrid", "simd", 256)),
         ("ppo_go1_quick", {}, ("hybrid", "simd", 256)),
@@ -83,6 +84,11 @@ def test_a_config_from_before_layouts_follows_the_recipe_that_it_builds_on(gpu):
 def test_a_config_that_was_told_its_back_end_gets_that_one(gpu):
     Path("mine.py").write_text("from jaxrl_loco import *\nget_config = lambda backend: Config()")
     assert chosen("mine.py") == ("gpu", "mjx", 256)
+
+
+def test_a_recipe_that_names_its_back_end_keeps_the_gpu_layout():
+    recipe = load_config("appo_g1_parkour", {"layout": "cpu", "physics.backend": "warp"})
+    assert scale_recipe(recipe, "gpu").layout == "gpu"
 
 
 def test_a_recipe_is_not_scaled_twice():

@@ -11,6 +11,9 @@ import pytest
 from jaxrl_loco import InputError, InteractiveEnv, export_run, fit, g1, load_config
 from jaxrl_loco.evaluation.by_clip import evaluate_clips
 from jaxrl_loco.evaluation.loading import load_run
+from jaxrl_loco.hardware.unitree.exports import open_export
+from jaxrl_loco.hardware.unitree.models import MODELS
+from jaxrl_loco.mdp.mirrors import Mirrors
 from jaxrl_loco.motion.files.kinematics import Kinematics
 from jaxrl_loco.motion.files.writing import write_clip
 from jaxrl_loco.motion.flaws import sound_stretches
@@ -71,11 +74,16 @@ def test_each_kind_of_flaw_is_found_and_cut_out(kind, column, change):
     assert len(stretches) == 2 and 180 < len(stretches[0]) < 200
 
 
-def test_lying_is_cut_out_only_if_asked():
+def lying_midway():
     rows = routine(g1(), 0.02)[:450]
     down = np.clip(2 * np.sin(np.linspace(0, np.pi, 100)), 0, 1)
     rows[200:300, 2] -= 0.68 * down
     rows[200:300, 3:7] = [(np.cos(x), 0, -np.sin(x), 0) for x in np.pi / 4 * down]
+    return rows
+
+
+def test_lying_is_cut_out_only_if_asked():
+    rows = lying_midway()
     kinematics = Kinematics(g1())
     for upright_only in (False, True):
         stretches, flaws = sound_stretches(rows, 0.02, kinematics, upright_only=upright_only)
@@ -154,6 +162,13 @@ def test_mirrored_signals_give_the_observations_that_the_mirror_rules_predict():
         np.testing.assert_allclose(space.mirror(seen[0][name]), seen[1][name], atol=1e-3)
 
 
+def test_a_rule_for_each_foot_is_not_spread_over_a_table_of_vectors():
+    mirrors = Mirrors(g1(), {})
+    np.testing.assert_array_equal(mirrors.of("vector", 6, "x", rows=2).signs, [1, -1, 1] * 2)
+    with pytest.raises(InputError, match="gives 6 numbers, but mirror='feet' is for 2"):
+        mirrors.of("feet", 6, "x", rows=2)
+
+
 def test_a_run_is_judged_by_file_and_exports_without_its_folder():
     changes = {"task.clip.file": write_folder("clips"), "task.held_out_share": 0.25}
     run = fit(small_config("appo_g1_general", changes | {"total_steps": BATCH}), quiet=True)
@@ -173,6 +188,10 @@ def test_a_run_is_judged_by_file_and_exports_without_its_folder():
         0.4,
     ]
     assert "clips/" not in metadata.custom_metadata_map["jaxrl_loco"]
+
+    write_clip(Path("lying.csv"), lying_midway(), g1(), 0.02)
+    with pytest.raises(InputError, match="goes down to the floor"):
+        open_export(Path("out"), MODELS["g1"], clip="lying.csv")
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,8 @@ class RobotController:
             camera = TrainedCamera.from_facts(settings | facts["camera"])
         if times := tuple(facts.get("reference_times", ())):
             standing = np.array(facts["standing_reference"])
-            reference = ReferenceFormat(times, standing, per_joint["joint_limits"])
+            upright_only = file.stored_config["task"]["clip"].get("upright_only", False)
+            reference = ReferenceFormat(times, standing, per_joint["joint_limits"], upright_only)
         return cls(
             step=file,
             state_size=file.state_size,

@@ -18,7 +18,7 @@ _SHORTEST_STEP = 0.02  # s. Between poses that are closer, noise would pass for 
 _KEPT_POSES = 4096
 _LATEST_TIME = 30_000.0  # s, up to which the socket's float32 resolves 2 ms
 _PAST_LIMITS = 0.5  # rad
-_LOWEST_START, _HIGHEST = 0.5, 2.5  # of the base's standing height
+_LOWEST_UPRIGHT, _LOWEST_START, _HIGHEST = 0.4, 0.5, 2.5  # of the base's standing height
 _MOST_STARTING_TILT = 0.8  # rad
 
 
@@ -26,6 +26,10 @@ class ReferenceFormat(NamedTuple):
     times: tuple[float, ...]  # s from now
     standing: np.ndarray  # [7 + J]
     joint_limits: np.ndarray  # [J, 2]
+    upright_only: bool = False  # The controller has never trained on the floor.
+
+    def is_too_low(self, poses: np.ndarray) -> bool:
+        return self.upright_only and poses[..., 2].min() < _LOWEST_UPRIGHT * self.standing[2]
 
     def can_start_from(self, pose: np.ndarray) -> bool:
         """A blend from standing into a pose that lies down would throw the robot to the floor."""
@@ -123,6 +127,8 @@ class Follower:
                 self._time = row[0] - ahead - _BUFFER_SECONDS
             elif _is_leap(self._poses[-1], row):
                 return self._leave("The reference has leapt, in its pose or its time.")
+            if self._form.is_too_low(row[1:]):
+                return self._leave("The reference goes down to the floor.")
             # Checked for each pose, since reading the whole of a burst would overrun the period.
             if row[0] - self._time - ahead > _LONGEST_LAG:
                 return self._leave("The reference has come too fast.")

@@ -8,7 +8,7 @@ import numpy as np
 from jaxrl_loco.errors import InputError, import_extra
 from jaxrl_loco.hardware.control.controller import RobotController, Signals, require_joints
 from jaxrl_loco.hardware.control.onnx_file import OnnxFile
-from jaxrl_loco.hardware.control.reference import PoseStream
+from jaxrl_loco.hardware.control.reference import PoseStream, ReferenceFormat
 from jaxrl_loco.hardware.unitree.kinematics import real_frames, require_kinematics
 from jaxrl_loco.hardware.unitree.models import MODELS, Model, advice_for_g1
 from jaxrl_loco.hardware.unitree.signals import require_trained_values
@@ -61,9 +61,8 @@ def open_export(
     if clip and not controller.reference:
         raise InputError(f"{path} takes no reference, so it cannot follow {clip}. Leave that out.")
     if controller.reference:
-        motion = _rows_of(clip, file, path) if clip else PoseStream(controller.reference)
-        if isinstance(motion, np.ndarray) and not controller.reference.can_start_from(motion[0]):
-            raise InputError(f"{clip} does not start upright. Cut it to start on the robot's feet.")
+        form = controller.reference
+        motion = _rows_of(clip, file, path, form) if clip else PoseStream(form)
         controller = dataclasses.replace(controller, motion=motion)
     require_trained_values(file, fixed)
     controller = controller.with_joints(joints)
@@ -90,7 +89,7 @@ def open_skill(
     return dataclasses.replace(skill, seconds=skill.clip_seconds[0])
 
 
-def _rows_of(clip: str, file: OnnxFile, path: Path) -> np.ndarray:
+def _rows_of(clip: str, file: OnnxFile, path: Path, form: ReferenceFormat) -> np.ndarray:
     """Read a clip as training would, onto the floor."""
     from jaxrl_loco.motion.clip import read_clip  # Late, since these load JAX and MuJoCo.
     from jaxrl_loco.motion.library import MotionLibrary
@@ -98,7 +97,14 @@ def _rows_of(clip: str, file: OnnxFile, path: Path) -> np.ndarray:
 
     robot, dt = config_in(file.stored_config, path).robot, file.facts["control_dt"]
     library = MotionLibrary([read_clip(clip, robot, dt)], robot, dt)
-    return library.qpos[:, library.columns]
+    rows = library.qpos[:, library.columns]
+    if not form.can_start_from(rows[0]):
+        raise InputError(f"{clip} does not start upright. Cut it to start on the robot's feet.")
+    if form.is_too_low(rows):
+        raise InputError(
+            f"{clip} goes down to the floor, where {path} never trained. Cut that out."
+        )
+    return rows
 
 
 def _joints_to_drive(file: OnnxFile, model: Model) -> list[str]:

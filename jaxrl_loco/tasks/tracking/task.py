@@ -92,6 +92,7 @@ class Tracking(TrackingSettings):
         """Return the task on other clips, none of which is held out."""
         if not self.reference_times:
             raise InputError("This controller carries its own clips, and can follow no others.")
+        clip = dataclasses.replace(clip, upright_only=self.clip.upright_only)
         return dataclasses.replace(self, clip=clip, held_out_share=0.0).resolved(robot)
 
     def exported(self, robot: Robot) -> Self:
