@@ -19,7 +19,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, rewards, terminations
 
-STEPS = 36_000_000
+STEPS = 26_000_000
 
 # Soft legs give way where a retargeted pose does not fit the floor.
 ROBOT = {
@@ -69,10 +69,10 @@ OBSERVATIONS = {
 REWARDS = {
     "alive": Reward(rewards.alive, 5.0),
     "match_base_vel": Reward(rewards.match_base_vel, 3.0, {"width": 0.35}),
-    "match_turn": Reward(rewards.match_turn, 1.5, {"width": 0.35}),
+    "match_turn": Reward(rewards.match_turn, 4.5, {"width": 0.35}),
     "match_tilt": Reward(rewards.match_tilt, 2.0),
     "match_gyro": Reward(rewards.match_gyro, 0.5),
-    "match_body_pos": Reward(rewards.match_body_pos, 7.0),
+    "match_body_pos": Reward(rewards.match_body_pos, 6.0),
     "match_body_quat": Reward(rewards.match_body_quat, 1.0),
     # A robot that is off balance must be free to step.
     "match_joint_pos": Reward(rewards.match_joint_pos, 2.5, gate="match_base_vel"),
