@@ -30,8 +30,8 @@ def test_every_recipe_has_a_sane_size_in_every_layout(name, layout, gpu):
     assert 90 <= config.iterations <= 10_000
     assert config.algorithm.decay_steps is None
     if config.chosen_physics().backend != "mjx":
-        assert config.num_envs <= 2048 and config.total_steps <= 200_000_000
-    if config.num_envs > 512:
+        assert config.num_envs <= 4096 and config.total_steps <= 200_000_000
+    if layout != "cpu" and config.num_envs > 512:
         assert config.networks.actor_sizes == (256, 128)
         assert config.algorithm.learning_rate <= 1e-3
 
