@@ -15,7 +15,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, rewards, terminations
 
-STEPS = 22_000_000
+STEPS = 36_000_000
 
 # On the front of the head. Its few columns are enough for the map's two strips.
 CAMERA = DepthCamera(
@@ -50,7 +50,7 @@ def get_config(layout: Layout) -> Config:
         "total_steps": STEPS,
         "networks.actor_sizes": (128, 128),
         "algorithm.entropy_weight": 0.005,
-        "algorithm.lam": 0.83,
+        "algorithm.lam": 0.87,
         "task.camera": CAMERA,
         "task.terrain": TERRAIN,
         "task.height_scan": SCAN,
