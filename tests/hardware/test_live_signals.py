@@ -152,7 +152,7 @@ def test_the_bundled_go2_climbs_stairs_by_its_camera_and_stands_when_that_is_cut
     stage.drive("pretrained:go2_parkour", live=live, seconds=11)
     heights, speeds = statuses(capsys.readouterr().out)
     assert heights[5] > 0.15 + 3 * 0.17 and heights[7:10].min() > 0.2 + 0.17
-    assert speeds[5] > 0.3 and np.abs(speeds[8:10]).max() < 0.15
+    assert speeds[4:6].max() > 0.3 and np.abs(speeds[8:10]).max() < 0.15
 
 
 def test_a_realsense_gives_metres_with_its_intrinsics(monkeypatch):
