@@ -19,7 +19,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import observations, rewards, terminations
 
-STEPS = 26_000_000
+STEPS = 44_000_000
 
 # Soft legs give way where a retargeted pose does not fit the floor.
 ROBOT = {
