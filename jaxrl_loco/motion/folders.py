@@ -79,7 +79,7 @@ def read_folder(clip: Clip, robot: Robot, dt: float) -> list[Take]:
 
     kept = dt * sum(len(x) for take in takes for x in take.stretches)
     summary = f"Clips {clip.file}: {kept / 60:.1f} minutes kept, from {len(takes)} files; "
-    summary += f"{seconds - kept:.0f} s left out."
+    summary += f"{round(seconds - kept)} s left out."
     for line in (summary, *(_note(kind, places) for kind, places in notes.items())):
         print(printable(line), file=sys.stderr)
     if not takes:

@@ -69,8 +69,6 @@ class RobotTask(Tables, Task):
     # What `measure` gives, with units, and the conditions to measure it under.
     UNITS: ClassVar[dict[str, str]] = {"falls": ""} | EFFORT_UNITS
     CONDITIONS: ClassVar[dict[str, Randomisation]] = CONDITIONS
-    # What counts as a failure in evaluation, unless the task has resets. None is its terminations.
-    FAILURES: ClassVar[dict[str, Termination] | None] = None
     HAS_AN_END: ClassVar[bool] = False
 
     def with_own_entries(self, robot: Robot) -> Self:
@@ -104,6 +102,10 @@ class RobotTask(Tables, Task):
         if scenario.command is not None:
             raise InputError("This task takes no such command. Leave it out.")
         return self
+
+    def failures(self) -> dict[str, Termination]:
+        """Return what ends an episode in evaluation, unless the task has resets."""
+        return self.terminations
 
     def measure(self, records: StepRecord, scene: Scene) -> Results:
         """Compute the results in `UNITS`. The return is added to them."""
@@ -148,14 +150,13 @@ class RobotTask(Tables, Task):
     ) -> RobotEvaluation:
         """Set up a scenario, leaving out rewards and metrics whose functions were not given."""
         resets = _evaluated(self.resets, scenario)
-        failures = None if resets or scenario.as_trained else self.FAILURES
         has_rewards = not absent_functions(self.rewards)
         conditions = scenario.conditions
         task = dataclasses.replace(
             self.for_evaluation(scenario),
             observations={name: self.observations[name] for name in groups},
             rewards=self.rewards if has_rewards else {"alive": Reward(alive, 1.0)},
-            terminations=self.terminations if failures is None else failures,
+            terminations=self.terminations if resets or scenario.as_trained else self.failures(),
             resets=resets,
             events=_evaluated(self.events, scenario),
             curricula={},

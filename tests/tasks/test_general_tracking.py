@@ -1,6 +1,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import mujoco
@@ -167,6 +168,22 @@ def test_a_rule_for_each_foot_is_not_spread_over_a_table_of_vectors():
     np.testing.assert_array_equal(mirrors.of("vector", 6, "x", rows=2).signs, [1, -1, 1] * 2)
     with pytest.raises(InputError, match="gives 6 numbers, but mirror='feet' is for 2"):
         mirrors.of("feet", 6, "x", rows=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "away", "fails"),
+    [
+        ("appo_g1_general", (3, 0, 0), False),
+        ("appo_g1_general", (0, 0, -0.3), True),
+        ("ppo_g1_tracking", (3, 0, 0), True),
+    ],
+)
+def test_drift_is_a_failure_only_for_a_tracker_that_carries_its_clip(name, away, fails):
+    pose = {"gravity": np.array([0, 0, -1]), "bodies": SimpleNamespace(pos=np.zeros((1, 3)))}
+    reference = SimpleNamespace(base_pos=np.array([0, 0, 0.8]), **pose)
+    s = SimpleNamespace(base_pos=reference.base_pos + away, reference=reference, **pose)
+    failures = load_config(name).task.failures().values()
+    assert any(x.function(s, **x.params) for x in failures) == fails
 
 
 def test_a_run_is_judged_by_file_and_exports_without_its_folder():

@@ -67,7 +67,6 @@ _UNUSED = ("gyro_*", "gravity_*", "joint_vel_noise", "start_speed")
 class InHandSettings(RobotTask):
     SENSORS = ("joint_pos",)
     CONDITIONS = stressed(_NOMINAL, _STRESSES)
-    FAILURES = _TERMINATIONS
 
     control_dt: float = 0.05
     episode_seconds: float = 20.0
@@ -85,6 +84,9 @@ class InHandSettings(RobotTask):
     terminations: dict[str, Termination] = _TERMINATIONS
     randomisation: Randomisation = _RANDOMISATION
     metrics: dict[str, Metric] = _METRICS
+
+    def failures(self) -> dict[str, Termination]:
+        return _TERMINATIONS
 
     def check(self) -> None:
         super().check()

@@ -80,7 +80,6 @@ class JoystickSettings(RobotTask):
         "clock_stops",
         "height_scan",
     )
-    FAILURES = _TERMINATIONS
 
     gait_frequency: float = setting(2.5, "Stride rate, Hz.", above=0)
     gait_quickening: float = setting(0.0, "Added stride rate per m/s commanded, Hz.", at_least=0)
@@ -103,6 +102,9 @@ class JoystickSettings(RobotTask):
     rewards: dict[str, Reward] = _REWARDS
     terminations: dict[str, Termination] = _TERMINATIONS
     metrics: dict[str, Metric] = _METRICS
+
+    def failures(self) -> dict[str, Termination]:
+        return _TERMINATIONS
 
     def check_config(self, robot: Robot, physics: Physics, networks: Networks) -> None:
         super().check_config(robot, physics, networks)

@@ -67,6 +67,11 @@ _TERMINATIONS = table_of(
     Termination(terminations.limb_from_clip),
     Termination(terminations.drifted_from_clip),
 )
+# A controller that is streamed its reference knows no position or heading, so it may drift.
+_FALLS = table_of(
+    Termination(terminations.height_from_clip),
+    Termination(terminations.tipped_from_clip, {"angle": 0.8}),
+)
 _RANDOMISATION = Randomisation(
     payload_share=(0.0, 0.05),
     centre_of_mass_shift=0.01,
@@ -82,7 +87,6 @@ _METRICS = table_of(Metric(metrics.joint_error))
 class TrackingSettings(RobotTask):
     ACTION_SETTINGS = (*RobotTask.ACTION_SETTINGS, "steered")
     TUNING_SETTINGS = (*RobotTask.TUNING_SETTINGS, "look_ahead", "bodies", "reference_times")
-    FAILURES = _TERMINATIONS
 
     clip: Clip = setting(Clip(), "Reference motion.")
     more_clips: dict[str, Clip] = setting(
@@ -123,6 +127,9 @@ class TrackingSettings(RobotTask):
     terminations: dict[str, Termination] = _TERMINATIONS
     randomisation: Randomisation = _RANDOMISATION
     metrics: dict[str, Metric] = _METRICS
+
+    def failures(self) -> dict[str, Termination]:
+        return _FALLS if self.reference_times else _TERMINATIONS
 
     def check_config(self, robot: Robot, physics: Physics, networks: Networks) -> None:
         super().check_config(robot, physics, networks)
