@@ -175,7 +175,8 @@ def _stepping(imported: Imported, task: Joystick) -> Changes:
     changes = {"task.rewards.foot_lift.params.width": _tidy(0.5 * imported.lift_height)}
     for name, most in (("foot_lift", 0.85), ("low_swing", 0.75)):
         if name in task.rewards:  # A recipe that asks for low steps asks it of any robot.
-            share = min(task.rewards[name].params["height"] / _USUAL_LIFT, most)
+            params: dict = task.rewards[name].params
+            share = min(params["height"] / _USUAL_LIFT, most)
             changes[f"task.rewards.{name}.params.height"] = _tidy(share * imported.lift_height)
     return changes
 

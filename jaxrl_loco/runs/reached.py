@@ -39,7 +39,7 @@ def _planned(term: Curriculum, steps: int, final: np.ndarray) -> np.ndarray:
     if term.function is not by_steps:
         return start
     progress = Progress(jnp.float32(steps), {}, *map(jnp.asarray, (start, start, final)))
-    return np.asarray(by_steps(progress, **term.params))
+    return np.asarray(term.function(progress, **term.params))
 
 
 def _recorded(run: Run, iteration: int, name: str) -> np.ndarray | None:
