@@ -39,14 +39,14 @@ AVERAGED = {
 }
 SENSORS = AVERAGED | {
     "joint_offsets": ObservationTerm(observations.joint_offsets, "joints"),
-    "errors": ObservationTerm(observations.joint_errors, "actions", {"joints": STEERED}),
-    "vel_errors": ObservationTerm(observations.joint_vel_errors, "actions", {"joints": STEERED}),
+    "errors": ObservationTerm(observations.joint_errors, "joints", {"joints": STEERED}),
+    "vel_errors": ObservationTerm(observations.joint_vel_errors, "joints", {"joints": STEERED}),
     "balance": ObservationTerm(observations.balance, "balance"),
     "turn": ObservationTerm(observations.turn_error, "negated"),
 }
 REFERENCE = {
     "frames": ObservationTerm(observations.reference_frames, "frames"),
-    "joints": ObservationTerm(observations.reference_joints, "actions", {"joints": STEERED}),
+    "joints": ObservationTerm(observations.reference_joints, "joints", {"joints": STEERED}),
 }
 PRIVILEGED = {
     "base_vel": ObservationTerm(observations.base_vel),

@@ -1,12 +1,15 @@
 """Left-right mirror rules: the named ones, a user's own, and the mirror image of a whole view."""
 
+from typing import cast
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_loco.errors import InputError, users_code
-from jaxrl_loco.mdp.terms import CommandPart, Function
+from jaxrl_loco.mdp.terms import CommandPart, Function, ObservationTerm
 from jaxrl_loco.mdp.views import View
+from jaxrl_loco.names import Names, indices
 from jaxrl_loco.networks.spaces import Mirror
 from jaxrl_loco.robots.robot import Robot
 
@@ -39,6 +42,18 @@ class Mirrors:
         self.named["joints"] = Mirror(np.array(robot.mirror_joints), np.array(robot.mirror_signs))
         self.named["feet"] = Mirror(robot.mirror_feet(), np.ones(len(robot.feet)))
         self.named |= more
+        self._joint_names = robot.joint_names
+
+    def of_term(self, term: ObservationTerm, size: int, path: str, rows: int = 1) -> Mirror:
+        """Like `of`, but the rule `joints` is for those alone that a `joints` parameter names."""
+        assert term.mirror is not None
+        names = cast(Names | None, term.params.get("joints"))
+        if term.mirror != "joints" or names is None or size == rows * len(self._joint_names):
+            return self.of(term.mirror, size, path, rows)
+        mirror = self.of_joints(indices(names, self._joint_names, "driven joint"))
+        if mirror is None:
+            raise InputError(f"{path} has a joint without its twin. Name both sides' joints.")
+        return _fitted(mirror, "joints", size, path, rows)
 
     def of(self, rule: str | Function, size: int, path: str, rows: int = 1) -> Mirror:
         """Return the mirror of a term's `size` numbers, or of an image's channels.
@@ -57,14 +72,7 @@ class Mirrors:
             return Mirror.of_signs((_UNIFORM[rule],) * size)
         if (mirror := self.named.get(rule)) is None:
             raise InputError(f"{path}: this task has no mirror {rule!r}. Choose another.")
-        if len(mirror.signs) * rows == size:
-            return mirror.of_rows(np.arange(rows))
-        if len(mirror.signs) != size:
-            raise InputError(
-                f"{path} gives {size} numbers, but mirror={rule!r} is for {len(mirror.signs)}. "
-                "Choose another mirror, or split the term."
-            )
-        return mirror
+        return _fitted(mirror, rule, size, path, rows)
 
     def of_joints(self, joints: np.ndarray) -> Mirror | None:
         """Return the mirror of a value for each of these joints, if their twins are among them."""
@@ -72,7 +80,7 @@ class Mirrors:
         twins = whole.sources[joints]
         if set(twins) != set(joints):
             return None
-        return Mirror(np.searchsorted(joints, twins), whole.signs[joints])
+        return Mirror((twins[:, None] == joints).argmax(axis=1), whole.signs[joints])
 
     def reflect(self, view: View, parts: dict[str, CommandPart]) -> View:
         """Mirror a batch of views, but for the `UNMIRRORED` and command parts with no rule."""
@@ -98,6 +106,17 @@ class Mirrors:
 
         changes["command_parts"] = {k: of_part(k, x) for k, x in view.command_parts.items()}
         return view.replace(**changes)
+
+
+def _fitted(mirror: Mirror, rule: str, size: int, path: str, rows: int) -> Mirror:
+    if len(mirror.signs) * rows == size:
+        return mirror.of_rows(np.arange(rows))
+    if len(mirror.signs) != size:
+        raise InputError(
+            f"{path} gives {size} numbers, but mirror={rule!r} is for {len(mirror.signs)}. "
+            "Choose another mirror, or split the term."
+        )
+    return mirror
 
 
 def _from_function(function: Function, size: int, path: str) -> Mirror:

@@ -251,7 +251,7 @@ class RobotPipeline(Pipeline):
             rows = len(value) if value.ndim == 2 else 1
             if term.mirror and (term.mirror == "image") != group.image:
                 raise InputError(f"{path}: the mirror 'image' is for images, and their only one.")
-            mirror = self.mirrors and term.mirror and self.mirrors.of(term.mirror, size, path, rows)
+            mirror = self.mirrors and term.mirror and self.mirrors.of_term(term, size, path, rows)
             frame.append(Space(size, mirror or None, labels=(path,) * size))
         return dataclasses.replace(
             Space.concatenate(frame * group.history),

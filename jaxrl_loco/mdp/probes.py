@@ -96,7 +96,7 @@ class Probes:
             if not np.allclose(plain, disturbed):
                 continue  # It reads something whose mirror image is not known.
             rows = value.shape[1] if value.ndim == 3 else 1
-            expected = mirrors.of(term.mirror, plain.shape[1], path, rows)(plain)
+            expected = mirrors.of_term(term, plain.shape[1], path, rows)(plain)
             if np.abs(expected - of_mirrored).mean() > _MIRROR_TOLERANCE * np.abs(plain).mean():
                 raise InputError(
                     f"{path} does not change as its mirror says, when left and right swap. "

@@ -29,13 +29,13 @@ def gravity(s: Senses) -> jax.Array:
 
 
 @built_in
-def joint_offsets(s: Senses) -> jax.Array:
-    return s.joint_pos - s.home
+def joint_offsets(s: Senses, joints: Names | None = None) -> jax.Array:
+    return _of_joints(s, s.joint_pos - s.home, joints)
 
 
 @built_in
-def joint_vel(s: Senses) -> jax.Array:
-    return s.joint_vel
+def joint_vel(s: Senses, joints: Names | None = None) -> jax.Array:
+    return _of_joints(s, s.joint_vel, joints)
 
 
 @built_in
@@ -51,8 +51,8 @@ def leg_odometry(s: Senses, state: jax.Array, width: float = 0.005) -> tuple[jax
 
 
 @built_in
-def last_action(s: Senses) -> jax.Array:
-    return s.last_action
+def last_action(s: Senses, joints: Names | None = None) -> jax.Array:
+    return _of_joints(s, s.last_action, joints)
 
 
 @built_in
@@ -186,27 +186,27 @@ def balance(s: Senses, state: jax.Array, fall_seconds: float = 0.27) -> tuple[ja
 
     `fall_seconds` is the inverted pendulum's time constant, the root of its height over g.
     """
-    clip = s.reference
+    wanted_pose, wanted_down, wanted_velocity = _wanted(s)
     state = jnp.broadcast_to(state, (3 + len(s.sole_points), 3))
     down = estimation.filtered_gravity(s, state[0])
     velocity, points = leg_odometry(s.replace(gravity=down), state[3:])
     speed_errors = state[1:3] * _SPEED_SMOOTHING
-    speed_errors += (1 - _SPEED_SMOOTHING) * (velocity - clip.base_vel)
+    speed_errors += (1 - _SPEED_SMOOTHING) * (velocity - wanted_velocity)
 
     quick, slow = estimation.levelled(speed_errors, down)
     soles = estimation.levelled(points, down)[s.soles]
-    clip_points = s.replace(joint_pos=clip.joint_pos).sole_points
-    clip_soles = estimation.levelled(clip_points, clip.gravity)[s.soles]
+    wanted_points = s.replace(joint_pos=wanted_pose).sole_points
+    wanted_soles = estimation.levelled(wanted_points, wanted_down)[s.soles]
     feet = soles.mean(axis=1)
     stance = estimation.stance_shares(soles)
-    speed = quick + estimation.levelled(clip.base_vel, down)
+    speed = quick + estimation.levelled(wanted_velocity, down)
     capture_point = fall_seconds * speed - (stance[:, None] * feet).sum(axis=0)
     parts = (
-        (down - clip.gravity)[:2],
+        (down - wanted_down)[:2],
         quick,
         slow,
         feet,
-        feet - clip_soles.mean(axis=1),
+        feet - wanted_soles.mean(axis=1),
         capture_point[:2],
         stance,
         stance[:, None] * slow[:2],  # Which foot must step depends on both.
@@ -294,7 +294,7 @@ def ball_size_and_mass(s: Situation) -> jax.Array:
     return jnp.stack([100 * s.ball.radius, 1000 * s.ball.mass])
 
 
-def tracking_mirrors(twin_feet: np.ndarray) -> dict[str, Mirror]:
+def mirror_rules(twin_feet: np.ndarray) -> dict[str, Mirror]:
     """Return the mirror rules of `balance`, and of a row of `reference_frames`."""
     height, level, vector, rotation = map(Mirror.of_signs, ((1,), (1, -1), (1, -1, 1), (-1, 1, -1)))
     heights, levels, vectors = (x.of_rows(twin_feet) for x in (height, level, vector))
@@ -304,6 +304,21 @@ def tracking_mirrors(twin_feet: np.ndarray) -> dict[str, Mirror]:
         ),
         "frames": Mirror.concatenate([level, rotation, vector, height, heights]),
     }
+
+
+def _of_joints(s: Senses, values: jax.Array, joints: Names | None) -> jax.Array:
+    if joints is None:
+        return values
+    if len(values) != len(s.joint_names):
+        raise ValueError("`joints` needs a task with one action for each driven joint")
+    return values[s.joints(joints)]
+
+
+def _wanted(s: Senses) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """The reference's joint angles, gravity and velocity; or home, upright, at the command."""
+    if s.reference is None:
+        return s.home, jnp.array([0.0, 0, -1]), jnp.append(s.command[:2], 0)
+    return s.reference.joint_pos, s.reference.gravity, s.reference.base_vel
 
 
 def _yaw_rate_error(s: Senses) -> jax.Array:

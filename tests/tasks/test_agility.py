@@ -11,6 +11,7 @@ import pytest
 from jaxrl_loco import (
     Commands,
     DepthCamera,
+    InputError,
     InteractiveEnv,
     Intervention,
     ObservationGroup,
@@ -199,3 +200,19 @@ def test_an_export_is_told_the_cornering_limit():
 def test_courses_are_crossed_no_faster_than_rough_ground_was_trained():
     task = load_config("appo_go2_agile", {"task.commands.rough_speed": 1.0}).task
     assert task.scenarios()["kerbs"].command == (1, 0, 0)
+
+
+def mirror_of_joints(names):
+    term = ObservationTerm(observations.joint_vel, "joints", {"joints": names})
+    config = load_config("appo_go2", {"task.observations.some": ObservationGroup({"x": term})})
+    return pipeline_of(config, ["some"]).spaces["some"].mirror
+
+
+def test_a_term_of_some_joints_is_mirrored_among_them():
+    mirror = mirror_of_joints(("FR_hip", "FR_calf", "FL_hip", "FL_calf"))
+    assert mirror(np.array([1.0, 2, 3, 4])).tolist() == [-3, 4, -1, 2]
+
+
+def test_a_term_of_one_sides_joints_has_no_mirror():
+    with pytest.raises(InputError, match="some.terms.x has a joint without its twin"):
+        mirror_of_joints("FR_.*")

@@ -82,17 +82,20 @@ def test_levelling_undoes_a_tilt():
     np.testing.assert_allclose(found, tilt.apply(vectors), atol=1e-6)
 
 
-def test_the_capture_point_is_ahead_of_the_stance_foot_by_the_speed():
+@pytest.mark.parametrize("has_clip", [True, False])
+def test_the_capture_point_is_ahead_of_the_stance_foot_by_the_speed(has_clip):
     # Here the "joints" are the feet's places. The left foot is down, and the right 10 cm up.
-    legs = SimpleNamespace(sole_points=lambda x: x.reshape(2, 3), soles=np.array([[0], [1]]))
     posed = np.array([0, 0.1, -0.7, 0, -0.1, -0.6])
+    legs = SimpleNamespace(sole_points=lambda x: (posed + x).reshape(2, 3))
+    legs.soles = np.array([[0], [1]])
     clip = SimpleNamespace(
         joint_pos=posed, gravity=np.array([0, 0, -1.0]), base_vel=np.array([0.2, 0, 0])
     )
+    wanted = {"reference": clip} if has_clip else {"command": np.array([0.2, 0, 0.7])}
     state = np.zeros(())
     for step in range(51):
         feet = posed - [0.5 * DT * step, 0, 0, 0, 0, 0]
-        s = standing_on([], _legs=legs, joint_pos=jnp.array(feet), reference=clip)
+        s = standing_on([], _legs=legs, joint_pos=jnp.array(feet), home=posed, **wanted)
         value, state = observations.balance(s, state, fall_seconds=0.3)
     tilt, quick, slow, _, misplaced, capture, stance, _ = np.split(value, [2, 5, 8, 14, 20, 22, 24])
     assert tilt == pytest.approx([0, 0], abs=1e-6)
@@ -109,3 +112,14 @@ def test_errors_from_the_clip_can_be_of_some_joints():
     s = standing_on([], reference=clip, joint_names=names, **readings)
     assert observations.joint_errors(s).tolist() == [0, 1, 2]
     assert observations.joint_vel_errors(s, "*_knee").tolist() == [1, -3]
+
+
+def test_readings_can_be_of_some_joints():
+    readings = {"joint_pos": np.array([1.0, 2, 3]), "joint_vel": np.array([4.0, 5, 6])}
+    readings |= {"home": np.ones(3), "last_action": np.array([7.0, 8, 9])}
+    s = standing_on([], joint_names=("left_knee", "waist", "right_knee"), **readings)
+    assert observations.joint_offsets(s, "*_knee").tolist() == [0, 2]
+    assert observations.joint_vel(s, "*_knee").tolist() == [4, 6]
+    assert observations.last_action(s, "waist").tolist() == [8]
+    with pytest.raises(ValueError, match="one action for each driven joint"):
+        observations.last_action(s.replace(last_action=np.zeros(2)), "waist")

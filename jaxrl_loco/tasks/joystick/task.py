@@ -21,7 +21,7 @@ from jaxrl_loco.physics.settings import Physics
 from jaxrl_loco.physics.state import Inertials
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.robots.robot import Robot
-from jaxrl_loco.tasks import clocks
+from jaxrl_loco.tasks import clocks, observations
 from jaxrl_loco.tasks.conditions import COURSES
 from jaxrl_loco.tasks.evaluation import Results, Scenario, StepRecord
 from jaxrl_loco.tasks.joystick import measures
@@ -68,7 +68,7 @@ class Joystick(JoystickSettings):
         return {"terrain": Levels(self.terrain).first(count, seed)} if self.terrain else {}
 
     def mirror_rules(self, robot: Robot) -> dict[str, Mirror]:
-        return {"scan": self.height_scan.mirror()}
+        return observations.mirror_rules(robot.mirror_feet()) | {"scan": self.height_scan.mirror()}
 
     def resolved(self, robot: Robot) -> Self:
         return dataclasses.replace(self, terrain=self.terrain and self.terrain.loaded())

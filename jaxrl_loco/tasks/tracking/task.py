@@ -110,7 +110,7 @@ class Tracking(TrackingSettings):
         """A clip that is carried has a left and a right. One that is streamed may have either."""
         has_mirrors = any(term.mirror for _, _, term in self.observation_terms())
         is_symmetric = self.reference_times and has_mirrors and robot.mirror_joints
-        return observations.tracking_mirrors(robot.mirror_feet()) if is_symmetric else None
+        return observations.mirror_rules(robot.mirror_feet()) if is_symmetric else None
 
     def controller_facts(self, robot: Robot) -> dict[str, object]:
         if self.reference_times:
