@@ -13,9 +13,8 @@ def get_config() -> Config:
         # It is smaller and lighter, and its joints' ranges are narrower.
         "task.terrain.step_height": 0.19,
         "task.terminations.sunk.params.share": 0.38,
-        "task.events.kick.every_seconds": 4.0,
         "task.rewards.joint_limits.weight": -16.0,
         "task.rewards.low_swing.weight": -4.5,
-        "task.rewards.power.weight": -0.045,
+        "task.rewards.power.weight": -0.056,
     }
     return load_config("appo_go2_agile", changes)

@@ -28,7 +28,7 @@ from jaxrl_loco import (
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
 STEPS = 34_000_000
-HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
+HOME = (-0.1, 0.8, -1.55, 0.1, 0.8, -1.55, -0.1, 0.87, -1.55, 0.1, 0.87, -1.55)
 
 USUAL = Joystick().observations
 SENSORS = USUAL["sensors"].terms | {"phase": ObservationTerm(observations.phase, "negated")}
@@ -74,10 +74,10 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 REWARDS = {
     "track_speed": Reward(rewards.track_speed, 3.7, {"width": 0.6, "growth": 0.22}),
     "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.08}),
-    "track_mean_speed": Reward(rewards.track_mean_speed, 5.0, {"width": 0.1}),
+    "track_mean_speed": Reward(rewards.track_mean_speed, 6.5, {"width": 0.1}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
     "track_mean_turn": Reward(rewards.track_mean_turn, 2.2, {"width": 0.1}),
-    "progress": Reward(rewards.progress, 5.0, {"overshoot": 1.7}),
+    "progress": Reward(rewards.progress, 5.0, {"overshoot": 2.3}),
     "upright": Reward(rewards.upright, 2.0, {"width": 1.0}),
     "alive": Reward(rewards.alive, 1.0),
     "joint_limits": Reward(rewards.joint_limits, -10.0, {"soft": 0.9}),
@@ -88,14 +88,14 @@ REWARDS = {
     "foot_lift": style(rewards.foot_lift, 2.5, height=0.06, width=0.05),
     "gait_contacts": style(rewards.gait_contacts, 1.0),
     "foot_slip": style(rewards.foot_slip, -0.03),
-    "tilt": style(rewards.tilt, -10.0),
+    "tilt": style(rewards.tilt, -35.0),
     "bounce": style(rewards.bounce, -1.0),
     "wobble": style(rewards.wobble, -0.015),
-    "height_error": style(rewards.height_error, -20.0),
+    "height_error": style(rewards.height_error, -80.0),
     "splay": style(rewards.splay, -0.5),
     "pose_error": style(rewards.pose_error, -0.1),
     "action_rate": style(rewards.action_rate, -0.05),
-    "power": style(rewards.cost_of_transport, -0.035, exponent=2.0),
+    "power": style(rewards.cost_of_transport, -0.042, exponent=2.0),
     "torque": style(rewards.torque, -1e-4),
 }
 
@@ -110,8 +110,8 @@ RANDOMISATION = Randomisation(
     gyro_noise=0.15,
     gravity_noise=0.04,
     joint_vel_noise=0.8,
-    gravity_bias=0.035,
-    joint_pos_bias=0.025,
+    gravity_bias=0.06,  # More than a real IMU has, so that it judges its speed by its legs.
+    joint_pos_bias=0.03,
     push_speed=0.0,
 )
 
@@ -147,9 +147,9 @@ def get_config(layout: Layout, backend: str) -> Config:
             "kick": Event(
                 events.kick,
                 {"speed": 5.4, "least_share": 0.4, "rough_scale": 0.1},
-                every_seconds=5.0,
+                every_seconds=4.0,
             ),
-            "drag": Event(events.drag, {"force": 12.0, "torque": 0.0}),
+            "drag": Event(events.drag, {"force": 8.0, "torque": 1.5}),
         },
         curricula={
             "kick": ramp("task.events.kick.params.speed", 1.0, 0.5e6, 4.5e6),
@@ -183,7 +183,7 @@ def get_config(layout: Layout, backend: str) -> Config:
             soap=True,
             decay_to=0.05,
             entropy_weight=0.0035,
-            smoothness_weight=0.03,
+            smoothness_weight=0.042,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,

@@ -16,6 +16,7 @@ from jaxrl_loco import (
 from jaxrl_loco.tasks import observations, rewards, terminations
 
 STEPS = 36_000_000
+HOME = (-0.1, 0.9, -1.8, 0.1, 0.9, -1.8, -0.1, 1.0, -1.8, 0.1, 1.0, -1.8)
 
 # On the front of the head. Its few columns are enough for the map's two strips.
 CAMERA = DepthCamera(
@@ -48,6 +49,7 @@ def get_config(layout: Layout) -> Config:
     changes = {
         "layout": "cpu",
         "total_steps": STEPS,
+        "robot.home": HOME,
         "networks.actor_sizes": (128, 128),
         "algorithm.entropy_weight": 0.005,
         "algorithm.lam": 0.87,
@@ -68,6 +70,8 @@ def get_config(layout: Layout) -> Config:
         "task.commands.slow_share": 0.3,
         "task.commands.stopping_share": 0.05,
         "task.events.kick.params.speed": 2.0,
+        "task.events.kick.every_seconds": 5.0,
+        "task.events.drag.params": {"force": 12.0, "torque": 0.0},
         "task.curricula.speed": None,
         "task.curricula.kick": None,
         "task.terminations.in_pit": Termination(terminations.in_pit),
@@ -76,8 +80,13 @@ def get_config(layout: Layout) -> Config:
         "task.terminations.sunk.params.share": 0.42,
         "task.rewards.level_ground.params.rough": 0.3,
         "task.rewards.track_mean_speed.weight": 2.0,
+        "task.rewards.progress.params.overshoot": 1.7,
         "task.rewards.upright.weight": 1.0,
+        "task.rewards.tilt.weight": -10.0,
+        "task.rewards.height_error.weight": -20.0,
         "task.rewards.power.weight": -0.012,
         "task.randomisation.payload_share": (0.0, 0.1),
+        "task.randomisation.gravity_bias": 0.035,  # The map tilts with it.
+        "task.randomisation.joint_pos_bias": 0.025,
     }
     return scale_recipe(load_config("appo_go2_agile", changes | ON_A_FLOOR), layout)
