@@ -138,6 +138,7 @@ CURRICULA = {
     "speed": ramp("task.commands.high", (1.0, 0.4, 1.0), 4e6, 13e6),
     "kick": ramp("task.events.kick.params.speed", 0.5, 13e6, 30e6),
     "power": ramp("task.rewards.power.weight", 0.0, 22e6, 50e6),
+    "friction": ramp("task.randomisation.friction", (0.3, 1.1), 60e6, 70e6),
 }
 
 
@@ -172,7 +173,7 @@ def get_config(layout: Layout, backend: str) -> Config:
         randomisation=Randomisation(
             payload_share=(0.0, 0.12),
             action_delay=(0.0, 0.025),
-            friction=(0.3, 1.1),
+            friction=(0.15, 1.1),
             gravity_bias=0.03,
             joint_pos_bias=0.02,
             push_speed=0.0,

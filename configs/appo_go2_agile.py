@@ -183,7 +183,7 @@ def get_config(layout: Layout, backend: str) -> Config:
             soap=True,
             decay_to=0.05,
             entropy_weight=0.0035,
-            smoothness_weight=0.042,
+            smoothness_weight=0.05,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,
