@@ -214,5 +214,5 @@ def test_a_term_of_some_joints_is_mirrored_among_them():
 
 
 def test_a_term_of_one_sides_joints_has_no_mirror():
-    with pytest.raises(InputError, match="some.terms.x has a joint without its twin"):
+    with pytest.raises(InputError, match=r"some\.terms\.x has a joint without its twin"):
         mirror_of_joints("FR_.*")
