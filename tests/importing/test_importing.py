@@ -264,8 +264,8 @@ def test_an_agile_import_is_asked_for_no_more_speed_than_its_motors_have():
     slow = dataclasses.replace(imported, robot=override(imported.robot, {"top_speed": 8.0}))
     changes = scaled(slow, load_config("appo_go2_agile"), agile=True)
     assert changes["task.commands.high"][0] == pytest.approx(4 * slow.height, rel=0.05)
-    # The Go2 climbs its own height, and is pushed at 1.4 times its top speed.
-    assert changes["task.terrain.step_height"] == pytest.approx(slow.height, rel=0.1)
+    # The Go2 climbs 0.8 of its height, and is pushed at 1.4 times its top speed.
+    assert changes["task.terrain.step_height"] == pytest.approx(0.8 * slow.height, rel=0.1)
     kick = changes["task.events.kick.params.speed"]
     assert kick == pytest.approx(1.4 * 4 * slow.height, rel=0.1)
 

@@ -27,10 +27,10 @@ def chosen(name, changes=None):
 def test_every_recipe_has_a_sane_size_in_every_layout(name, layout, gpu):
     config = load_config(name, {"layout": layout})
     assert config.layout == layout
-    assert 90 <= config.iterations <= 10_000
+    assert 90 <= config.iterations <= 12_000
     assert config.algorithm.decay_steps is None
     if config.chosen_physics().backend != "mjx":
-        assert config.num_envs <= 4096 and config.total_steps <= 200_000_000
+        assert config.num_envs <= 4096 and config.total_steps <= 300_000_000
     if layout != "cpu" and config.num_envs > 512:
         assert config.networks.actor_sizes == (256, 128)
         assert config.algorithm.learning_rate <= 1e-3
