@@ -8,7 +8,7 @@ from jaxrl_loco.mdp.views import Senses
 
 _GYRO_TRUST = 0.8  # the share of each estimate that is carried on from the last
 _STANCE_WIDTH = 0.01  # m
-_DOWN = np.array([0, 0, -1], np.float32)
+DOWN = np.array([0, 0, -1], np.float32)
 
 
 def filtered_gravity(s: Senses, before: jax.Array) -> jax.Array:
@@ -36,7 +36,7 @@ def leg_velocity(
 
 def levelled(vectors: jax.Array, gravity: jax.Array) -> jax.Array:
     """[..., 3], from the base's frame to that which the least turn makes level."""
-    axis = jnp.cross(gravity, _DOWN)
+    axis = jnp.cross(gravity, DOWN)
     across = jnp.cross(axis, vectors)
     return vectors + across + jnp.cross(axis, across) / jnp.maximum(1 - gravity[2], 1e-3)
 

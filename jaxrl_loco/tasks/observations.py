@@ -317,7 +317,7 @@ def _of_joints(s: Senses, values: jax.Array, joints: Names | None) -> jax.Array:
 def _wanted(s: Senses) -> tuple[jax.Array, jax.Array, jax.Array]:
     """The reference's joint angles, gravity and velocity; or home, upright, at the command."""
     if s.reference is None:
-        return s.home, jnp.array([0.0, 0, -1]), jnp.append(s.command[:2], 0)
+        return s.home, jnp.asarray(estimation.DOWN), jnp.append(s.command[:2], 0)
     return s.reference.joint_pos, s.reference.gravity, s.reference.base_vel
 
 
