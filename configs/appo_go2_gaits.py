@@ -30,7 +30,9 @@ PARTS = {
         params={"rows": (*TROT, *PACE, *BOUND), "size": 4},
     ),
 }
-TURNING = {x.__name__: ObservationTerm(x) for x in (observations.gyro, observations.command)}
+TURNING = {
+    x.__name__: ObservationTerm(x) for x in (observations.heading_rate, observations.command)
+}
 
 
 def get_config(layout: Layout) -> Config:
@@ -55,7 +57,9 @@ def get_config(layout: Layout) -> Config:
             rewards.track_clearance, 3.0, {"part": "foot_clearance"}
         ),
         # With no symmetry to keep it straight, a small yaw rate would add up to a wide bend.
-        "task.rewards.track_mean_turn": Reward(rewards.track_mean_turn, 2.0, {"width": 0.05}),
+        "task.rewards.track_mean_turn": Reward(
+            rewards.track_mean_turn, 3.0, {"width": 0.05, "seconds": 0.6, "of_heading": True}
+        ),
         "task.observations.turning": ObservationGroup(TURNING, smoothing=0.97),
         "task.rewards.gait_contacts.weight": 4.0,
         # A bound pitches the body.

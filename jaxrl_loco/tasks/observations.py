@@ -29,6 +29,13 @@ def gravity(s: Senses) -> jax.Array:
 
 
 @built_in
+def heading_rate(s: Senses) -> jax.Array:
+    """The rate of the Euler yaw angle. A base that rolls and pitches can turn with no gyro_z."""
+    down = s.gravity[1:]
+    return -(s.gyro[1:] * down).sum() / jnp.maximum(jnp.square(down).sum(), 0.1)
+
+
+@built_in
 def joint_offsets(s: Senses, joints: Names | None = None) -> jax.Array:
     return _of_joints(s, s.joint_pos - s.home, joints)
 

@@ -7,7 +7,7 @@ from jaxrl_loco.config.schema import built_in
 from jaxrl_loco.mdp.views import Situation
 from jaxrl_loco.names import Names
 from jaxrl_loco.physics.rotations import as_vector, inverse, multiply, rotate
-from jaxrl_loco.tasks.observations import heading_drift, turn_error
+from jaxrl_loco.tasks.observations import heading_drift, heading_rate, turn_error
 
 
 @built_in
@@ -37,10 +37,15 @@ def track_mean_speed(
 
 @built_in
 def track_mean_turn(
-    s: Situation, state: jax.Array, width: float = 0.1, seconds: float = 0.3
+    s: Situation,
+    state: jax.Array,
+    width: float = 0.1,
+    seconds: float = 0.3,
+    of_heading: bool = False,
 ) -> tuple[jax.Array, jax.Array]:
-    """`track_turn` of the yaw rate error's moving average."""
-    mean = state + (s.gyro[2] - s.command[2] - state) * s.control_dt / seconds
+    """`track_turn` of the error's moving average, in gyro_z or else in `heading_rate`."""
+    rate = heading_rate(s) if of_heading else s.gyro[2]
+    mean = state + (rate - s.command[2] - state) * s.control_dt / seconds
     return _kernel(mean / width), mean
 
 

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from jaxrl_loco import Clip, InputError, Physics, Situation, g1, go2, load_config, override
 from jaxrl_loco.mdp.views import view_of
@@ -73,6 +74,16 @@ def test_a_mean_error_is_a_moving_average():
     value, mean = rewards.track_mean_speed(s, np.zeros(2))
     assert value == pytest.approx(0.5) and mean == pytest.approx([0.06, 0.08])
     assert rewards.track_mean_turn(s, 1.0, width=0.5) == pytest.approx((0.2, 1.0))
+
+
+def test_the_heading_rate_is_that_of_the_euler_yaw_angle():
+    angles, rates, dt = np.array([0.7, -0.3, 0.4]), np.array([0.25, 2.0, -3.0]), 1e-6
+    now, then = (Rotation.from_euler("ZYX", x) for x in (angles, angles + dt * rates))
+    gyro = (now.inv() * then).as_rotvec() / dt
+    s = view_of(Situation, gyro=gyro, gravity=now.inv().apply([0, 0, -1]))
+    assert observations.heading_rate(s) == pytest.approx(0.25, abs=1e-4)
+    s = s.replace(command=np.array([0, 0, 0.05]), control_dt=0.15)
+    assert rewards.track_mean_turn(s, 0.0, of_heading=True) == pytest.approx((0.5, 0.1), abs=1e-3)
 
 
 def bending(name, frames, knee):
