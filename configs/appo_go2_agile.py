@@ -27,7 +27,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 34_000_000
+STEPS = 48_000_000
 HOME = (-0.1, 0.8, -1.55, 0.1, 0.8, -1.55, -0.1, 0.87, -1.55, 0.1, 0.87, -1.55)
 
 USUAL = Joystick().observations
@@ -76,8 +76,8 @@ REWARDS = {
     "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.08}),
     "track_mean_speed": Reward(rewards.track_mean_speed, 6.5, {"width": 0.1}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
-    "track_mean_turn": Reward(rewards.track_mean_turn, 2.2, {"width": 0.1}),
-    "progress": Reward(rewards.progress, 5.0, {"overshoot": 2.3}),
+    "track_mean_turn": Reward(rewards.track_mean_turn, 3.5, {"width": 0.1}),
+    "progress": Reward(rewards.progress, 5.0, {"overshoot": 1.8}),
     "upright": Reward(rewards.upright, 2.0, {"width": 1.0}),
     "alive": Reward(rewards.alive, 1.0),
     "joint_limits": Reward(rewards.joint_limits, -10.0, {"soft": 0.9}),
@@ -183,7 +183,7 @@ def get_config(layout: Layout, backend: str) -> Config:
             soap=True,
             decay_to=0.05,
             entropy_weight=0.0035,
-            smoothness_weight=0.05,
+            smoothness_weight=0.056,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,

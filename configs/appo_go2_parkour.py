@@ -80,6 +80,7 @@ def get_config(layout: Layout) -> Config:
         "task.terminations.sunk.params.share": 0.42,
         "task.rewards.level_ground.params.rough": 0.3,
         "task.rewards.track_mean_speed.weight": 2.0,
+        "task.rewards.track_mean_turn.weight": 2.2,
         "task.rewards.progress.params.overshoot": 1.7,
         "task.rewards.upright.weight": 1.0,
         "task.rewards.tilt.weight": -10.0,
