@@ -124,7 +124,7 @@ REWARDS = {
     "bounce": level(rewards.bounce, -1.0),
     "height_error": level(rewards.height_error, -30.0),
     "leg_pose": level(rewards.pose_error, -0.15, joints=LEG_PITCHES),
-    "power": level(rewards.cost_of_transport, -0.016, exponent=2.0),
+    "power": level(rewards.cost_of_transport, -0.028, exponent=2.0),
 }
 
 KICK: dict = {"speed": 2.8, "least_share": 0.3, "rough_scale": 0.1}
@@ -213,7 +213,7 @@ def get_config(layout: Layout, backend: str) -> Config:
             lam=0.9,
             entropy_weight=0.001,
             decay_entropy=True,
-            smoothness_weight=0.05,
+            smoothness_weight=0.057,
             bounds_weight=0.001,
             action_bound=0.5,
         ),
