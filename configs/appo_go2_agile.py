@@ -72,7 +72,7 @@ def ramp(path: str, start: float | tuple[float, ...], after: float, until: float
 
 
 REWARDS = {
-    "track_speed": Reward(rewards.track_speed, 3.7, {"width": 0.6, "growth": 0.22}),
+    "track_speed": Reward(rewards.track_speed, 3.7, {"width": 0.6, "growth": 0.18}),
     "track_speed_closely": Reward(rewards.track_speed, 2.0, {"width": 0.2, "growth": 0.08}),
     "track_mean_speed": Reward(rewards.track_mean_speed, 6.5, {"width": 0.1}),
     "track_turn": Reward(rewards.track_turn, 1.2, {"width": 0.6}),
@@ -95,7 +95,7 @@ REWARDS = {
     "splay": style(rewards.splay, -0.5),
     "pose_error": style(rewards.pose_error, -0.1),
     "action_rate": style(rewards.action_rate, -0.05),
-    "power": style(rewards.cost_of_transport, -0.042, exponent=2.0),
+    "power": style(rewards.cost_of_transport, -0.058, exponent=2.0),
     "torque": style(rewards.torque, -1e-4),
 }
 
@@ -142,6 +142,8 @@ def get_config(layout: Layout, backend: str) -> Config:
         terminations={
             "tipped": Termination(terminations.tipped, {"angle": 1.2}),
             "sunk": Termination(terminations.sunk, {"share": 0.28}),
+            # Without this it crosses a kerb by falling onto it, head first.
+            "crashed": Termination(terminations.touching, {"above": 20.0}),
         },
         events={
             "kick": Event(
@@ -183,7 +185,7 @@ def get_config(layout: Layout, backend: str) -> Config:
             soap=True,
             decay_to=0.05,
             entropy_weight=0.0035,
-            smoothness_weight=0.056,
+            smoothness_weight=0.054,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,

@@ -78,6 +78,8 @@ def get_config(layout: Layout) -> Config:
         # Within run_robot's limit on tilt. With more freedom, it rears and flails at each step.
         "task.terminations.tipped.params.angle": 0.78,
         "task.terminations.sunk.params.share": 0.42,
+        "task.terminations.crashed": None,
+        "task.rewards.track_speed.params.growth": 0.22,
         "task.rewards.level_ground.params.rough": 0.3,
         "task.rewards.track_mean_speed.weight": 2.0,
         "task.rewards.track_mean_turn.weight": 2.2,

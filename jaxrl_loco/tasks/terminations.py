@@ -29,9 +29,10 @@ def in_pit(s: Situation, depth: float = 0.2) -> jax.Array:
 
 
 @built_in
-def touching(s: Situation, bodies: Names, above: float = 1.0) -> jax.Array:
-    """One of these bodies bears over `above` N, other than on a foot."""
-    return jnp.linalg.norm(s.contact_force(bodies, feet=False), axis=-1).max() > above
+def touching(s: Situation, bodies: Names | None = None, above: float = 1.0) -> jax.Array:
+    """One of these bodies, by default the base, bears over `above` N, other than on a foot."""
+    forces = s.contact_force(s.body_names[0] if bodies is None else bodies, feet=False)
+    return jnp.linalg.norm(forces, axis=-1).max() > above
 
 
 @built_in

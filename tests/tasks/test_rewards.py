@@ -108,6 +108,7 @@ SITUATION = view_of(
         (rewards.match_foot_height, {}, 1 / np.e),
         (terminations.touching, {"bodies": "trunk"}, 1),
         (terminations.touching, {"bodies": "shin"}, 0),
+        (terminations.touching, {}, 1),
         (terminations.tipped, {"angle": 0.6}, 1),
         (terminations.tipped, {"angle": 0.7}, 0),
         (terminations.sunk, {"share": 0.7}, 1),
