@@ -15,6 +15,6 @@ def get_config() -> Config:
         "task.terminations.sunk.params.share": 0.38,
         "task.rewards.joint_limits.weight": -16.0,
         "task.rewards.low_swing.weight": -4.5,
-        "task.rewards.power.weight": -0.06,
+        "task.rewards.power.weight": -0.055,
     }
     return load_config("appo_go2_agile", changes)

@@ -95,7 +95,7 @@ REWARDS = {
     "splay": style(rewards.splay, -0.5),
     "pose_error": style(rewards.pose_error, -0.1),
     "action_rate": style(rewards.action_rate, -0.05),
-    "power": style(rewards.cost_of_transport, -0.058, exponent=2.0),
+    "power": style(rewards.cost_of_transport, -0.049, exponent=2.0),
     "torque": style(rewards.torque, -1e-4),
 }
 
