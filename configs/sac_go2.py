@@ -6,10 +6,11 @@ STEPS = 1_200_000
 
 
 def get_config() -> Config:
+    walker = load_config("sac_go1")
     changes = {
         "robot": go2(),
-        "task": load_config("sac_go1").task,
-        "physics": load_config("sac_go1").physics,
+        "task": walker.task,
+        "physics": walker.physics,
         "total_steps": STEPS,
         "networks.tanh_limit": 1.4,
         "algorithm.gamma": 0.96,
