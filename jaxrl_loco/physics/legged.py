@@ -163,8 +163,6 @@ def _simplify_shapes(spec: mujoco.MjSpec, physics: Physics) -> None:
 
 def _exclude_overlaps(spec: mujoco.MjSpec, robot: Robot) -> None:
     """Links whose simplified shapes overlap in the home pose would push each other for ever."""
-    for index, body in enumerate(spec.bodies):
-        body.name = body.name or f"body {index}"
     model = spec.copy().compile()
     for first, second in touching_links(model, at_home(model, robot)):
         spec.add_exclude(bodyname1=model.body(first).name, bodyname2=model.body(second).name)

@@ -49,6 +49,8 @@ class Scene(abc.ABC):
         self.robot = robot
         self.ground = RoughGround(terrain) if terrain else FlatGround()
         self.spec = spec = self.assemble(robot)
+        for index, body in enumerate(spec.bodies):
+            body.name = body.name or f"body {index}"
         _check_joints(spec, robot)
         _set_joints(spec, robot)
         _set_solver(spec, physics)

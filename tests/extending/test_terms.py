@@ -31,6 +31,7 @@ from jaxrl_loco import (
     override,
     resume,
 )
+from jaxrl_loco.robots.catalogue import robot_spec
 from jaxrl_loco.tasks import commands, curricula, events, observations, resets, rewards
 from tests.small import BATCH, assert_same_run, read_checkpoint, read_metrics, small_config
 
@@ -74,6 +75,12 @@ def test_a_term_reads_joints_actions_poses_and_heading():
     np.testing.assert_allclose(
         s.joint_pos + s.joint_torque / 35 - s.home, np.multiply(scales, 0.3), atol=3e-3
     )
+
+
+def test_the_base_is_the_first_body_even_if_its_model_does_not_name_it():
+    model = robot_spec("go1").to_xml().replace('<body name="trunk"', "<body")
+    env = by_hand({"robot.model": model, "physics.self_collision": False})
+    assert env.step().situation.body_names[:2] == ("body 1", "FR_hip")
 
 
 def test_the_usual_touchdown_reward_is_paid_and_a_term_keeps_its_state():
