@@ -22,6 +22,7 @@ from jaxrl_loco.physics.ground import RoughGround
 from jaxrl_loco.physics.inertials import carrying
 from jaxrl_loco.physics.terrain import Terrain
 from jaxrl_loco.runtime.devices import compiler_options
+from jaxrl_loco.tasks import terminations
 from jaxrl_loco.tasks.conditions import LONGEST_DELAY, NOMINAL
 from jaxrl_loco.tasks.evaluation import Scenario
 from jaxrl_loco.tasks.joystick.task import Joystick
@@ -44,10 +45,15 @@ _SENSORS = dataclasses.replace(
     start_pose_offset=0.0,
     start_speed=0.0,
 )
-_METRICS = {"on_stop": Metric(joint_limits, {"soft": 1.0}), "touching": Metric(self_collision)}
 _LEAST_FLIGHT = 0.07  # s. Anything shorter is a scuff, not a step.
 _BATCH = 16
 _CHUNK_STEPS = 25
+
+_METRICS = {
+    "on_stop": Metric(joint_limits, {"soft": 1.0}),
+    "touching": Metric(self_collision),
+    "struck": Metric(terminations.touching),
+}
 
 
 class Drill(NamedTuple):
@@ -67,6 +73,7 @@ class Seen(NamedTuple):
     place: np.ndarray  # [T, 2] m
     on_stop: np.ndarray  # bool: a joint is past its limit
     touching: np.ndarray  # bool: two of its own parts
+    struck: np.ndarray  # bool: something touches its base
     steps: np.ndarray  # [T, F] bool: the foot has landed from a real step
     targets: np.ndarray  # [T, J] rad
 
@@ -167,6 +174,7 @@ class DrillGround:
                 s.base_pos[:, :2],
                 record.metrics["task/on_stop"] > 0,
                 record.metrics["task/touching"] > 0,
+                record.metrics["task/struck"] > 0,
                 s.touchdown & (s.air_time > _LEAST_FLIGHT),
                 trial.state.in_transit[:, -1],
             )

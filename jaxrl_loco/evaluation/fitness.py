@@ -42,6 +42,7 @@ FIGURES = {
     "least_friction": Figure("", most=0.4),
     "payload": Figure("of its mass", least=0.15),
     "kerb": Figure("m"),
+    "kerb_untouched": Figure("m"),
 }
 
 _WALK = (0.5, 0.0, 0.0)
@@ -213,10 +214,13 @@ def _cross_kerbs(ground: DrillGround, fitness: Fitness) -> None:
     """Up one and down again. Two of three tries must get across."""
     tries = list(itertools.product(range(KERBS.levels), (0.5, 0.6, 0.7)))
     drills = [Drill([(wait, STAND), (6, (0.7, 0.0, 0.0))], kerb_level=x) for x, wait in tries]
-    farthest = [np.abs(seen.place - seen.place[0]).max() for seen in ground.play(drills)]
+    played = ground.play(drills)
+    farthest = [np.abs(seen.place - seen.place[0]).max() for seen in played]
     crossed = np.greater(farthest, KERBS.crossing + 0.5).reshape(KERBS.levels, -1).mean(axis=1)
+    struck = np.reshape([seen.struck.any() for seen in played], (KERBS.levels, -1)).any(axis=1)
     heights = np.linspace(0, KERBS.step_height, KERBS.levels + 1)[1:].round(3).tolist()
     fitness.figures["kerb"] = _last_borne(0.0, heights, crossed > 0.5)
+    fitness.figures["kerb_untouched"] = _last_borne(0.0, heights, (crossed > 0.5) & ~struck)
     fitness.curves["Share that cross a kerb, by its height, m"] = heights, crossed.tolist()
 
 

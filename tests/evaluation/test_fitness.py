@@ -26,15 +26,17 @@ def test_a_concern_is_a_figure_out_of_bounds_or_lost_to_a_fall():
 def test_each_drill_has_its_own_kick_friction_and_payload(small_run):
     """The run has learned nothing, so its robot only stands."""
     script = [(0.5, STAND), (1, STAND)]
-    plain, laden, toppled, sliding = DrillGround(load_run(small_run), 0).play(
+    plain, laden, toppled, sliding, crashed = DrillGround(load_run(small_run), 0).play(
         [
             Drill(script),
             Drill(script, payload=6),
             Drill(script, kick=(0, 4)),
             Drill(script, kick=(0, 2), friction=0.1),
+            Drill(script, kick=(3, 0), friction=0.1, kerb_level=9),
         ]
     )
     assert len(plain.fell) == 75 and not plain.fell.any() and not plain.steps.any()
+    assert crashed.struck.any() and not plain.struck.any() and not sliding.struck.any()
     assert laden.fell[-1] and toppled.fell[-1] and 25 < len(toppled.fell) < 75
     assert sliding.place[-1, 1] - sliding.place[0, 1] == pytest.approx(2 - 0.981 / 2, abs=0.15)
 
