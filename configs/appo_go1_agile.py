@@ -16,5 +16,6 @@ def get_config() -> Config:
         "task.rewards.joint_limits.weight": -16.0,
         "task.rewards.low_swing.weight": -4.5,
         "task.rewards.power.weight": -0.055,
+        "algorithm.smoothness_weight": 0.075,
     }
     return load_config("appo_go2_agile", changes)

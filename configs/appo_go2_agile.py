@@ -27,7 +27,7 @@ from jaxrl_loco import (
 )
 from jaxrl_loco.tasks import curricula, events, observations, rewards, terminations
 
-STEPS = 48_000_000
+STEPS = 52_000_000
 HOME = (-0.1, 0.8, -1.55, 0.1, 0.8, -1.55, -0.1, 0.87, -1.55, 0.1, 0.87, -1.55)
 
 USUAL = Joystick().observations
@@ -95,7 +95,7 @@ REWARDS = {
     "splay": style(rewards.splay, -0.5),
     "pose_error": style(rewards.pose_error, -0.1),
     "action_rate": style(rewards.action_rate, -0.05),
-    "power": style(rewards.cost_of_transport, -0.049, exponent=2.0),
+    "power": style(rewards.cost_of_transport, -0.05, exponent=3.0),
     "torque": style(rewards.torque, -1e-4),
 }
 
@@ -128,7 +128,7 @@ def get_config(layout: Layout, backend: str) -> Config:
         clock_stops=False,
         commands=Commands(
             low=(-1.5, -0.8, -1.5),
-            high=(3.8, 0.8, 1.5),
+            high=(4.0, 0.8, 1.5),
             slow_share=0.55,
             standing_share=0.15,
             zero_axis_share=0.25,
@@ -185,7 +185,7 @@ def get_config(layout: Layout, backend: str) -> Config:
             soap=True,
             decay_to=0.05,
             entropy_weight=0.0035,
-            smoothness_weight=0.054,
+            smoothness_weight=0.06,
             decay_entropy=True,
             first_gamma=0.93,
             gamma=0.985,

@@ -88,6 +88,7 @@ def get_config(layout: Layout) -> Config:
         "task.rewards.tilt.weight": -10.0,
         "task.rewards.height_error.weight": -20.0,
         "task.rewards.power.weight": -0.012,
+        "task.rewards.power.params.exponent": 2.0,
         "task.randomisation.payload_share": (0.0, 0.1),
         "task.randomisation.gravity_bias": 0.035,  # The map tilts with it.
         "task.randomisation.joint_pos_bias": 0.025,
