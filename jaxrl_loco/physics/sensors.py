@@ -116,8 +116,6 @@ class Sensors:
         if kind == "spin":
             return [_sensor(_SPIN, _OBJECT.mjOBJ_XBODY, body)]
         if kind == "momentum":
-            for index, link in enumerate(self._links):
-                link.name = link.name or f"link {index}"
             kinds = (*_POSE, _SPIN)
             return [_sensor(x, _OBJECT.mjOBJ_XBODY, y.name) for y in self._links for x in kinds]
         if kind == "foot_force":
