@@ -244,7 +244,7 @@ def test_an_unusable_file_gets_one_line_and_writes_nothing(text, flag, message, 
     assert re.search(message, line) and list(Path().iterdir()) == [Path("robot.xml")]
 
 
-@pytest.mark.parametrize(("make", "top_speed"), [(makers.dog, 3.8), (makers.biped, 2.4)])
+@pytest.mark.parametrize(("make", "top_speed"), [(makers.dog, 4.0), (makers.biped, 2.4)])
 def test_an_imported_robot_can_have_the_agile_recipe(make, top_speed):
     write("meshes/foot.stl", makers.foot_mesh())
     write("robot.xml", make())

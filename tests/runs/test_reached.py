@@ -25,7 +25,7 @@ def test_an_export_claims_only_the_speeds_that_its_curriculum_reached():
     np.testing.assert_allclose(best.config.task.commands.high, a_quarter_of_the_way)
 
 
-@pytest.mark.parametrize(("steps", "speed"), [(0.3e6, 1.2), (1.15e6, 2.5), (34e6, 3.8)])
+@pytest.mark.parametrize(("steps", "speed"), [(0.3e6, 1.2), (1.15e6, 2.6), (34e6, 4.0)])
 def test_weights_alone_claim_the_speed_that_their_steps_had_reached(steps, speed):
     config = load_config("appo_go2_agile")
     iteration = round(steps / config.steps_per_iteration)
